@@ -1,0 +1,106 @@
+# pg_reclaim.  Sources and tests are found by wildcard, so adding a file needs
+# no change here.  docs/contributing.md describes the targets.
+
+# These targets install what they need, PostgreSQL included, so they have to
+# work before there is a PGXS to include.
+TASKS = test accept psql demo bench lint format
+
+ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
+
+srcdir := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
+find = $(patsubst $(srcdir)/%,%,$(sort $(wildcard $(addprefix $(srcdir)/,$(1)))))
+
+EXTENSION = pg_reclaim
+EXTVERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'.*/\1/p" $(srcdir)/pg_reclaim.control)
+
+MODULE_big = pg_reclaim
+AGENT_SRCS := $(call find,src/agent/*.c)
+PORTABLE_SRCS := $(call find,src/store/portable/*.c)
+MODULE_SRCS := $(filter-out $(AGENT_SRCS),$(call find,src/*.c src/*/*.c))
+OBJS := $(patsubst %.c,%.o,$(MODULE_SRCS) $(PORTABLE_SRCS))
+
+AGENT = $(if $(AGENT_SRCS),pg_reclaim_agent)
+AGENT_OBJS := $(patsubst %.c,%.fe.o,$(AGENT_SRCS) $(PORTABLE_SRCS))
+SCRIPTS_built = $(AGENT)
+
+SQL_PARTS := $(call find,sql/[0-9]*.sql)
+DATA_built = pg_reclaim--$(EXTVERSION).sql
+DATA := $(call find,sql/pg_reclaim--*--*.sql)
+
+REGRESS := $(basename $(notdir $(call find,regress/sql/*.sql)))
+ISOLATION := $(basename $(notdir $(call find,regress/specs/*.spec)))
+TAP := $(basename $(notdir $(call find,regress/t/*.pl)))
+NO_INSTALLCHECK = 1
+
+STORE_LIBS = -pthread -lcurl -lexpat
+PG_CPPFLAGS = -I$(srcdir)/src -I$(includedir) -idirafter $(srcdir)/scripts/compat \
+	-DPG_RECLAIM_VERSION='"$(EXTVERSION)"'
+PG_CFLAGS = -pthread -Werror=implicit-function-declaration
+SHLIB_LINK = $(STORE_LIBS) $(libpq)
+
+DEPS := $(patsubst %.o,%.d,$(OBJS) $(AGENT_OBJS))
+EXTRA_CLEAN = $(AGENT_OBJS) $(DEPS) build
+
+# Nothing here is worth inlining into a query, so JIT bitcode is not built.
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# conda-forge's builds name a compiler that they do not ship, and an option
+# that older ones reject.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = gcc
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+endif
+
+# A build in another folder takes only sources from here, never objects.
+VPATH =
+vpath %.c $(srcdir)
+vpath %.control $(srcdir)
+
+%.o: %.c
+	@$(MKDIR_P) $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+%.fe.o: %.c
+	@$(MKDIR_P) $(@D)
+	$(CC) $(CFLAGS) -DFRONTEND $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+$(OBJS) $(AGENT_OBJS): $(srcdir)/Makefile $(srcdir)/pg_reclaim.control
+-include $(DEPS)
+
+pg_reclaim_agent: $(AGENT_OBJS)
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) $(libpq_pgport) $(STORE_LIBS) -lm -o $@
+
+# Depending on the folders too notices a file that was removed.
+$(shlib): $(addprefix $(srcdir)/,$(sort $(dir $(OBJS))))
+
+$(DATA_built): $(addprefix $(srcdir)/,$(SQL_PARTS) sql/)
+	awk 'FNR == 1 && NR > 1 { print "" } { print }' $(filter %.sql,$^) </dev/null >$@
+
+installcheck:
+	PATH='$(bindir)':"$$PATH" $(srcdir)/scripts/run-suites $(or $(T),$(REGRESS) $(ISOLATION) $(TAP))
+
+endif
+
+.PHONY: $(TASKS)
+
+test accept:
+	@scripts/$@ $(T)
+
+psql:
+	@scripts/with-server --preload --create-extension psql
+
+demo:
+	@scripts/with-server --preload --create-extension scripts/run-demo $(D)
+
+bench:
+	@scripts/sandbox scripts/run-bench $(B)
+
+lint:
+	@scripts/lint $(L)
+
+format:
+	@scripts/format $(F)
