@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# Installs what is missing, from the distribution or from conda-forge.
+
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		have sudo || die "this takes root, and there is no sudo: $*"
+		sudo "$@"
+	fi
+}
+
+# Installs those of the named Debian packages that are missing.  On other
+# systems the packages are the user's business.
+need_packages() {
+	have dpkg-query || return 0
+
+	local installed package missing=()
+	installed=$(dpkg-query -W -f '${db:Status-Status} ${Package} \n' "$@" 2>/dev/null || true)
+	for package; do
+		[[ $'\n'$installed == *$'\n'"installed $package "* ]] || missing+=("$package")
+	done
+	((${#missing[@]} > 0)) || return 0
+
+	say "Installing ${missing[*]}"
+	as_root scripts/apt-install "${missing[@]}" >&2
+}
+
+# Prints the folder in the cache that holds a conda-forge package, and installs
+# it there the first time.
+conda_prefix() {
+	local name=$1 spec=$2
+	local prefix=$PG_RECLAIM_CACHE/$name
+
+	if [[ ! -e $prefix/.complete ]]; then
+		have micromamba || return 1
+		(
+			umask 022
+			mkdir -p "$PG_RECLAIM_CACHE"
+			exec 9>"$prefix.lock"
+			flock 9
+			[[ ! -e $prefix/.complete ]] || exit 0
+			say "Installing $spec from conda-forge in $prefix"
+			for _ in 1 2 3; do
+				rm -rf "$prefix"
+				if micromamba create -q -y -p "$prefix" -c conda-forge "$spec" >&2; then
+					touch "$prefix/.complete"
+					exit 0
+				fi
+			done
+			exit 1
+		) || return 1
+	fi
+	echo "$prefix"
+}
+
+# Prints the major version of the newest packaged server on this system, or
+# else of the one that the distribution offers.
+debian_major() {
+	local servers=(/usr/lib/postgresql/*/bin/postgres)
+
+	if ((${#servers[@]} > 0)); then
+		printf '%s\n' "${servers[@]}" | cut -d/ -f5 | sort -n | tail -n 1
+	else
+		apt-cache show postgresql >/dev/null 2>&1 || as_root apt-get -qq update >&2
+		LC_ALL=C apt-cache depends postgresql | sed -n 's/.*Depends: postgresql-\([0-9]*\)$/\1/p'
+	fi
+}
+
+# Sets PG_CONFIG to the PostgreSQL to use, and installs it together with what
+# the build needs.  PG_CONFIG itself comes first, then the major version in PG,
+# then the distribution's own.
+need_postgres() {
+	local packages=(gcc make libc6-dev libcurl4-openssl-dev libexpat1-dev)
+	local major prefix
+
+	if [[ -z ${PG_CONFIG:-} ]] && have dpkg-query; then
+		major=$(debian_major)
+		if [[ ${PG:-$major} == "$major" || -x /usr/lib/postgresql/$PG/bin/postgres ]]; then
+			major=${PG:-$major}
+			((major >= 15)) ||
+				die "this system has PostgreSQL $major, and 15 or later is needed: set PG or PG_CONFIG"
+			packages+=("postgresql-$major" "postgresql-server-dev-$major" libkrb5-dev)
+			PG_CONFIG=/usr/lib/postgresql/$major/bin/pg_config
+		fi
+	fi
+	if [[ -z ${PG_CONFIG:-} && -n ${PG:-} ]]; then
+		prefix=$(conda_prefix "postgresql-$PG" "postgresql=$PG") ||
+			die "could not install PostgreSQL $PG with micromamba: install it, and set PG_CONFIG"
+		PG_CONFIG=$prefix/bin/pg_config
+	fi
+
+	need_packages "${packages[@]}"
+	PG_CONFIG=$(command -v "${PG_CONFIG:-pg_config}") || die "pg_config not found: set PG_CONFIG"
+	export PG_CONFIG
+}
+
+# Installs what the TAP tests and the benchmarks run beside the server.  Call
+# need_postgres first.
+need_peers() {
+	local packages=(perl libipc-run-perl cron rclone) major prefix
+
+	if have dpkg-query; then
+		# The TAP modules come with the server's development files, and serve
+		# the builds that ship none as well.
+		major=$(debian_major)
+		if [[ $PG_CONFIG =~ ^/usr/lib/postgresql/([0-9]+)/ ]]; then
+			major=${BASH_REMATCH[1]}
+			packages+=("postgresql-$major-cron" "postgresql-$major-partman")
+		fi
+		need_packages "${packages[@]}" "postgresql-server-dev-$major"
+	fi
+
+	if have garage; then
+		return
+	elif prefix=$(conda_prefix garage garage); then
+		PATH=$PATH:$prefix/bin
+	else
+		say "WARNING: THE S3 TESTS WILL BE SKIPPED.  They need garage on the PATH, or micromamba to install it."
+	fi
+}
