@@ -72,7 +72,8 @@ $(OBJS) $(AGENT_OBJS): $(srcdir)/Makefile $(srcdir)/pg_reclaim.control
 -include $(DEPS)
 
 pg_reclaim_agent: $(AGENT_OBJS)
-	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) $(libpq_pgport) $(STORE_LIBS) -lm -o $@
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) -L$(pkglibdir) -lpgcommon -lpgport \
+		$(libpq) $(STORE_LIBS) -lm -o $@
 
 # Depending on the folders too notices a file that was removed.
 $(shlib): $(addprefix $(srcdir)/,$(sort $(dir $(OBJS))))
@@ -88,7 +89,7 @@ endif
 .PHONY: $(TASKS)
 
 test accept:
-	@scripts/$@ $(T)
+	@set -f; scripts/$@ $(T)
 
 psql:
 	@scripts/with-server --preload --create-extension psql
@@ -97,7 +98,7 @@ demo:
 	@scripts/with-server --preload --create-extension scripts/run-demo $(D)
 
 bench:
-	@scripts/sandbox scripts/run-bench $(B)
+	@scripts/bench $(B)
 
 lint:
 	@scripts/lint $(L)

@@ -27,9 +27,7 @@ our @EXPORT = qw(
 ## use critic
 
 # Dying runs the END blocks, which stop the servers.
-## no critic (RequireLocalizedPunctuationVars)
 $SIG{INT} = $SIG{TERM} = sub { croak "caught SIG$_[0]" };
-## use critic
 
 # Starts a server, and creates the extension in its database "postgres".
 #
@@ -76,7 +74,7 @@ sub sql
 
 # Checks that SQL fails with this SQLSTATE, and that the error, with its detail
 # and hint, matches the pattern.
-sub sql_fails    ## no critic (ProhibitManyArgs)
+sub sql_fails
 {
 	my ($node, $sql, $sqlstate, $pattern, $name, %options) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;

@@ -37,3 +37,12 @@ files_named() {
 		[[ ! -d $folder ]] || find "$folder" -type f -name "$pattern"
 	done | sort
 }
+
+# Prints a name for the PostgreSQL of $PG_CONFIG that no other one has.
+installation_name() {
+	local version
+
+	version=$("$PG_CONFIG" --version --bindir)
+	[[ $version =~ [0-9]+ ]]
+	echo "pg${BASH_REMATCH[0]}-$(cksum <<<"$version" | cut -d' ' -f1)"
+}
