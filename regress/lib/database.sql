@@ -6,10 +6,12 @@ SET client_min_messages = warning;
 DROP DATABASE IF EXISTS :"database" WITH (FORCE);
 CREATE DATABASE :"database" TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C' LOCALE_PROVIDER libc;
 
--- Background work would make the output depend on timing.
-ALTER DATABASE :"database" SET pg_reclaim.enabled = off;
 ALTER DATABASE :"database" SET lc_messages = 'C';
 ALTER DATABASE :"database" SET test.scratch = :'scratch';
+
+-- Background work would make the output depend on timing.
+SELECT format('ALTER DATABASE %I SET pg_reclaim.enabled = off', :'database')
+WHERE current_setting('pg_reclaim.enabled', true) IS DISTINCT FROM 'off' \gexec
 
 \connect :"database"
 \ir helpers.sql
