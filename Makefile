@@ -21,7 +21,7 @@ OBJS := $(patsubst %.c,%.o,$(MODULE_SRCS) $(PORTABLE_SRCS))
 
 AGENT = $(if $(AGENT_SRCS),pg_reclaim_agent)
 AGENT_OBJS := $(patsubst %.c,%.fe.o,$(AGENT_SRCS) $(PORTABLE_SRCS))
-SCRIPTS_built = $(AGENT)
+SCRIPTS_built := $(AGENT)
 
 SQL_PARTS := $(call find,sql/[0-9]*.sql)
 DATA_built = pg_reclaim--$(EXTVERSION).sql
@@ -53,6 +53,12 @@ include $(PGXS)
 ifeq ($(shell command -v $(firstword $(CC))),)
 CC = gcc
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+endif
+
+# Before PostgreSQL 16 a module's symbols are all global: another module's must
+# not stand in for ours.
+ifeq ($(PORTNAME),linux)
+SHLIB_LINK += -Wl,-Bsymbolic-functions
 endif
 
 # A build in another folder takes only sources from here, never objects.

@@ -62,3 +62,12 @@
 #define pg_attribute_noreturn() __attribute__((noreturn))
 #define pg_attribute_printf(format, arguments)
 #define pg_attribute_unused()
+
+#define CppAsString2(x) #x
+#define foreach_ptr(type, var, list) \
+	for (type *var = first(list); var; var = next(var))
+#define foreach_int(var, list) \
+	for (int var = first(list); var; var = next(var))
+#define foreach_oid(var, list) foreach_int(var, list)
+#define PG_ENSURE_ERROR_CLEANUP(function, arg)
+#define PG_END_ENSURE_ERROR_CLEANUP(function, arg)

@@ -1,0 +1,133 @@
+
+CREATE FUNCTION reclaim.fixed(length interval)
+RETURNS interval LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN make_interval(secs => extract(epoch FROM length)::float8);
+COMMENT ON FUNCTION reclaim.fixed IS
+    'internal: an interval in seconds, which no calendar or time zone changes';
+
+CREATE FUNCTION reclaim.may_see(owner regrole)
+RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE
+RETURN pg_has_role(owner::oid, 'USAGE') OR pg_has_role('pg_monitor', 'USAGE');
+COMMENT ON FUNCTION reclaim.may_see IS
+    'internal: whether the views show the user what this role owns';
+
+CREATE FUNCTION reclaim.store_holds(store_id int)
+RETURNS TABLE (hold text, holder text, bytes bigint, since timestamptz)
+LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_store_holds';
+COMMENT ON FUNCTION reclaim.store_holds IS 'internal: the rows of reclaim.holds';
+
+CREATE FUNCTION reclaim.store_suspension(store_id int)
+RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_store_suspension';
+COMMENT ON FUNCTION reclaim.store_suspension IS
+    'internal: why a store is suspended';
+
+CREATE FUNCTION reclaim.seats()
+RETURNS TABLE (pid int, kind text, started timestamptz, last_pass timestamptz,
+               activity text, store_id int, dataset_id int, done bigint,
+               total bigint)
+LANGUAGE c ROWS 4 AS 'MODULE_PATHNAME', 'reclaim_seats';
+COMMENT ON FUNCTION reclaim.seats IS 'internal: the rows of reclaim.workers';
+
+-- Every public view starts from one of these two, and is a security barrier.
+
+CREATE VIEW reclaim.visible_store AS
+SELECT id, name, kind, location, owner, grace, options, created_at
+FROM reclaim.store
+WHERE reclaim.may_see(owner);
+COMMENT ON VIEW reclaim.visible_store IS 'internal: the stores that the user may see';
+
+CREATE VIEW reclaim.visible_dataset AS
+SELECT d.id, d.name, d.kind, d.rule, d.store_id, s.name AS store,
+       coalesce(s.owner, d.owner) AS owner, d.options, d.created_at
+FROM reclaim.dataset d
+LEFT JOIN reclaim.store s ON s.id = d.store_id
+WHERE reclaim.may_see(coalesce(s.owner, d.owner));
+COMMENT ON VIEW reclaim.visible_dataset IS
+    'internal: the datasets that the user may see';
+
+CREATE VIEW reclaim.stores WITH (security_barrier) AS
+SELECT name AS store, kind, location, owner, grace, options, created_at
+FROM reclaim.visible_store;
+COMMENT ON VIEW reclaim.stores IS 'the places where bytes live';
+
+CREATE VIEW reclaim.datasets WITH (security_barrier) AS
+SELECT d.name AS dataset, d.kind, d.rule, d.store, d.owner, d.options,
+       d.created_at, f.message AS last_error, f.since AS failing_since
+FROM reclaim.visible_dataset d
+LEFT JOIN reclaim.failure f ON f.subject = d.id;
+COMMENT ON VIEW reclaim.datasets IS 'the datasets, with their rules and settings';
+
+CREATE VIEW reclaim.objects WITH (security_barrier) AS
+SELECT s.name AS store, o.key, d.name AS dataset, o.state, o.bytes,
+       o.condemned_at, o.condemned_at + reclaim.fixed(s.grace) AS delete_after,
+       o.created_at, coalesce(o.attempts, 0) AS attempts,
+       o.setback_detail AS last_error, nullif(o.retry_at, 'infinity') AS retry_at
+FROM reclaim.visible_store s
+JOIN reclaim.object o ON o.store_id = s.id
+JOIN reclaim.dataset d ON d.id = o.dataset_id;
+COMMENT ON VIEW reclaim.objects IS 'the known objects: live, condemned or deleting';
+
+CREATE VIEW reclaim.history WITH (security_barrier) AS
+SELECT s.name AS store, h.key, h.dataset, h.outcome, h.bytes, h.condemned_at,
+       h.deleted_at
+FROM reclaim.visible_store s
+JOIN reclaim.deletion h ON h.store_id = s.id;
+COMMENT ON VIEW reclaim.history IS
+    'the objects deleted within pg_reclaim.history_retention';
+
+CREATE VIEW reclaim.pins WITH (security_barrier) AS
+SELECT s.name AS store, p.key, p.name, p.since, p.until
+FROM reclaim.visible_store s
+JOIN reclaim.pin p ON p.store_id = s.id
+WHERE p.until IS NULL OR p.until > clock_timestamp();
+COMMENT ON VIEW reclaim.pins IS 'the pins in force';
+
+CREATE VIEW reclaim.holds WITH (security_barrier) AS
+SELECT s.name AS store, h.hold, h.holder, count(*) AS objects,
+       sum(h.bytes) AS bytes, min(h.since) AS oldest
+FROM reclaim.visible_store s, reclaim.store_holds(s.id) h
+GROUP BY 1, 2, 3
+ORDER BY bytes DESC, objects DESC, 1, 2, 3;
+COMMENT ON VIEW reclaim.holds IS 'where the space is stuck, largest first';
+
+CREATE VIEW reclaim.status WITH (security_barrier) AS
+SELECT s.name AS store, s.kind, o.live_objects, o.live_bytes,
+       o.condemned_objects, o.condemned_bytes, t.freed_objects, t.freed_bytes,
+       CASE WHEN o.first_condemned + reclaim.fixed(s.grace) <= clock_timestamp()
+            THEN o.first_condemned + reclaim.fixed(s.grace)
+       END AS oldest_overdue,
+       o.failures + f.failures AS failures,
+       reclaim.store_suspension(s.id) AS suspension,
+       greatest(t.last_run, (SELECT max(last_pass) FROM reclaim.seats() w
+                             WHERE w.kind = 'worker')) AS last_run,
+       coalesce(f.last_error, o.last_error) AS last_error
+FROM reclaim.visible_store s
+JOIN reclaim.store_state t ON t.store_id = s.id,
+LATERAL (
+    SELECT count(*) FILTER (WHERE state = 'live') AS live_objects,
+           coalesce(sum(bytes) FILTER (WHERE state = 'live'), 0) AS live_bytes,
+           count(*) FILTER (WHERE state <> 'live') AS condemned_objects,
+           coalesce(sum(bytes) FILTER (WHERE state <> 'live'), 0) AS condemned_bytes,
+           min(condemned_at) AS first_condemned,
+           count(*) FILTER (WHERE setback = 'error') AS failures,
+           min(setback_detail) FILTER (WHERE setback = 'error') AS last_error
+    FROM reclaim.object WHERE store_id = s.id) o,
+LATERAL (
+    SELECT count(*) AS failures,
+           (array_agg(message ORDER BY tried_at DESC))[1] AS last_error
+    FROM reclaim.failure
+    WHERE hold = 'error'
+      AND (subject = s.id OR subject IN (SELECT id FROM reclaim.dataset
+                                         WHERE store_id = s.id))) f;
+COMMENT ON VIEW reclaim.status IS 'the health and the totals of each store';
+
+CREATE VIEW reclaim.workers WITH (security_barrier) AS
+SELECT w.pid, w.kind, w.started, w.last_pass, w.activity,
+       coalesce(s.name, d.store) AS store, d.name AS dataset,
+       CASE WHEN coalesce(s.id, d.id) IS NOT NULL THEN w.done END AS done,
+       CASE WHEN coalesce(s.id, d.id) IS NOT NULL THEN w.total END AS total
+FROM reclaim.seats() w
+LEFT JOIN reclaim.visible_store s ON s.id = w.store_id
+LEFT JOIN reclaim.visible_dataset d ON d.id = w.dataset_id;
+COMMENT ON VIEW reclaim.workers IS
+    'what this database''s worker and running CALLs are doing';

@@ -1,0 +1,99 @@
+
+-- The C code knows the order of the columns in these tables.
+
+CREATE TABLE reclaim.journal (
+    id           int PRIMARY KEY, -- the dataset's
+    style        text, -- records or counts, once the writer has shown which
+    open_segment bigint
+);
+
+CREATE TABLE reclaim.journal_segment (
+    id         bigint PRIMARY KEY, -- the object's
+    place      bigint NOT NULL, -- in the journal's order
+    records    bigint NOT NULL,
+    positives  bigint NOT NULL,
+    cancelled  bigint NOT NULL, -- by negatives in sealed segments
+    live_bytes bigint NOT NULL, -- likewise
+    journal_id int NOT NULL,
+    sealed     boolean NOT NULL
+) WITH (fillfactor = 80);
+CREATE INDEX journal_segment_by_place ON reclaim.journal_segment (journal_id, place);
+
+-- How many of the target's positives a segment cancels, and their size.
+CREATE TABLE reclaim.journal_negative (
+    segment_id bigint,
+    target_id  bigint,
+    count      bigint NOT NULL,
+    bytes      bigint NOT NULL,
+    PRIMARY KEY (segment_id, target_id)
+) WITH (fillfactor = 80);
+CREATE INDEX journal_negative_by_target
+    ON reclaim.journal_negative (target_id, segment_id);
+
+-- The index of live records; bucket.c has the format.
+CREATE TABLE reclaim.journal_bucket (
+    first_id   bigint,
+    journal_id int,
+    shares     bytea NOT NULL,
+    PRIMARY KEY (journal_id, first_id)
+) WITH (fillfactor = 70);
+
+-- Segments to judge in the next pass. With no unique key, adding never waits.
+CREATE TABLE reclaim.journal_spent (
+    segment_id bigint NOT NULL,
+    place      bigint NOT NULL,
+    journal_id int NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+CREATE INDEX journal_spent_by_place ON reclaim.journal_spent (journal_id, place);
+
+CREATE FUNCTION journal_create(journal text, store text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION journal_create IS 'declare a journal, whose segments are in a store';
+
+CREATE FUNCTION journal_append(
+    journal text, segment text, ops text[], record_ids bigint[],
+    bytes int[] = NULL, txs bigint[] = NULL, first_position bigint = NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION journal_append IS 'report records that were written to a segment';
+
+CREATE FUNCTION journal_add(journal text, segment text, record_id bigint, bytes int = 0)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION journal_add IS 'report a new record';
+
+CREATE FUNCTION journal_update(journal text, segment text, record_id bigint, bytes int = 0)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION journal_update IS 'report a change to a live record';
+
+CREATE FUNCTION journal_delete(journal text, segment text, record_id bigint, bytes int = 0)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION journal_delete IS 'report the deletion of a live record';
+
+CREATE FUNCTION journal_report(
+    journal text, segment text, positives bigint, negatives jsonb = '{}',
+    bytes bigint = NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION journal_report IS 'report the counts of a finished segment';
+
+CREATE FUNCTION journal_seal(journal text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION journal_seal IS 'seal the open segment';
+
+CREATE FUNCTION journal_reclaim(name text = NULL, dry_run boolean = false)
+RETURNS TABLE (dataset text, store text, key text, bytes bigint)
+LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION journal_reclaim IS
+    'condemn the segments that no record needs, and start a purge';
+
+CREATE VIEW reclaim.journal_segments WITH (security_barrier) AS
+SELECT d.name AS journal, o.key AS segment, s.sealed, s.records, s.positives,
+       o.bytes, s.live_bytes - coalesce(n.bytes, 0) AS live_bytes,
+       s.positives - s.cancelled - coalesce(n.count, 0) AS live_positives,
+       s.place, o.state, o.created_at
+FROM reclaim.visible_dataset d
+JOIN reclaim.journal j ON j.id = d.id
+JOIN reclaim.journal_segment s ON s.journal_id = d.id
+JOIN reclaim.object o ON o.id = s.id
+LEFT JOIN reclaim.journal_negative n
+       ON n.segment_id = j.open_segment AND n.target_id = s.id;
+COMMENT ON VIEW reclaim.journal_segments IS
+    'the segments of each journal; "place" gives their order';

@@ -1,0 +1,226 @@
+/*
+ * batch.c
+ *		Choosing the next objects to delete, and marking them.
+ *
+ * Choosing takes no lock and writes nothing.  Marking then locks, and checks
+ * again all that may have changed in between.
+ */
+#include "postgres.h"
+
+#include "utils/hsearch.h"
+
+#include "core/batch.h"
+#include "core/binding.h"
+#include "core/each.h"
+#include "core/gate.h"
+#include "core/lock.h"
+#include "core/rule.h"
+#include "core/step.h"
+
+/* Enough to spread the cost of a WAL flush; few enough to mark in a step. */
+#define BATCH_OBJECTS 4000
+
+typedef struct Member
+{
+	int64 object;
+	int wave;
+} Member;
+
+void
+batch_keep_order(Batch *batch)
+{
+	HASHCTL layout = {.keysize = sizeof(int64),
+					  .entrysize = sizeof(Member),
+					  .hcxt = CurrentMemoryContext};
+	HTAB *members =
+		hash_create("pg_reclaim batch", list_length(batch->removals) + 1,
+					&layout, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	List *kept = NIL;
+
+	foreach_ptr(Removal, removal, batch->removals)
+	{
+		removal->wave = 0;
+		for (int i = 0; i < removal->noutlives && !removal->spared; i++)
+		{
+			const Member *elder =
+				hash_search(members, &removal->outlives[i], HASH_FIND, NULL);
+
+			if (elder)
+				removal->wave = Max(removal->wave, elder->wave + 1);
+			else
+				removal->spared = true;
+		}
+		if (removal->spared)
+			continue;
+		((Member *) hash_search(members, &removal->object, HASH_ENTER, NULL))
+			->wave = removal->wave;
+		kept = lappend(kept, removal);
+	}
+	hash_destroy(members);
+	batch->removals = kept;
+}
+
+/* Spare the condemned beyond the first "allowance" of them. */
+static void
+keep_within(Batch *batch, int64 allowance)
+{
+	batch_keep_order(batch);
+	if (allowance >= list_length(batch->removals))
+		return;
+	foreach_ptr(Removal, removal, batch->removals)
+		if (!removal->is_deleting && --allowance < 0)
+			removal->spared = true;
+	batch_keep_order(batch);
+}
+
+/*
+ * The queue's index does not include the state, so that the mark is a HOT
+ * update.  Instead, no deleting object was condemned after deleting_through.
+ */
+void
+batch_choose(void *arg)
+{
+	Batch *batch = arg;
+	const Gate *gate;
+	const Rows *page;
+	Horizon horizon;
+
+	batch->store = store_reload(batch->store);
+	batch->removals = NIL;
+	batch->is_last = true;
+	if (binding_hold(batch->store))
+		return;
+
+	gate = gate_read(batch->store);
+	page =
+		query("SELECT" REMOVAL_COLUMNS "FROM reclaim.object o"
+			  " WHERE o.store_id = $1 AND (o.condemned_at, o.id) > ($2, $3)"
+			  "  AND o.condemned_at <= greatest($4, (SELECT deleting_through"
+			  "   FROM reclaim.store_state WHERE store_id = $1))"
+			  "  AND CASE WHEN o.state = 'condemned'"
+			  "   THEN o.condemned_at <= $4 AND NOT ($5 AND" IS_PINNED ")"
+			  "   ELSE o.retry_at IS NULL OR o.retry_at <= clock_timestamp()"
+			  "    OR $6 AND (o.setback = 'lock' OR o.setback = 'error' AND o.tried_at < $7)"
+			  "   END"
+			  " ORDER BY o.condemned_at, o.id LIMIT " CppAsString2(
+				  BATCH_OBJECTS),
+			  q_int(batch->store->id), q_time(batch->after_time),
+			  q_bigint(batch->after_object),
+			  q_time(gate->allowance > 0 ? gate->cutoff : DT_NOBEGIN),
+			  q_bool(gate->has_pins), q_bool(batch->pass->is_call),
+			  q_time(batch->pass->started));
+	horizon = horizon_take();
+
+	foreach_row(row, page)
+	{
+		Removal *removal = removal_from_row(row);
+
+		batch->after_time = removal->condemned_at;
+		batch->after_object = removal->object;
+		if (removal->is_deleting ||
+			gate_readers_are_done(gate, &horizon, removal))
+			batch->removals = lappend(batch->removals, removal);
+		else
+			batch->pass->waiting = true;
+	}
+
+	/* Behind a whole page that readers hold, the rest can wait too. */
+	batch->is_last = page->nrows < BATCH_OBJECTS || batch->removals == NIL;
+	keep_within(batch, gate->allowance);
+}
+
+/*
+ * Lock the rows, and spare those that were rescued, condemned anew or pinned
+ * since they were chosen, or that someone else has locked.
+ */
+static void
+lock_unchanged(Batch *batch, const Gate *gate)
+{
+	const Rows *locked =
+		query("SELECT c.n::int, o.condemned_at"
+			  " FROM unnest($1) WITH ORDINALITY c (id, n)"
+			  " JOIN reclaim.object o ON o.id = c.id"
+			  " WHERE o.state = 'deleting' OR o.state = 'condemned' AND NOT ($2 AND" IS_PINNED
+			  ")"
+			  " FOR UPDATE OF o SKIP LOCKED",
+			  q_bigints(removal_ids(batch->removals),
+						list_length(batch->removals)),
+			  q_bool(gate->has_pins));
+
+	batch->pass->waiting |= locked->nrows < list_length(batch->removals);
+	foreach_ptr(Removal, removal, batch->removals)
+		removal->spared = true;
+	foreach_row(row, locked)
+	{
+		Removal *removal = list_nth(batch->removals, row_int(row, 0) - 1);
+
+		removal->spared =
+			removal->condemned_at != row_time(row, 1) ||
+			(!removal->is_deleting && !gate_grace_is_over(gate, removal));
+	}
+}
+
+static List *
+still_condemned(const List *removals)
+{
+	List *condemned = NIL;
+
+	foreach_ptr(Removal, removal, removals)
+		if (!removal->is_deleting)
+			condemned = lappend(condemned, removal);
+	return condemned;
+}
+
+static void
+ask_rules(Batch *batch)
+{
+	const List *condemned = still_condemned(batch->removals);
+
+	foreach_int(id, removal_datasets(condemned))
+	{
+		const Dataset *dataset = dataset_get(id);
+		List *removals = removals_of_dataset(condemned, id);
+
+		if (dataset == NULL)
+			elog(ERROR, "dataset %d of a condemned object does not exist", id);
+		if (dataset->rule->confirm)
+			dataset->rule->confirm(dataset, removals);
+	}
+	batch_keep_order(batch);
+}
+
+/*
+ * Those that are deleting already are marked again, because nothing says that
+ * the first mark ever reached the disk or the standbys.
+ */
+void
+batch_mark(void *arg)
+{
+	Batch *batch = arg;
+	/* A pin or suspension that has not committed yet holds this lock. */
+	bool gate_is_ours = lock_try_for(LOCK_GATE, batch->store->id,
+									 ExclusiveLock, STEP_BUDGET_MS);
+	const Gate *gate;
+	const Removal *last;
+
+	batch->store = store_reload(batch->store);
+	gate = gate_read(batch->store);
+	batch->pass->waiting |= !gate_is_ours;
+	keep_within(batch, gate_is_ours ? gate->allowance : 0);
+	lock_unchanged(batch, gate);
+	batch_keep_order(batch);
+	ask_rules(batch);
+	if (batch->removals == NIL)
+		return;
+
+	last = llast(batch->removals);
+	query("UPDATE reclaim.object SET state = 'deleting',"
+		  " deleting_at = coalesce(deleting_at, now()) WHERE id = ANY ($1)",
+		  q_bigints(removal_ids(batch->removals),
+					list_length(batch->removals)));
+	query("UPDATE reclaim.store_state"
+		  " SET deleting_through = greatest(deleting_through, $2) WHERE store_id = $1",
+		  q_int(batch->store->id), q_time(last->condemned_at));
+	gate_count_marks(batch->store,
+					 list_length(still_condemned(batch->removals)));
+}

@@ -1,0 +1,24 @@
+/*
+ * binding.h
+ *		Telling the original from a copy.
+ *
+ * Every store is bound to an installation of the extension, and a store
+ *outside the database also to a site.  Where either differs, nothing is
+ *condemned or deleted.
+ */
+#ifndef RECLAIM_BINDING_H
+#define RECLAIM_BINDING_H
+
+#include "core/hold.h"
+#include "core/store.h"
+
+/* A restore or a TEMPLATE copy changes this. */
+extern char *binding_installation(void);
+
+/* So does a base backup, a promotion or pg_upgrade change this. */
+extern char *binding_site(void);
+
+/* The Hold on a store that is bound elsewhere, or NULL */
+extern Hold *binding_hold(const Store *store);
+
+#endif

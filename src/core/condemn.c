@@ -1,0 +1,271 @@
+/*
+ * condemn.c
+ *		Applying a rule: from live to condemned.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/tuptable.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/memutils.h"
+
+#include "core/binding.h"
+#include "core/condemn.h"
+#include "core/each.h"
+#include "core/failure.h"
+#include "core/lock.h"
+#include "core/rule.h"
+#include "core/step.h"
+#include "core/wake.h"
+
+#define CONDEMN_BATCH 1000
+
+/* How long a call waits for another that is condemning in the same dataset */
+#define JUDGE_WAIT_MS 500
+
+typedef struct Garbage
+{
+	int64 object;
+	char *key;
+	int64 bytes;
+	char *outlives; /* an array literal, or NULL */
+} Garbage;
+
+static void
+report(const Condemnation *condemnation, const char *key, int64 bytes)
+{
+	const Dataset *dataset = condemnation->dataset;
+
+	if (condemnation->output)
+		output_row(condemnation->output, q_text(dataset->name),
+				   q_text(dataset->store->name), q_text(key), q_bigint(bytes));
+}
+
+/*
+ * The purge takes objects in the order of condemned_at, and needs each after
+ * those that it outlives.  So a batch's times are a microsecond apart, and end
+ * at the present.
+ */
+static void
+condemn_batch(Condemnation *condemnation, const List *batch, bool by_key)
+{
+	const Dataset *dataset = condemnation->dataset;
+	int64 *objects = palloc(sizeof(int64) * list_length(batch));
+	int64 *bytes = palloc(sizeof(int64) * list_length(batch));
+	char **texts = palloc(sizeof(char *) * list_length(batch));
+	int count = 0;
+	QueryArg start = q_time(GetCurrentTimestamp() - list_length(batch));
+	const Rows *condemned;
+
+	foreach_ptr(Garbage, garbage, batch)
+		if ((garbage->object == 0) == by_key)
+		{
+			objects[count] = garbage->object;
+			bytes[count] = garbage->bytes;
+			texts[count++] = by_key ? garbage->key : garbage->outlives;
+		}
+	if (count == 0)
+		return;
+
+	if (by_key)
+		condemned =
+			query("INSERT INTO reclaim.object AS o (bytes, created_at, store_id,"
+				  "  dataset_id, state, key, condemned_at, condemned_xid)"
+				  " SELECT max(g.bytes), $1, $2, $3, 'condemned', g.key, $1,"
+				  "  pg_current_xact_id()"
+				  " FROM unnest($4, $5) g (key, bytes) GROUP BY g.key"
+				  " ON CONFLICT (store_id, key) DO UPDATE"
+				  " SET state = 'condemned', condemned_at = $1,"
+				  "  condemned_xid = excluded.condemned_xid"
+				  " WHERE o.state <> 'deleting' AND o.dataset_id = $3"
+				  " RETURNING o.key, o.bytes",
+				  q_time(GetCurrentTimestamp()), q_int(dataset->store->id),
+				  q_int(dataset->id), q_texts(texts, count),
+				  q_bigints(bytes, count));
+	else
+		condemned =
+			query("UPDATE reclaim.object o SET state = 'condemned',"
+				  "  condemned_at = $1 + g.n * interval '1 microsecond',"
+				  "  condemned_xid = pg_current_xact_id(),"
+				  "  outlives = g.outlives::bigint[]"
+				  " FROM unnest($2, $3) WITH ORDINALITY g (id, outlives, n)"
+				  " WHERE o.id = g.id AND o.state = 'live'"
+				  " RETURNING o.key, o.bytes",
+				  start, q_bigints(objects, count), q_texts(texts, count));
+
+	condemnation->count += condemned->nrows;
+	foreach_row(row, condemned)
+		report(condemnation, row_text(row, 0), row_bigint(row, 1));
+}
+
+static void
+flush_garbage(Judgement *judgement)
+{
+	Condemnation *condemnation = (Condemnation *) judgement;
+	MemoryContext caller = MemoryContextSwitchTo(condemnation->memory);
+
+	condemn_batch(condemnation, condemnation->pending, false);
+	condemn_batch(condemnation, condemnation->pending, true);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(condemnation->memory);
+	condemnation->pending = NIL;
+}
+
+static char *
+array_literal(const int64 *values, int count)
+{
+	StringInfoData literal;
+
+	if (count == 0)
+		return NULL;
+	initStringInfo(&literal);
+	for (int i = 0; i < count; i++)
+		appendStringInfo(&literal, "%c" INT64_FORMAT, i ? ',' : '{',
+						 values[i]);
+	appendStringInfoChar(&literal, '}');
+	return literal.data;
+}
+
+static void
+collect_garbage(Judgement *judgement, const Verdict *verdict)
+{
+	Condemnation *condemnation = (Condemnation *) judgement;
+	MemoryContext caller;
+	Garbage *garbage;
+
+	if (verdict->holds != NIL)
+		return;
+	caller = MemoryContextSwitchTo(condemnation->memory);
+	garbage = palloc(sizeof(Garbage));
+	*garbage =
+		(Garbage){verdict->object, pstrdup(verdict->key), verdict->bytes,
+				  array_literal(verdict->outlives, verdict->noutlives)};
+	condemnation->pending = lappend(condemnation->pending, garbage);
+	MemoryContextSwitchTo(caller);
+	if (list_length(condemnation->pending) == CONDEMN_BATCH)
+		flush_garbage(judgement);
+}
+
+static void
+report_garbage(Judgement *judgement, const Verdict *verdict)
+{
+	Condemnation *condemnation = (Condemnation *) judgement;
+	MemoryContext caller = MemoryContextSwitchTo(condemnation->memory);
+
+	if (verdict->holds == NIL)
+		report(condemnation, verdict->key, verdict->bytes);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(condemnation->memory);
+}
+
+Condemnation *
+condemnation_begin(const Dataset *dataset, Output *output, bool dry_run)
+{
+	Condemnation *condemnation = palloc0(sizeof(Condemnation));
+
+	condemnation->judgement.purpose =
+		dry_run ? JUDGE_DRY_RUN : JUDGE_TO_CONDEMN;
+	condemnation->judgement.deliver =
+		dry_run ? report_garbage : collect_garbage;
+	condemnation->judgement.flush = dry_run ? NULL : flush_garbage;
+	condemnation->dataset = dataset;
+	condemnation->output = output;
+	condemnation->memory =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim garbage",
+							  ALLOCSET_DEFAULT_SIZES);
+	return condemnation;
+}
+
+static void
+reclaim_dataset(void *arg)
+{
+	Condemnation *condemnation = arg;
+	const Dataset *dataset = condemnation->dataset;
+	const Hold *copy = dataset->store ? binding_hold(dataset->store) : NULL;
+	bool dry_run = condemnation->judgement.purpose == JUDGE_DRY_RUN;
+
+	if (copy)
+		ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s \"%s\" is suspended", dataset->rule->noun,
+					   dataset->name),
+				errdetail("In store \"%s\", %s.", dataset->store->name,
+						  copy->detail),
+				errhint("%s", copy->hint));
+	else if (!dry_run && !lock_try_for(LOCK_JUDGE, dataset->id, ExclusiveLock,
+									   JUDGE_WAIT_MS))
+		ereport(NOTICE,
+				errmsg("skipping %s \"%s\": another transaction is reclaiming it",
+					   dataset->rule->noun, dataset->name));
+	else
+	{
+		dataset->rule->judge(dataset, &condemnation->judgement);
+		judgement_flush(&condemnation->judgement);
+		if (!dry_run)
+			failure_clear(dataset->id);
+	}
+}
+
+/*
+ * One failing dataset must not stop the others, nor leave rows in the result
+ * for what was rolled back.
+ */
+static void
+reclaim_one_of_many(const Dataset *dataset, Output *output, bool dry_run)
+{
+	Output own = {tuplestore_begin_heap(false, false, work_mem),
+				  output->layout};
+	TupleTableSlot *slot =
+		MakeSingleTupleTableSlot(own.layout, &TTSOpsMinimalTuple);
+	const ErrorData *error =
+		attempt_in_subtransaction(reclaim_dataset,
+								  condemnation_begin(dataset, &own, dry_run));
+
+	if (error)
+	{
+		failure_warn(dataset->rule->noun, dataset->name, error);
+		if (!dry_run)
+			failure_record(dataset->id, error);
+	}
+	while (!error && tuplestore_gettupleslot(own.rows, true, false, slot))
+		tuplestore_puttupleslot(output->rows, slot);
+	ExecDropSingleTupleTableSlot(slot);
+	tuplestore_end(own.rows);
+}
+
+Datum
+reclaim_function(FunctionCallInfo fcinfo, const Rule *rule)
+{
+	const char *name = arg_text_or_null(fcinfo, 0);
+	bool dry_run = arg_bool(fcinfo, 1, "dry_run");
+	Output *output = output_begin(fcinfo);
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext each;
+
+	if (!dry_run)
+	{
+		PreventCommandIfReadOnly(psprintf("reclaiming a %s", rule->noun));
+		purge_at_commit();
+	}
+	if (name)
+	{
+		reclaim_dataset(
+			condemnation_begin(dataset_open(rule, name), output, dry_run));
+		return (Datum) 0;
+	}
+
+	each = AllocSetContextCreate(caller, "pg_reclaim dataset",
+								 ALLOCSET_DEFAULT_SIZES);
+	foreach_int(id, datasets_due(rule, 0, dry_run))
+	{
+		const Dataset *dataset;
+
+		MemoryContextSwitchTo(each);
+		dataset = dataset_get(id);
+		if (dataset)
+			reclaim_one_of_many(dataset, output, dry_run);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(each);
+	}
+	return (Datum) 0;
+}

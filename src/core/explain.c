@@ -1,0 +1,197 @@
+/*
+ * explain.c
+ *		reclaim_explain(), reclaim_map(), and the functions behind the views.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_authid.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+
+#include "core/args.h"
+#include "core/each.h"
+#include "core/gate.h"
+#include "core/roster.h"
+#include "core/rule.h"
+#include "core/survey.h"
+
+PG_FUNCTION_INFO_V1(reclaim_explain);
+PG_FUNCTION_INFO_V1(reclaim_map);
+PG_FUNCTION_INFO_V1(reclaim_store_holds);
+PG_FUNCTION_INFO_V1(reclaim_store_suspension);
+PG_FUNCTION_INFO_V1(reclaim_seats);
+
+#define BAR_WIDTH 20
+#define MAX_KEY_WIDTH 40
+
+typedef struct Explanation
+{
+	Output *output;
+	bool found;
+} Explanation;
+
+typedef struct Map
+{
+	Output *output;
+	int key_width;
+	int64 objects;
+	int64 bytes;
+	int64 live_bytes;
+} Map;
+
+static QueryArg
+q_time_if_known(TimestampTz time)
+{
+	return time ? q_time(time) : q_null(TIMESTAMPTZOID);
+}
+
+static void
+explain_object(const Verdict *verdict, bool is_garbage, void *arg)
+{
+	Explanation *explanation = arg;
+
+	explanation->found = true;
+	foreach_ptr(Hold, hold, verdict->holds)
+		output_row(explanation->output, q_text(verdict->key),
+				   q_text(hold->kind), q_text(hold->holder),
+				   q_time_if_known(hold->since), q_text(hold->detail),
+				   q_text(hold->hint));
+}
+
+Datum
+reclaim_explain(PG_FUNCTION_ARGS)
+{
+	const Store *store = store_open(arg_text(fcinfo, 0, "store"));
+	const char *key = arg_text_or_null(fcinfo, 1);
+	Explanation explanation = {output_begin(fcinfo)};
+
+	if (key)
+	{
+		key = store_resolve_key(store, key);
+		store_check_key(store, key);
+	}
+	survey_store(store, key, explain_object, &explanation);
+	if (key && !explanation.found)
+		ereport(NOTICE,
+				errmsg("nothing is known to hold \"%s\" in store \"%s\"", key,
+					   store->name),
+				errhint("See reclaim.objects and reclaim.history."));
+	return (Datum) 0;
+}
+
+/* Anything that is live at all gets at least one mark. */
+static char *
+bar(const Verdict *verdict, bool is_garbage)
+{
+	char *marks = palloc0(BAR_WIDTH + 1);
+	int live = is_garbage ? 0 : BAR_WIDTH;
+
+	if (!is_garbage && verdict->live_bytes < verdict->bytes)
+		live = Max((int) ((double) verdict->live_bytes /
+						  (double) verdict->bytes * BAR_WIDTH),
+				   verdict->live_bytes > 0);
+	memset(marks, '.', BAR_WIDTH);
+	memset(marks, '#', live);
+	return marks;
+}
+
+static void
+draw_object(const Verdict *verdict, bool is_garbage, void *arg)
+{
+	Map *map = arg;
+	const Hold *hold = linitial(verdict->holds);
+	int padding = Max(map->key_width - pg_mbstrlen(verdict->key), 0);
+
+	map->objects++;
+	map->bytes = add_bytes(map->bytes, verdict->bytes);
+	map->live_bytes =
+		add_bytes(map->live_bytes, is_garbage ? 0 : verdict->live_bytes);
+	output_row(map->output,
+			   q_text(psprintf("%s%*s [%s] %10s  %s%s%s", verdict->key,
+							   padding, "", bar(verdict, is_garbage),
+							   pretty_bytes(verdict->bytes), hold->kind,
+							   hold->holder ? ": " : "",
+							   hold->holder ? hold->holder : "")));
+}
+
+Datum
+reclaim_map(PG_FUNCTION_ARGS)
+{
+	const Dataset *dataset = dataset_from_arg(fcinfo, NULL);
+	const Row *longest =
+		query_row("SELECT max(length(key)) FROM reclaim.object WHERE dataset_id = $1",
+				  q_int(dataset->id));
+	Map map = {output_begin(fcinfo), Min(row_int(longest, 0), MAX_KEY_WIDTH)};
+
+	if (dataset->store)
+		survey_dataset(dataset, NULL, draw_object, &map);
+	output_row(map.output,
+			   q_text(psprintf("objects: " INT64_FORMAT
+							   ", size: %s, live (#): %s",
+							   map.objects, pretty_bytes(map.bytes),
+							   pretty_bytes(map.live_bytes))));
+	return (Datum) 0;
+}
+
+/* The store with the first argument's id, if the user may see it in a view */
+static const Store *
+visible_store(FunctionCallInfo fcinfo)
+{
+	const Store *store = store_get(arg_int(fcinfo, 0, "store_id"));
+
+	return store && (user_may_use(store->owner) ||
+					 user_may_use(ROLE_PG_MONITOR)) ?
+			   store :
+			   NULL;
+}
+
+static void
+list_holds(const Verdict *verdict, bool is_garbage, void *output)
+{
+	foreach_ptr(Hold, hold, verdict->holds)
+		output_row(output, q_text(hold->kind), q_text(hold->holder),
+				   q_bigint(verdict->bytes), q_time_if_known(hold->since));
+}
+
+Datum
+reclaim_store_holds(PG_FUNCTION_ARGS)
+{
+	const Store *store = visible_store(fcinfo);
+	Output *output = output_begin(fcinfo);
+
+	if (store)
+		survey_store(store, NULL, list_holds, output);
+	return (Datum) 0;
+}
+
+/* Every reason why the store is suspended, or NULL */
+Datum
+reclaim_store_suspension(PG_FUNCTION_ARGS)
+{
+	const Store *store = visible_store(fcinfo);
+	StringInfoData reasons;
+
+	initStringInfo(&reasons);
+	foreach_ptr(Hold, hold, store ? gate_read(store)->suspensions : NIL)
+		appendStringInfo(&reasons, "%s%s: %s", reasons.len ? "; " : "",
+						 hold->holder, hold->detail);
+	if (reasons.len == 0)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(reasons.data));
+}
+
+Datum
+reclaim_seats(PG_FUNCTION_ARGS)
+{
+	Output *output = output_begin(fcinfo);
+
+	foreach_ptr(Seat, seat, roster_seats())
+		if (seat->database == MyDatabaseId)
+			output_row(output, q_int(seat->pid),
+					   q_text(seat->is_worker ? "worker" : "call"),
+					   q_time(seat->started), q_time_if_known(seat->last_pass),
+					   q_text(seat->activity), q_int(seat->store),
+					   q_int(seat->dataset), q_bigint(seat->done),
+					   seat->total ? q_bigint(seat->total) : q_null(INT8OID));
+	return (Datum) 0;
+}

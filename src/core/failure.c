@@ -1,0 +1,72 @@
+/*
+ * failure.c
+ *		What went wrong with a whole store or dataset, and when to try again.
+ */
+#include "postgres.h"
+
+#include "core/failure.h"
+#include "core/query.h"
+
+char *
+failure_text(const ErrorData *error)
+{
+	return error->detail ? psprintf("%s: %s", error->message, error->detail) :
+						   error->message;
+}
+
+bool
+failure_is_lock(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
+}
+
+void
+failure_record(int32 subject, const ErrorData *error)
+{
+	query("INSERT INTO reclaim.failure AS f"
+		  " SELECT $1, $2, $3, $4, 1, clock_timestamp(), clock_timestamp(),"
+		  " " RETRY_AT(
+			  "1") " WHERE EXISTS (SELECT FROM reclaim.store WHERE id = $1)"
+				   "  OR EXISTS (SELECT FROM reclaim.dataset WHERE id = $1)"
+				   " ON CONFLICT (subject) DO UPDATE"
+				   " SET hold = $2, message = $3, hint = $4, attempts = f.attempts + 1,"
+				   "  tried_at = clock_timestamp(), retry_at = " RETRY_AT(
+					   "f.attempts + 1"),
+		  q_int(subject), q_text(failure_is_lock(error) ? "lock" : "error"),
+		  q_text(failure_text(error)), q_text(error->hint));
+}
+
+void
+failure_clear(int32 subject)
+{
+	query("DELETE FROM reclaim.failure WHERE subject IN (SELECT subject"
+		  " FROM reclaim.failure WHERE subject = $1 FOR UPDATE SKIP LOCKED)",
+		  q_int(subject));
+}
+
+void
+failure_warn(const char *noun, const char *name, const ErrorData *error)
+{
+	ereport(WARNING, errcode(error->sqlerrcode),
+			errmsg("pg_reclaim could not work on %s \"%s\": %s", noun, name,
+				   error->message),
+			error->detail ? errdetail_internal("%s", error->detail) : 0,
+			error->hint ? errhint("%s", error->hint) : 0);
+}
+
+Hold *
+failure_hold(int32 subject, const char *name)
+{
+	const Row *row = query_row("SELECT hold, since, message, hint"
+							   " FROM reclaim.failure WHERE subject = $1",
+							   q_int(subject));
+	Hold *hold;
+
+	if (row == NULL)
+		return NULL;
+	hold = palloc(sizeof(Hold));
+	*hold = (Hold){row_text(row, 0), name, row_time(row, 1), row_text(row, 2),
+				   row_text(row, 3)};
+	return hold;
+}

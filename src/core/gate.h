@@ -1,0 +1,40 @@
+/*
+ * gate.h
+ *		What stands between a condemned object and the deleting mark.
+ *
+ * The purge and explain both ask here, so they cannot disagree.
+ */
+#ifndef RECLAIM_GATE_H
+#define RECLAIM_GATE_H
+
+#include "core/horizon.h"
+#include "core/removal.h"
+#include "core/store.h"
+
+/* SQL: does a pin hold the row "o" of reclaim.object? */
+#define IS_PINNED \
+	" EXISTS (SELECT FROM reclaim.pin p" \
+	"  WHERE p.store_id = o.store_id AND p.key = o.key" \
+	"   AND (p.until IS NULL OR p.until > clock_timestamp())" \
+	"  OFFSET 0) "
+
+typedef struct Gate
+{
+	const Store *store;
+	TimestampTz cutoff; /* grace is over for what was condemned by then */
+	List *suspensions;	/* Holds on the whole store, the brake's included */
+	int64 allowance;	/* how many more objects may be marked */
+	bool has_pins;
+} Gate;
+
+extern Gate *gate_read(const Store *store);
+
+extern bool gate_grace_is_over(const Gate *gate, const Removal *removal);
+extern bool gate_readers_are_done(const Gate *gate, const Horizon *horizon,
+								  const Removal *removal);
+extern List *gate_pins(const Gate *gate, const char *key);
+
+/* Count newly marked objects against the brake. */
+extern void gate_count_marks(const Store *store, int64 count);
+
+#endif

@@ -1,0 +1,144 @@
+/*
+ * history.c
+ *		Recording what became of deleting objects, and pruning old records.
+ */
+#include "postgres.h"
+
+#include "core/each.h"
+#include "core/failure.h"
+#include "core/history.h"
+#include "core/roster.h"
+#include "core/rule.h"
+#include "core/step.h"
+#include "pg_reclaim.h"
+
+#define PRUNE_BATCH 10000
+
+/* So that pruning never keeps a pass from the work that frees space */
+#define MAX_PRUNE_BATCHES 50
+
+static void
+move_to_history(const Dataset *dataset, const List *done)
+{
+	static char *const words[] = {[OUTCOME_DELETED] = "deleted",
+								  [OUTCOME_MISSING] = "missing",
+								  [OUTCOME_HIDDEN] = "hidden"};
+	int64 *bytes = palloc(sizeof(int64) * list_length(done));
+	char **outcomes = palloc(sizeof(char *) * list_length(done));
+	int count = 0;
+
+	foreach_ptr(Removal, removal, done)
+	{
+		bytes[count] =
+			removal->outcome == OUTCOME_MISSING ? 0 : removal->bytes;
+		outcomes[count++] = words[removal->outcome];
+	}
+	query("WITH gone AS (DELETE FROM reclaim.object o"
+		  "  USING unnest($2, $3, $4) r (id, bytes, outcome)"
+		  "  WHERE o.id = r.id AND o.state = 'deleting'"
+		  "  RETURNING o.store_id, o.key, o.condemned_at, r.bytes, r.outcome)"
+		  " INSERT INTO reclaim.deletion"
+		  "  (store_id, key, dataset, bytes, outcome, condemned_at, deleted_at)"
+		  " SELECT store_id, key, $1, bytes, outcome, condemned_at, now() FROM gone",
+		  q_text(dataset->name), q_bigints(removal_ids(done), count),
+		  q_bigints(bytes, count), q_texts(outcomes, count));
+}
+
+static void
+record_setback(const Removal *removal)
+{
+	query("UPDATE reclaim.object SET setback = $2, setback_holder = $3,"
+		  " setback_detail = $4, attempts = coalesce(attempts, 0) + 1,"
+		  " tried_at = clock_timestamp(),"
+		  " retry_at = " RETRY_AT(
+			  "coalesce(attempts, 0) + 1") " WHERE id = $1 AND state = 'deleting'",
+		  q_bigint(removal->object), q_text(removal->setback.kind),
+		  q_text(removal->setback.holder), q_text(removal->setback.detail));
+}
+
+bool
+history_record(const Store *store, const List *removals)
+{
+	List *done = NIL;
+	List *handed_over = NIL;
+	int64 freed = 0;
+	bool more_garbage = false;
+
+	foreach_ptr(Removal, removal, removals)
+	{
+		freed = add_bytes(freed, removal_freed_bytes(removal));
+		if (removal_is_done(removal))
+			done = lappend(done, removal);
+		else if (removal->outcome == OUTCOME_HANDED_OVER)
+			handed_over = lappend(handed_over, removal);
+		else if (removal->outcome == OUTCOME_SETBACK)
+			record_setback(removal);
+	}
+
+	if (handed_over != NIL)
+		query("UPDATE reclaim.object SET retry_at = 'infinity'"
+			  " WHERE id = ANY ($1) AND state = 'deleting'",
+			  q_bigints(removal_ids(handed_over), list_length(handed_over)));
+
+	foreach_int(id, removal_datasets(done))
+	{
+		const Dataset *dataset = dataset_get(id);
+		List *its_own = removals_of_dataset(done, id);
+
+		if (dataset == NULL)
+			continue;
+		move_to_history(dataset, its_own);
+		if (dataset->rule->removed)
+			more_garbage |= dataset->rule->removed(dataset, its_own);
+	}
+
+	query("UPDATE reclaim.store_state SET freed_objects = freed_objects + $2,"
+		  " freed_bytes = freed_bytes + $3, last_run = clock_timestamp()"
+		  " WHERE store_id = $1",
+		  q_int(store->id), q_bigint(list_length(done)), q_bigint(freed));
+	return more_garbage;
+}
+
+static TimestampTz
+history_cutoff(void)
+{
+	if (reclaim_history_retention_s < 0)
+		return DT_NOBEGIN;
+	return GetCurrentTimestamp() - reclaim_history_retention_s * USECS_PER_SEC;
+}
+
+/* Pins and suspensions that have run out go with the history of their time. */
+bool
+history_is_overgrown(void)
+{
+	return query_row("SELECT WHERE"
+					 " EXISTS (SELECT FROM reclaim.deletion WHERE deleted_at < $1)"
+					 " OR EXISTS (SELECT FROM reclaim.pin WHERE until < $1)"
+					 " OR EXISTS (SELECT FROM reclaim.suspension WHERE until < $1)",
+					 q_time(history_cutoff())) != NULL;
+}
+
+#define PRUNE(table, column) \
+	query("DELETE FROM reclaim." table " WHERE ctid = ANY (ARRAY(" \
+		  " SELECT ctid FROM reclaim." table " WHERE " column " < $1" \
+		  " LIMIT $2 FOR UPDATE SKIP LOCKED))", \
+		  q_time(history_cutoff()), q_int(PRUNE_BATCH)) \
+		->processed
+
+static void
+prune_some(void *more)
+{
+	*(bool *) more = PRUNE("deletion", "deleted_at") + PRUNE("pin", "until") +
+						 PRUNE("suspension", "until") >=
+					 PRUNE_BATCH;
+}
+
+void
+history_prune(void)
+{
+	bool more = true;
+
+	roster_report("pruning the history", 0, 0);
+	for (int i = 0; more && i < MAX_PRUNE_BATCHES; i++)
+		step_run(prune_some, &more);
+}

@@ -1,0 +1,84 @@
+/*
+ * horizon.c
+ *		The oldest snapshot that may still read this database.
+ *
+ * This process, vacuums and our own workers do not count.  Standbys count
+ * through the xmin that their feedback gives a walsender or a slot.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/lwlock.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+
+#include "core/each.h"
+#include "core/horizon.h"
+#include "core/roster.h"
+
+static bool
+is_our_worker(const List *seats, int pid)
+{
+	foreach_ptr(Seat, seat, seats)
+		if (seat->pid == pid)
+			return seat->is_worker;
+	return false;
+}
+
+Horizon
+horizon_take(void)
+{
+	List *seats = roster_seats();
+	Horizon horizon = {0};
+	TransactionId oldest;
+	FullTransactionId next;
+
+	ProcArrayGetReplicationSlotXmin(&oldest, NULL);
+	horizon.is_standby = TransactionIdIsNormal(oldest);
+
+	LWLockAcquire(ProcArrayLock, LW_SHARED);
+	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
+	{
+		const volatile PGPROC *proc = &ProcGlobal->allProcs[i];
+		TransactionId xmin = proc->xmin;
+		bool is_standby = (proc->statusFlags & PROC_AFFECTS_ALL_HORIZONS) != 0;
+
+		if (!TransactionIdIsNormal(xmin) || proc == MyProc ||
+			(proc->databaseId != MyDatabaseId && !is_standby) ||
+			(proc->statusFlags & (PROC_IS_AUTOVACUUM | PROC_IN_VACUUM)) ||
+			is_our_worker(seats, proc->pid))
+			continue;
+		if (!TransactionIdIsNormal(oldest) ||
+			TransactionIdPrecedes(xmin, oldest))
+		{
+			oldest = xmin;
+			horizon.pid = proc->pid;
+			horizon.is_standby = is_standby;
+		}
+	}
+	LWLockRelease(ProcArrayLock);
+
+	/* No xmin is above the next xid, or 2^31 below it. */
+	next = ReadNextFullTransactionId();
+	horizon.xmin = next;
+	if (TransactionIdIsNormal(oldest))
+		horizon.xmin.value -=
+			(uint32) (XidFromFullTransactionId(next) - oldest);
+	return horizon;
+}
+
+bool
+horizon_has_passed(const Horizon *horizon, FullTransactionId xid)
+{
+	return FullTransactionIdPrecedes(xid, horizon->xmin);
+}
+
+char *
+horizon_holder(const Horizon *horizon)
+{
+	if (horizon->pid == 0)
+		return pstrdup("a replication slot");
+	return psprintf(horizon->is_standby ? "standby of walsender %d" :
+										  "backend %d",
+					horizon->pid);
+}

@@ -1,0 +1,92 @@
+/*
+ * kind.h
+ *		What the core asks of a kind of store.
+ *
+ * Callbacks are optional unless they say otherwise, and report trouble with
+ * ereport().
+ */
+#ifndef RECLAIM_KIND_H
+#define RECLAIM_KIND_H
+
+#include "core/store.h"
+
+/* What a store's objects are.  A rule names those that it can judge. */
+typedef enum Content
+{
+	CONTENT_FILES = 1 << 0,
+	CONTENT_LARGE_OBJECTS = 1 << 1,
+	CONTENT_PARTITIONS = 1 << 2,
+} Content;
+
+typedef struct Listed
+{
+	const char *key; /* need not be a valid key, or even valid text */
+	int64 bytes;
+	TimestampTz modified; /* 0: unknown */
+} Listed;
+
+typedef void (*ListFunction)(const Listed *entry, void *arg);
+
+typedef struct StoreKind
+{
+	const char *name;
+	Content content;
+	const Setting *settings;
+	bool is_outside;		 /* of the database, so that copies share it */
+	bool uses_server_rights; /* it acts with the server's files or keys */
+	bool has_single_dataset;
+
+	/*
+	 * These run in a transaction.
+	 */
+
+	/* Required.  Check a new store's location, and put it in its one form. */
+	void (*locate)(Store *store);
+
+	/* Could a key of one name an object of the other, of the same kind? */
+	bool (*overlaps)(const Store *store, const Store *other);
+
+	/* Is it still safe to use?  Asked before each purge; must be quick. */
+	void (*check)(const Store *store);
+
+	/* Its row was just written, changed, or is about to go. */
+	void (*created)(const Store *store);
+	void (*altered)(const Store *store, const char *setting);
+	void (*forget)(const Store *store);
+
+	/* Why this cannot be a key, as a sentence, or NULL.  Does no I/O. */
+	const char *(*key_problem)(const char *key);
+
+	/* The key of the object that a user means by this */
+	char *(*resolve_key)(const Store *store, const char *key);
+
+	/*
+	 * These do the store's I/O, and must be interruptible.  For an outside
+	 * store they may be called with no transaction open.
+	 */
+
+	/* The marker's text, or NULL if there is none.  Writing NULL removes it. */
+	char *(*read_marker)(const Store *store);
+	void (*write_marker)(const Store *store, const char *text);
+
+	/* Is the object there, and how large is it? */
+	bool (*stat)(const Store *store, const char *key, int64 *bytes);
+
+	/*
+	 * Report every object but the marker, in any order and in bounded memory.
+	 * Never ends early without an error.
+	 */
+	void (*list)(const Store *store, ListFunction report, void *arg);
+
+	/*
+	 * Required.  Remove these objects, in any order, and set each Removal's
+	 * outcome.  One that is reported done is durably gone.  Called between
+	 * steps; a store inside the database runs steps of its own.
+	 */
+	void (*remove)(const Store *store, List *removals);
+} StoreKind;
+
+/* Ends with NULL */
+extern const StoreKind *const store_kinds[];
+
+#endif

@@ -1,0 +1,179 @@
+/*
+ * object.c
+ *		The live objects that a rule tells the core about.
+ */
+#include "postgres.h"
+
+#include "core/kind.h"
+#include "core/object.h"
+#include "core/table.h"
+
+/* The leading columns of reclaim.object */
+enum
+{
+	OBJECT_ID,
+	OBJECT_BYTES,
+	OBJECT_CREATED_AT,
+	OBJECT_STORE,
+	OBJECT_DATASET,
+	OBJECT_STATE,
+	OBJECT_KEY,
+};
+
+/* An exabyte, which leaves room to add sizes up */
+#define MAX_OBJECT_BYTES (INT64CONST(1) << 60)
+
+static void
+check_bytes(int64 bytes)
+{
+	if (bytes < 0 || bytes > MAX_OBJECT_BYTES)
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("an object's size must be between 0 and 2^60 bytes"));
+}
+
+static Row *
+find_by_key(Table *table, const Store *store, const char *key)
+{
+	return table_find(table, TABLE_KEY(Int32GetDatum(store->id),
+									   CStringGetTextDatum(key)));
+}
+
+int64
+object_create(const Dataset *dataset, const char *key, int64 bytes)
+{
+	const Store *store = dataset->store;
+	Table *table = table_begin("object", "object_by_key", true);
+	Row *row;
+	int64 id;
+
+	store_check_key(store, key);
+	check_bytes(bytes);
+	row = find_by_key(table, store, key);
+	if (row)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("store \"%s\" already has an object \"%s\"",
+					   store->name, key),
+				errdetail("It is %s.", row_text(row, OBJECT_STATE)),
+				errhint(
+					"Use another key. The view reclaim.objects shows whose it is."));
+
+	id = table_next_id("object_id_seq");
+	row = table_blank(table);
+	row_set(row, OBJECT_ID, Int64GetDatum(id));
+	row_set(row, OBJECT_BYTES, Int64GetDatum(bytes));
+	row_set(row, OBJECT_CREATED_AT,
+			TimestampTzGetDatum(GetCurrentTimestamp()));
+	row_set(row, OBJECT_STORE, Int32GetDatum(store->id));
+	row_set(row, OBJECT_DATASET, Int32GetDatum(dataset->id));
+	row_set(row, OBJECT_STATE, CStringGetTextDatum("live"));
+	row_set(row, OBJECT_KEY, CStringGetTextDatum(key));
+	table_add(table);
+	table_finish(table);
+	return id;
+}
+
+int64
+object_find(const Dataset *dataset, const char *key)
+{
+	Table *table = table_begin("object", "object_by_key", false);
+	const Row *row = find_by_key(table, dataset->store, key);
+	int64 id = row && row_int(row, OBJECT_DATASET) == dataset->id ?
+				   row_bigint(row, OBJECT_ID) :
+				   0;
+
+	table_finish(table);
+	return id;
+}
+
+/* NULL if it is gone */
+char *
+object_key(int64 object)
+{
+	Table *table = table_begin("object", "object_pkey", false);
+	const Row *row = table_find(table, TABLE_KEY(Int64GetDatum(object)));
+	char *key = row ? row_text(row, OBJECT_KEY) : NULL;
+
+	table_finish(table);
+	return key;
+}
+
+static void
+change_bytes(int64 object, int64 bytes, bool add)
+{
+	Table *table = table_begin("object", "object_pkey", true);
+	Row *row = table_find_locked(table, TABLE_KEY(Int64GetDatum(object)));
+
+	check_bytes(bytes);
+	if (row)
+	{
+		bytes += add ? row_bigint(row, OBJECT_BYTES) : 0;
+		check_bytes(bytes);
+		row_set(row, OBJECT_BYTES, Int64GetDatum(bytes));
+		table_save(table);
+	}
+	table_finish(table);
+}
+
+void
+object_add_bytes(int64 object, int64 bytes)
+{
+	if (bytes != 0)
+		change_bytes(object, bytes, true);
+}
+
+void
+object_set_bytes(int64 object, int64 bytes)
+{
+	change_bytes(object, bytes, false);
+}
+
+void
+object_rename(const Store *store, int64 object, const char *key)
+{
+	query("INSERT INTO reclaim.pin"
+		  " SELECT store_id, $3, name, since, until FROM reclaim.pin"
+		  " WHERE store_id = $1 AND key = $2 ON CONFLICT DO NOTHING",
+		  q_int(store->id), q_text(object_key(object)), q_text(key));
+	query("DELETE FROM reclaim.pin WHERE store_id = $1 AND key = $2 AND key <> $3",
+		  q_int(store->id), q_text(object_key(object)), q_text(key));
+	query("UPDATE reclaim.object SET key = $2 WHERE id = $1", q_bigint(object),
+		  q_text(key));
+}
+
+/* The purge marks a row under its lock, so either it wins or we do. */
+int
+objects_rescue(const int64 *objects, int count)
+{
+	QueryArg ids = q_bigints(objects, count);
+
+	query("UPDATE reclaim.object SET state = 'live', condemned_at = NULL,"
+		  " condemned_xid = NULL, outlives = NULL"
+		  " WHERE id = ANY ($1) AND state = 'condemned'",
+		  ids);
+	return row_int(query_row("SELECT count(*)::int FROM reclaim.object"
+							 " WHERE id = ANY ($1) AND state = 'live'",
+							 ids),
+				   0);
+}
+
+void
+objects_forget(const int64 *objects, int count)
+{
+	query("DELETE FROM reclaim.object WHERE id = ANY ($1) AND state <> 'deleting'",
+		  q_bigints(objects, count));
+}
+
+bool
+object_was_deleted(const Store *store, const char *key)
+{
+	Table *history = table_begin("deletion", "deletion_by_key", false);
+	bool in_history;
+	int64 bytes;
+
+	table_seek(history,
+			   TABLE_KEY(Int32GetDatum(store->id), CStringGetTextDatum(key)));
+	in_history = table_next(history) != NULL;
+	table_finish(history);
+	return in_history && store->kind->stat &&
+		   !store->kind->stat(store, key, &bytes);
+}

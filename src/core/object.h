@@ -1,0 +1,38 @@
+/*
+ * object.h
+ *		The live objects that a rule tells the core about.
+ *
+ * Rules may read reclaim.object, but only the core writes it.
+ */
+#ifndef RECLAIM_OBJECT_H
+#define RECLAIM_OBJECT_H
+
+#include "core/dataset.h"
+
+/* Adds a live object and returns its id.  Refuses a bad or a known key. */
+extern int64 object_create(const Dataset *dataset, const char *key,
+						   int64 bytes);
+
+/* The id of the dataset's object with this key, in any state, or 0 */
+extern int64 object_find(const Dataset *dataset, const char *key);
+
+extern char *object_key(int64 object);
+extern void object_add_bytes(int64 object, int64 bytes);
+extern void object_set_bytes(int64 object, int64 bytes);
+
+/* The same object now goes by another key, and its pins follow it. */
+extern void object_rename(const Store *store, int64 object, const char *key);
+
+/*
+ * Makes the condemned ones among these live again.  Returns how many are live
+ * afterwards; the others are deleting or gone.
+ */
+extern int objects_rescue(const int64 *objects, int count);
+
+/* Drops the records of those not yet deleting, and deletes no bytes. */
+extern void objects_forget(const int64 *objects, int count);
+
+/* Did we delete this key, with no sign that it has been written since? */
+extern bool object_was_deleted(const Store *store, const char *key);
+
+#endif

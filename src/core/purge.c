@@ -1,0 +1,341 @@
+/*
+ * purge.c
+ *		The one way out: from condemned, through deleting, to the history.
+ *
+ * For each batch: choose, mark as deleting, make the mark durable, check the
+ * marker, remove the bytes, record the outcome.  A crash before the last
+ *leaves a deleting record, which the next purge finishes.
+ *
+ * One process at a time purges a store.  That is a lock and not a lease,
+ * because no lease can stop a deleter that was only paused.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+#include "core/batch.h"
+#include "core/each.h"
+#include "core/failure.h"
+#include "core/history.h"
+#include "core/kind.h"
+#include "core/lock.h"
+#include "core/marker.h"
+#include "core/purge.h"
+#include "core/roster.h"
+#include "core/rule.h"
+#include "core/step.h"
+#include "pg_reclaim.h"
+
+/* After this long on one store, a worker gives the others their turn. */
+#define STORE_TURN_MS 2000
+
+typedef struct Purge
+{
+	Batch batch;
+	int32 store_id;
+	List *datasets; /* of the batch's objects */
+	TimestampTz started;
+	int64 removed;
+} Purge;
+
+/* One call of a rule's "examine" or "release" */
+typedef struct Consultation
+{
+	void (*callback)(const Dataset *, List *, Pass *);
+	const Dataset *dataset;
+	List *removals;
+	Pass *pass;
+} Consultation;
+
+List *
+stores_due(int32 only_store)
+{
+	return result_ints(
+		query("SELECT s.id FROM reclaim.store s"
+			  " JOIN reclaim.store_state t ON t.store_id = s.id"
+			  " WHERE $1 IN (0, s.id) AND pg_has_role($2, s.owner, 'USAGE')"
+			  "  AND ((SELECT o.condemned_at FROM reclaim.object o"
+			  "    WHERE o.store_id = s.id AND o.condemned_at IS NOT NULL"
+			  "    ORDER BY o.condemned_at LIMIT 1)"
+			  "   <= greatest(t.deleting_through, clock_timestamp() - reclaim.fixed(s.grace))"
+			  "   OR EXISTS (SELECT FROM reclaim.failure WHERE subject = s.id))"
+			  " ORDER BY s.id",
+			  q_int(only_store), q_oid(GetUserId())));
+}
+
+static void
+load_store(void *arg)
+{
+	Purge *purge = arg;
+	Store *store = store_get(purge->store_id);
+
+	if (store && store->kind->check)
+		store->kind->check(store);
+	purge->batch.store = store;
+}
+
+static void
+choose(void *arg)
+{
+	Purge *purge = arg;
+
+	batch_choose(&purge->batch);
+	purge->datasets = NIL;
+	foreach_int(id, removal_datasets(purge->batch.removals))
+	{
+		Dataset *dataset = dataset_get(id);
+
+		if (dataset)
+			purge->datasets = lappend(purge->datasets, dataset);
+	}
+}
+
+static void
+consult_rule(void *arg)
+{
+	const Consultation *call = arg;
+
+	call->callback(call->dataset, call->removals, call->pass);
+}
+
+/* In doubt, keep: a rule that fails spares all its dataset's objects. */
+static void
+consult_rules(Purge *purge, bool is_marked)
+{
+	Batch *batch = &purge->batch;
+
+	foreach_ptr(Dataset, dataset, purge->datasets)
+	{
+		Consultation call = {is_marked ? dataset->rule->release :
+										 dataset->rule->examine,
+							 dataset, NIL, batch->pass};
+
+		if (call.callback)
+			call.removals = removals_of_dataset(batch->removals, dataset->id);
+		if (call.removals == NIL ||
+			pass_attempt(batch->pass, dataset->id, consult_rule, &call))
+			continue;
+		foreach_ptr(Removal, removal, call.removals)
+			removal->spared = true;
+	}
+	batch_keep_order(batch);
+}
+
+/* A worker makes way for other stores, and for a user who wants this one. */
+static bool
+should_yield(const Purge *purge)
+{
+	return !purge->batch.pass->is_call &&
+		   (TimestampDifferenceExceeds(purge->started, GetCurrentTimestamp(),
+									   STORE_TURN_MS) ||
+			!lock_is_free(LOCK_PURGE_WANTED, purge->store_id, ExclusiveLock));
+}
+
+/* "done" holds the ids of the batch's objects that are durably gone. */
+static bool
+elders_are_gone(const Removal *removal, HTAB *done)
+{
+	for (int i = 0; i < removal->noutlives; i++)
+		if (!hash_search(done, &removal->outlives[i], HASH_FIND, NULL))
+			return false;
+	return true;
+}
+
+/* The store makes each wave durable before the next begins. */
+static void
+remove_in_waves(void *arg)
+{
+	Purge *purge = arg;
+	const Batch *batch = &purge->batch;
+	List **waves =
+		palloc0(sizeof(List *) * (list_length(batch->removals) + 1));
+	HASHCTL layout = {.keysize = sizeof(int64),
+					  .entrysize = sizeof(int64),
+					  .hcxt = CurrentMemoryContext};
+	HTAB *done =
+		hash_create("pg_reclaim removed", list_length(batch->removals),
+					&layout, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+
+	foreach_ptr(Removal, removal, batch->removals)
+		waves[removal->wave] = lappend(waves[removal->wave], removal);
+
+	for (int wave = 0; waves[wave] != NIL; wave++)
+	{
+		List *ready = NIL;
+
+		foreach_ptr(Removal, removal, waves[wave])
+			if (elders_are_gone(removal, done))
+				ready = lappend(ready, removal);
+		if (ready == NIL || (wave > 0 && should_yield(purge)))
+			break;
+
+		batch->store->kind->remove(batch->store, ready);
+		foreach_ptr(Removal, removal, ready)
+			if (removal_is_done(removal))
+			{
+				hash_search(done, &removal->object, HASH_ENTER, NULL);
+				purge->removed++;
+			}
+		roster_progress(purge->removed, 0);
+	}
+}
+
+static void
+record(void *arg)
+{
+	Batch *batch = arg;
+
+	batch->pass->again |=
+		history_record(store_reload(batch->store), batch->removals);
+}
+
+/* The bytes are gone, so this is worth waiting out a passing lock for. */
+static void
+record_patiently(Batch *batch)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	ErrorData *error;
+
+	while ((error = step_try(record, batch)) != NULL)
+	{
+		if (!failure_is_lock(error) ||
+			TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
+									   STEP_PATIENCE_MS))
+			ReThrowError(error);
+		step_sleep(STEP_BUDGET_MS, WAIT_FOR_LOCK);
+	}
+}
+
+static void
+add_to_totals(const Batch *batch)
+{
+	Pass *pass = batch->pass;
+
+	foreach_ptr(Removal, removal, batch->removals)
+	{
+		if (removal_is_done(removal))
+		{
+			pass->progress = true;
+			pass->objects++;
+			pass->bytes = add_bytes(pass->bytes, removal_freed_bytes(removal));
+		}
+		else if (removal->outcome != OUTCOME_SETBACK)
+			continue;
+		else if (strcmp(removal->setback.kind, "lock") == 0)
+			pass->waiting = true;
+		else
+			pass->failures++;
+	}
+}
+
+static void
+purge_batch(Purge *purge)
+{
+	Batch *batch = &purge->batch;
+	ErrorData *error;
+
+	step_run(choose, purge);
+	consult_rules(purge, false);
+	if (batch->removals == NIL)
+		return;
+
+	/* A store that is not there must not cost its objects their recall. */
+	if (purge->removed == 0)
+		marker_check(batch->store);
+	step_run(batch_mark, batch);
+	if (batch->removals == NIL)
+		return;
+	step_make_durable();
+	consult_rules(purge, true);
+	if (batch->removals == NIL)
+		return;
+
+	marker_check(batch->store);
+	error = step_attempt(remove_in_waves, purge);
+	record_patiently(batch);
+	add_to_totals(batch);
+	if (error)
+		ReThrowError(error);
+}
+
+static void
+purge_batches(Purge *purge)
+{
+	Batch *batch = &purge->batch;
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext memory = AllocSetContextCreate(caller, "pg_reclaim batch",
+												 ALLOCSET_DEFAULT_SIZES);
+	Store *store;
+
+	step_run(load_store, purge);
+	store = batch->store;
+	while (store && !batch->is_last)
+	{
+		MemoryContextSwitchTo(memory);
+		batch->store = store;
+		purge_batch(purge);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(memory);
+		if (purge->removed > 0 && should_yield(purge))
+		{
+			batch->pass->again = true;
+			break;
+		}
+	}
+}
+
+/* A user waits for the present purger, who stops early if it is a worker. */
+static bool
+lock_store(const Purge *purge)
+{
+	volatile bool locked;
+
+	if (!purge->batch.pass->is_call)
+		return !should_yield(purge) &&
+			   lock_try_session(LOCK_PURGE, purge->store_id, ExclusiveLock);
+
+	while (!lock_try_session(LOCK_PURGE_WANTED, purge->store_id, ShareLock))
+		step_sleep(1, WAIT_FOR_LOCK);
+	PG_TRY();
+	{
+		while (!(locked = lock_try_session(LOCK_PURGE, purge->store_id,
+										   ExclusiveLock)) &&
+			   !TimestampDifferenceExceeds(purge->batch.pass->started,
+										   GetCurrentTimestamp(),
+										   reclaim_io_timeout_ms))
+			step_sleep(5, WAIT_FOR_LOCK);
+	}
+	PG_FINALLY();
+	{
+		lock_release_session(LOCK_PURGE_WANTED, purge->store_id, ShareLock);
+	}
+	PG_END_TRY();
+	return locked;
+}
+
+bool
+purge_store(int32 store, Pass *pass)
+{
+	Purge purge = {.batch = {.pass = pass, .after_time = DT_NOBEGIN},
+				   .store_id = store,
+				   .started = GetCurrentTimestamp()};
+
+	roster_report("purging", store, 0);
+	if (!lock_store(&purge))
+	{
+		pass->waiting = true;
+		return false;
+	}
+	PG_TRY();
+	{
+		purge_batches(&purge);
+	}
+	PG_FINALLY();
+	{
+		lock_release_session(LOCK_PURGE, store, ExclusiveLock);
+	}
+	PG_END_TRY();
+	return true;
+}

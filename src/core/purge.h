@@ -1,0 +1,16 @@
+/*
+ * purge.h
+ *		The one way out: from condemned, through deleting, to the history.
+ */
+#ifndef RECLAIM_PURGE_H
+#define RECLAIM_PURGE_H
+
+#include "core/pass.h"
+
+/* The ids of the user's stores that may have something to purge */
+extern List *stores_due(int32 only_store);
+
+/* Runs between steps.  Returns false if another process is purging it. */
+extern bool purge_store(int32 store, Pass *pass);
+
+#endif

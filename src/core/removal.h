@@ -1,0 +1,76 @@
+/*
+ * removal.h
+ *		A condemned or deleting object, on its way through the purge.
+ */
+#ifndef RECLAIM_REMOVAL_H
+#define RECLAIM_REMOVAL_H
+
+#include "core/hold.h"
+#include "core/row.h"
+
+typedef enum Outcome
+{
+	OUTCOME_UNTRIED,
+	OUTCOME_DELETED,
+	OUTCOME_MISSING,	 /* it was gone already */
+	OUTCOME_HIDDEN,		 /* out of sight, but its space is not freed */
+	OUTCOME_SETBACK,	 /* it is still there, and will be tried again */
+	OUTCOME_HANDED_OVER, /* someone else deletes it, and will tell us */
+} Outcome;
+
+typedef struct Removal
+{
+	int64 object;
+	int32 dataset;
+	char *key;
+	int64 bytes; /* a store that learns the real size corrects this */
+	bool is_deleting;
+	TimestampTz condemned_at;
+	FullTransactionId condemned_xid;
+	int64 *outlives; /* those of its elders that are still there */
+	int noutlives;
+
+	int wave;	 /* it may go once all lower waves of its batch have */
+	bool spared; /* set by a rule: leave it out of this batch */
+	Outcome outcome;
+	Hold setback; /* of kind "error" or "lock"; the hint is not kept */
+} Removal;
+
+/* What removal_from_row() expects first in a SELECT from reclaim.object o */
+#define REMOVAL_COLUMNS \
+	" o.id, o.dataset_id, o.key, o.bytes, o.state = 'deleting'," \
+	" o.condemned_at, o.condemned_xid," \
+	" CASE WHEN o.outlives IS NOT NULL THEN ARRAY(" \
+	"  SELECT e.id FROM reclaim.object e WHERE e.id = ANY (o.outlives)) END "
+#define REMOVAL_NCOLUMNS 8
+
+extern Removal *removal_from_row(const Row *row);
+extern void removal_fail(Removal *removal, const char *reason);
+
+/* Of a list of Removals */
+extern int64 *removal_ids(const List *removals);
+extern List *removal_datasets(const List *removals);
+extern List *removals_of_dataset(const List *removals, int32 dataset);
+
+static inline bool
+removal_is_done(const Removal *removal)
+{
+	return removal->outcome == OUTCOME_DELETED ||
+		   removal->outcome == OUTCOME_MISSING ||
+		   removal->outcome == OUTCOME_HIDDEN;
+}
+
+static inline int64
+removal_freed_bytes(const Removal *removal)
+{
+	return removal->outcome == OUTCOME_DELETED ? removal->bytes : 0;
+}
+
+/* For totals of sizes that users may have made up: they stop at the top. */
+static inline int64
+add_bytes(int64 total, int64 bytes)
+{
+	return total > PG_INT64_MAX - bytes ? PG_INT64_MAX : total + bytes;
+}
+
+#endif

@@ -1,0 +1,86 @@
+/*
+ * rule.h
+ *		What the core asks of a rule.
+ *
+ * Only "judge" and "forget" are required.  A callback runs in a transaction
+ * unless it takes a Pass; then it runs between steps, and may run its own.
+ */
+#ifndef RECLAIM_RULE_H
+#define RECLAIM_RULE_H
+
+#include "core/dataset.h"
+#include "core/judgement.h"
+#include "core/pass.h"
+#include "core/removal.h"
+
+/* A finding of reclaim_verify(); the key may be NULL, and bytes -1. */
+typedef void (*ProblemFunction)(const char *key, const char *problem,
+								int64 bytes, void *arg);
+
+typedef struct Rule
+{
+	const char *name;
+	const char *noun; /* what its datasets are called: "journal", "topic" */
+	const Setting *settings;
+	int contents; /* the Content that it can judge */
+
+	/*
+	 * Every key in the store is its dataset's, listed in reclaim.objects or
+	 * not, so the store can have no other dataset.
+	 */
+	bool owns_store;
+
+	/*
+	 * The ids of the datasets in which a pass may find something to do.  This
+	 * is what makes an idle pass cheap.  Without it, a pass visits them all.
+	 */
+	List *(*due)(void);
+
+	/* Whatever it does in the background before it judges */
+	void (*work)(const Dataset *dataset, Pass *pass);
+
+	/* Deliver a verdict on each live object in the judgement's scope. */
+	void (*judge)(const Dataset *dataset, Judgement *judgement);
+
+	/*
+	 * The purge calls these four for each batch, with the dataset's Removals.
+	 * The first three may set "spared".
+	 *
+	 * examine:   before the mark, holding no lock; may be slow.
+	 * confirm:   in the step that marks, with the objects' rows locked FOR
+	 *            UPDATE; only for the condemned; must be quick.
+	 * release:   after the mark is durable and before the bytes go.
+	 * removed:   in the step that moves them to the history.  Returns true if
+	 *            their going may have made more garbage.
+	 */
+	void (*examine)(const Dataset *dataset, List *removals, Pass *pass);
+	void (*confirm)(const Dataset *dataset, List *removals);
+	void (*release)(const Dataset *dataset, List *removals, Pass *pass);
+	bool (*removed)(const Dataset *dataset, List *removals);
+
+	/* The Holds for which it would spare an object that is no longer live */
+	List *(*explain_removal)(const Dataset *dataset, const Removal *removal);
+
+	/* Report the broken invariants of its own tables. */
+	void (*verify)(const Dataset *dataset, ProblemFunction report, void *arg);
+
+	/* A setting was changed.  May still refuse, by raising an error. */
+	void (*altered)(const Dataset *dataset, const char *setting);
+
+	/* This is a copy that was just adopted: stored xids mean nothing here. */
+	void (*adopted)(const Dataset *dataset);
+
+	/* Delete all that it keeps about the dataset. */
+	void (*forget)(const Dataset *dataset);
+
+	/*
+	 * News for every rule: this partition is sealed, and its rows are about to
+	 * vanish without a trigger firing.  It is still attached and not locked.
+	 */
+	void (*partition_leaving)(Oid partition);
+} Rule;
+
+/* Ends with NULL */
+extern const Rule *const rules[];
+
+#endif

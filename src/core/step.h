@@ -1,0 +1,76 @@
+/*
+ * step.h
+ *		The step driver: the one home of commits and waits.
+ *
+ * Long work is ordinary code that runs outside any transaction, and calls
+ * step_run() for each thing it has to read or write.  The same code then
+ * serves the worker and CALL.  Between steps it holds no snapshot and no
+ * transaction's locks, so that is where it talks to a store or waits.
+ */
+#ifndef RECLAIM_STEP_H
+#define RECLAIM_STEP_H
+
+#include "fmgr.h"
+
+/* A step that users may be waiting for should end within this time. */
+#define STEP_BUDGET_MS 30
+
+/* How long a CALL waits for other transactions, or for a standby */
+#define STEP_PATIENCE_MS 3000
+
+/* How often a wait must call step_check_interrupts() */
+#define STEP_POLL_MS 100
+
+typedef void (*StepFunction)(void *arg);
+
+typedef enum WaitReason
+{
+	WAIT_FOR_TIMER,
+	WAIT_FOR_LOCK,
+	WAIT_FOR_TRANSACTIONS,
+	WAIT_FOR_STANDBY,
+	WAIT_FOR_STORE,
+	WAIT_FOR_NODE,
+} WaitReason;
+
+/* Make this process a worker, or run "body" as the body of a procedure. */
+extern void step_become_worker(void);
+extern void step_run_procedure(FunctionCallInfo fcinfo, const char *name,
+							   StepFunction body, void *arg);
+
+/*
+ * Run "function" in a READ COMMITTED transaction of its own, in the caller's
+ * memory context.  It waits only briefly for any lock.  On an error the
+ * transaction is rolled back before the error goes on.
+ *
+ * The commit is not flushed, so that no lock is held while we wait for a disk
+ * or a standby.  Call step_make_durable() before acting on it in the outside
+ * world.
+ */
+extern void step_run(StepFunction function, void *arg);
+
+/*
+ * Flush every step so far, and wait for the synchronous standbys to hold them.
+ * Raises an error if they do not answer in time.
+ */
+extern void step_make_durable(void);
+
+/*
+ * Return the error that "function" raised, or NULL.  A user's cancellation is
+ * not caught.  step_attempt() is for use between steps, and
+ * attempt_in_subtransaction() inside any transaction.
+ */
+extern ErrorData *step_attempt(StepFunction function, void *arg);
+extern ErrorData *attempt_in_subtransaction(StepFunction function, void *arg);
+
+/* step_attempt() of a single step_run() */
+extern ErrorData *step_try(StepFunction function, void *arg);
+
+/* CHECK_FOR_INTERRUPTS(), and a worker also makes way for DROP DATABASE. */
+extern void step_check_interrupts(void);
+
+/* Sleep until the time is up or the latch is set. */
+extern void step_sleep(long ms, WaitReason reason);
+extern uint32 step_wait_event(WaitReason reason);
+
+#endif

@@ -1,0 +1,176 @@
+/*
+ * store.c
+ *		A place where bytes live, and who may use it.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+
+#include "core/kind.h"
+#include "core/lock.h"
+#include "core/query.h"
+
+/* Of a key that is too long to show whole */
+#define SHOWN_KEY_BYTES 100
+
+const Setting store_settings[] = {
+	{"wait_for_snapshots", SETTING_BOOL, "true"},
+	{"max_deletes_per_day", SETTING_COUNT},
+	{NULL},
+};
+
+const StoreKind *
+store_kind_named(const char *name)
+{
+	StringInfoData names;
+
+	for (int i = 0; store_kinds[i]; i++)
+		if (strcmp(store_kinds[i]->name, name) == 0)
+			return store_kinds[i];
+
+	initStringInfo(&names);
+	for (int i = 0; store_kinds[i]; i++)
+		appendStringInfo(&names, "%s%s", i ? ", " : "", store_kinds[i]->name);
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unknown kind of store \"%s\"", name),
+			errhint("The kinds are: %s.", names.data));
+}
+
+Store *
+store_get(int32 id)
+{
+	const Row *row;
+	Store *store;
+
+	lock_take(LOCK_STORE, id, ShareLock);
+	row = query_row("SELECT name, kind, location, owner, grace, options,"
+					" token::text, installation, site"
+					" FROM reclaim.store WHERE id = $1",
+					q_int(id));
+	if (row == NULL)
+		return NULL;
+
+	store = palloc0(sizeof(Store));
+	store->id = id;
+	store->name = row_text(row, 0);
+	store->kind = store_kind_named(row_text(row, 1));
+	store->location = row_text(row, 2);
+	store->owner = row_oid(row, 3);
+	store->grace = interval_usecs(DatumGetIntervalP(row->values[4]), "grace");
+	store->settings = (Settings){store_settings, store->kind->settings,
+								 DatumGetJsonbP(row->values[5])};
+	store->token = row_text(row, 6);
+	store->installation = row_text(row, 7);
+	store->site = row_text(row, 8);
+	return store;
+}
+
+Store *
+store_named(const char *name)
+{
+	const Row *row = query_row("SELECT id FROM reclaim.store WHERE name = $1",
+							   q_text(name));
+
+	return row ? store_get(row_int(row, 0)) : NULL;
+}
+
+Store *
+store_open(const char *name)
+{
+	Store *store = store_named(name);
+
+	if (store == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("store \"%s\" does not exist", name),
+				errhint("The view reclaim.stores lists the stores."));
+	check_user_may_use(store->owner, "store", name);
+	return store;
+}
+
+/* The token tells it from a successor with its id, after DROP EXTENSION. */
+Store *
+store_reload(const Store *store)
+{
+	Store *current = store_get(store->id);
+
+	if (current == NULL || strcmp(current->token, store->token) != 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("store \"%s\" no longer exists", store->name));
+	return current;
+}
+
+static char *
+copy_string(const char *string)
+{
+	return string ? pstrdup(string) : NULL;
+}
+
+Store *
+store_copy(const Store *store)
+{
+	Store *copy = palloc(sizeof(Store));
+
+	*copy = *store;
+	copy->name = copy_string(store->name);
+	copy->location = copy_string(store->location);
+	copy->settings = settings_copy(&store->settings);
+	copy->token = copy_string(store->token);
+	copy->installation = copy_string(store->installation);
+	copy->site = copy_string(store->site);
+	return copy;
+}
+
+bool
+user_may_use(Oid owner)
+{
+	return has_privs_of_role(GetUserId(), owner);
+}
+
+void
+check_user_may_use(Oid owner, const char *noun, const char *name)
+{
+	if (!user_may_use(owner))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for %s \"%s\"", noun, name),
+				errhint("Only members of its owner role may use it."));
+}
+
+const char *
+store_key_problem(const Store *store, const char *key)
+{
+	size_t length = strlen(key);
+
+	if (length == 0)
+		return "A key must not be empty.";
+	if (length > MAX_KEY_BYTES)
+		return "A key may have at most " CppAsString2(MAX_KEY_BYTES) " bytes.";
+	return store->kind->key_problem ? store->kind->key_problem(key) : NULL;
+}
+
+void
+store_check_key(const Store *store, const char *key)
+{
+	const char *problem = store_key_problem(store, key);
+	int length = (int) strlen(key);
+
+	if (problem == NULL)
+		return;
+	if (length > MAX_KEY_BYTES)
+		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
+				errmsg("key \"%.*s...\" is too long",
+					   pg_mbcliplen(key, length, SHOWN_KEY_BYTES), key),
+				errdetail_internal("%s", problem));
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("\"%s\" is not a valid key of store \"%s\"", key,
+				   store->name),
+			errdetail_internal("%s", problem));
+}
+
+const char *
+store_resolve_key(const Store *store, const char *key)
+{
+	return store->kind->resolve_key ? store->kind->resolve_key(store, key) :
+									  key;
+}

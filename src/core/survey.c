@@ -1,0 +1,309 @@
+/*
+ * survey.c
+ *		Every hold on every object: the rule's and the core's together.
+ *
+ * The rule speaks for the live objects.  The others are read from the queue,
+ * and fitted in among them by age.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "core/binding.h"
+#include "core/each.h"
+#include "core/failure.h"
+#include "core/gate.h"
+#include "core/lock.h"
+#include "core/object.h"
+#include "core/rule.h"
+#include "core/step.h"
+#include "core/survey.h"
+
+/* The columns of the queue after those of a Removal */
+enum
+{
+	SETBACK = REMOVAL_NCOLUMNS,
+	SETBACK_HOLDER,
+	SETBACK_DETAIL,
+	ATTEMPTS,
+	RETRY_TIME,
+	DELETING_AT,
+};
+
+#define QUEUE_COLUMNS \
+	REMOVAL_COLUMNS ", o.setback, o.setback_holder, o.setback_detail," \
+					" o.attempts, o.retry_at, o.deleting_at "
+
+typedef struct Survey
+{
+	Judgement judgement;
+	const Dataset *dataset;
+	SurveyFunction report;
+	void *arg;
+	MemoryContext memory; /* for one object */
+
+	const Gate *gate;
+	Horizon horizon;
+	bool gate_is_busy;
+	const Hold *store_failure;
+	const Hold *dataset_failure;
+
+	QueryScan *queue;
+	const Row *next_queued;
+} Survey;
+
+char *
+pretty_bytes(int64 bytes)
+{
+	return TextDatumGetCString(
+		DirectFunctionCall1(pg_size_pretty, Int64GetDatum(bytes)));
+}
+
+static List *
+add_if_any(List *holds, const Hold *hold)
+{
+	return hold ? append_hold(holds, hold) : holds;
+}
+
+/* What keeps a condemned object from being marked */
+static List *
+gate_holds(const Survey *survey, const Removal *removal)
+{
+	const Gate *gate = survey->gate;
+	List *holds =
+		list_concat(gate_pins(gate, removal->key), gate->suspensions);
+
+	if (!gate_grace_is_over(gate, removal))
+		holds =
+			add_hold(holds, .kind = "grace", .holder = gate->store->name,
+					 .since = removal->condemned_at,
+					 .detail = psprintf("until %s", timestamptz_to_str(
+														removal->condemned_at +
+														gate->store->grace)),
+					 .hint =
+						 "Wait, or shorten the store's grace with reclaim_alter().");
+	else if (!gate_readers_are_done(gate, &survey->horizon, removal))
+		holds =
+			add_hold(holds, .kind = "snapshot",
+					 .holder = horizon_holder(&survey->horizon),
+					 .since = removal->condemned_at,
+					 .detail =
+						 "its snapshot may be older than the condemnation",
+					 .hint =
+						 "End that transaction, or set wait_for_snapshots to false.");
+	if (holds == NIL && survey->gate_is_busy)
+		holds =
+			add_hold(holds, .kind = "lock", .holder = "an open transaction",
+					 .detail =
+						 "it is changing the store's pins, suspensions or settings",
+					 .hint = "End that transaction.");
+	return holds;
+}
+
+static List *
+queued_holds(const Survey *survey, const Removal *removal, const Row *row)
+{
+	const Dataset *dataset = survey->dataset;
+	List *holds = removal->is_deleting ?
+					  add_if_any(NIL, binding_hold(dataset->store)) :
+					  gate_holds(survey, removal);
+	bool is_due = holds == NIL;
+
+	if (removal->noutlives > 0)
+		holds = add_hold(holds, .kind = "order",
+						 .holder = object_key(removal->outlives[0]),
+						 .since = removal->condemned_at,
+						 .detail = "that object must be gone first");
+	if (!row_is_null(row, SETBACK))
+		holds =
+			add_hold(holds, .kind = row_text(row, SETBACK),
+					 .holder = row_is_null(row, SETBACK_HOLDER) ?
+								   dataset->store->name :
+								   row_text(row, SETBACK_HOLDER),
+					 .since = row_time(row, DELETING_AT),
+					 .detail = row_text(row, SETBACK_DETAIL),
+					 .hint =
+						 psprintf("It is retried without end; attempts so far: %d.",
+								  row_int(row, ATTEMPTS)));
+	if (dataset->rule->explain_removal)
+		holds = list_concat(holds,
+							dataset->rule->explain_removal(dataset, removal));
+	if (is_due)
+		holds = add_if_any(add_if_any(holds, survey->store_failure),
+						   survey->dataset_failure);
+
+	if (holds == NIL && row_time(row, RETRY_TIME) == DT_NOEND)
+		holds = add_hold(holds, .kind = "pending", .holder = "agent",
+						 .since = row_time(row, DELETING_AT),
+						 .detail = "waiting for an agent to delete it",
+						 .hint = "Check that an agent serves this store.");
+	if (holds == NIL)
+		holds =
+			add_hold(holds, .kind = "pending", .holder = "purge",
+					 .since = removal->condemned_at,
+					 .detail = "waiting for the next purge",
+					 .hint = "Wait for the worker, or CALL reclaim_purge().");
+	return holds;
+}
+
+static void
+report_queued_before(Survey *survey, int64 object)
+{
+	while (survey->next_queued && row_bigint(survey->next_queued, 0) < object)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(survey->memory);
+		const Removal *removal = removal_from_row(survey->next_queued);
+		Verdict verdict = {.object = removal->object,
+						   .key = removal->key,
+						   .bytes = removal->bytes,
+						   .holds = queued_holds(survey, removal,
+												 survey->next_queued)};
+
+		survey->report(&verdict, true, survey->arg);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(survey->memory);
+		CHECK_FOR_INTERRUPTS();
+		survey->next_queued = query_scan_next(survey->queue);
+	}
+}
+
+static void
+report_live(Judgement *judgement, const Verdict *verdict)
+{
+	Survey *survey = (Survey *) judgement;
+	bool is_garbage = verdict->holds == NIL;
+	Verdict whole = *verdict;
+	MemoryContext caller;
+
+	report_queued_before(survey, verdict->object);
+	caller = MemoryContextSwitchTo(survey->memory);
+	whole.holds =
+		list_concat(gate_pins(survey->gate, verdict->key), verdict->holds);
+	if (is_garbage)
+		whole.holds =
+			add_if_any(list_concat(whole.holds, survey->gate->suspensions),
+					   survey->dataset_failure);
+	if (whole.holds == NIL)
+		whole.holds =
+			add_hold(NIL, .kind = "pending", .holder = "rule",
+					 .detail = "garbage, waiting for the next pass",
+					 .hint = "Wait for the worker, or CALL reclaim_run().");
+	survey->report(&whole, is_garbage, survey->arg);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(survey->memory);
+}
+
+static void
+ask_rule(void *arg)
+{
+	Survey *survey = arg;
+
+	survey->dataset->rule->judge(survey->dataset, &survey->judgement);
+}
+
+/* What was not judged stays, and this is why. */
+static void
+report_unjudged(Survey *survey, const ErrorData *error)
+{
+	List *holds =
+		add_hold(NIL, .kind = failure_is_lock(error) ? "lock" : "error",
+				 .holder = survey->dataset->name,
+				 .detail = failure_text(error), .hint = error->hint);
+	QueryScan *live;
+	const Row *row;
+
+	if (survey->judgement.key)
+	{
+		report_live(&survey->judgement,
+					&(Verdict){.key = survey->judgement.key, .holds = holds});
+		return;
+	}
+	live = query_scan("SELECT id, key, bytes FROM reclaim.object"
+					  " WHERE dataset_id = $1 AND state = 'live' ORDER BY id",
+					  q_int(survey->dataset->id));
+	while ((row = query_scan_next(live)) != NULL)
+	{
+		char *key = row_text(row, 1);
+
+		report_live(&survey->judgement,
+					&(Verdict){row_bigint(row, 0), key, row_bigint(row, 2),
+							   row_bigint(row, 2), holds});
+		pfree(key);
+	}
+	query_scan_close(live);
+}
+
+void
+survey_dataset(const Dataset *dataset, const char *key, SurveyFunction report,
+			   void *arg)
+{
+	const Store *store = dataset->store;
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim survey",
+							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Survey survey = {.judgement = {.purpose = JUDGE_TO_EXPLAIN,
+								   .key = key,
+								   .deliver = report_live},
+					 .dataset = dataset,
+					 .report = report,
+					 .arg = arg,
+					 .memory =
+						 AllocSetContextCreate(memory, "pg_reclaim object",
+											   ALLOCSET_DEFAULT_SIZES),
+					 .gate = gate_read(store),
+					 .gate_is_busy =
+						 !lock_is_free(LOCK_GATE, store->id, ExclusiveLock),
+					 .store_failure = failure_hold(store->id, store->name),
+					 .dataset_failure =
+						 failure_hold(dataset->id, dataset->name)};
+	const ErrorData *error = NULL;
+
+	survey.queue =
+		key ?
+			query_scan("SELECT" QUEUE_COLUMNS "FROM reclaim.object o"
+					   " WHERE store_id = $1 AND key = $2 AND state <> 'live'",
+					   q_int(store->id), q_text(key)) :
+			query_scan("SELECT" QUEUE_COLUMNS "FROM reclaim.object o"
+					   " WHERE dataset_id = $1 AND state <> 'live' ORDER BY id",
+					   q_int(dataset->id));
+	survey.next_queued = query_scan_next(survey.queue);
+	survey.horizon = horizon_take();
+
+	if (key == NULL || survey.next_queued == NULL)
+		error = attempt_in_subtransaction(ask_rule, &survey);
+	if (error)
+		report_unjudged(&survey, error);
+	report_queued_before(&survey, PG_INT64_MAX);
+	query_scan_close(survey.queue);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
+}
+
+void
+survey_store(const Store *store, const char *key, SurveyFunction report,
+			 void *arg)
+{
+	const Dataset *owner = dataset_owning(store);
+	const List *datasets;
+
+	if (owner)
+		datasets = list_make1_int(owner->id);
+	else if (key)
+		datasets = result_ints(query("SELECT dataset_id FROM reclaim.object"
+									 " WHERE store_id = $1 AND key = $2",
+									 q_int(store->id), q_text(key)));
+	else
+		datasets = result_ints(query("SELECT id FROM reclaim.dataset"
+									 " WHERE store_id = $1 ORDER BY id",
+									 q_int(store->id)));
+
+	foreach_int(id, datasets)
+	{
+		const Dataset *dataset = dataset_get(id);
+
+		if (dataset)
+			survey_dataset(dataset, key, report, arg);
+	}
+}

@@ -1,0 +1,48 @@
+/*
+ * table.h
+ *		Direct access to our own tables, for paths too hot for SQL.
+ *
+ * This treats a table as PostgreSQL treats a catalog: no constraint but
+ * uniqueness is checked, no default is filled in, and the table may have no
+ * partial or expression index.  The caller has checked the user's rights.
+ *
+ * A Table sees what was committed, or written by this transaction, before it
+ * was opened.  So lock first, and write each row at most once per opening.
+ */
+#ifndef RECLAIM_TABLE_H
+#define RECLAIM_TABLE_H
+
+#include "core/row.h"
+
+typedef struct Table Table;
+
+#define TABLE_KEY(...) \
+	(const Datum[]){__VA_ARGS__}, lengthof(((const Datum[]){__VA_ARGS__}))
+
+/* "index" serves the lookups; NULL if there will be none. */
+extern Table *table_begin(const char *name, const char *index, bool write);
+extern void table_finish(Table *table);
+
+/*
+ * Look up a unique key, as in table_find(table, TABLE_KEY(a, b)).  The row is
+ * valid until the next lookup.  table_find_locked() waits for other writers of
+ * the row, and returns its newest version.
+ */
+extern Row *table_find(Table *table, const Datum *key, int nkeys);
+extern Row *table_find_locked(Table *table, const Datum *key, int nkeys);
+
+/* The rows whose leading index columns equal "key", in the index's order */
+extern void table_seek(Table *table, const Datum *key, int nkeys);
+extern Row *table_next(Table *table);
+
+/* Write back, or delete, the row last returned. */
+extern void table_save(Table *table);
+extern void table_remove(Table *table);
+
+/* Start a row of NULLs, fill it in, and add it. */
+extern Row *table_blank(Table *table);
+extern void table_add(Table *table);
+
+extern int64 table_next_id(const char *sequence);
+
+#endif

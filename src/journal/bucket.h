@@ -1,0 +1,62 @@
+/*
+ * bucket.h
+ *		The packed form of the index of live records.
+ *
+ * A bucket is one row that covers BUCKET_IDS neighbouring record ids.  For
+ *each live record it says which segments hold its positives.
+ */
+#ifndef RECLAIM_JOURNAL_BUCKET_H
+#define RECLAIM_JOURNAL_BUCKET_H
+
+#include "lib/stringinfo.h"
+
+/* Enough to pack ascending ids well; few enough to rewrite for one random id */
+#define BUCKET_BITS 5
+#define BUCKET_IDS (1 << BUCKET_BITS)
+
+/* The positives of one record in one segment */
+typedef struct Share
+{
+	int slot; /* the low bits of the record's id */
+	int64 segment;
+	int64 positives;
+	int64 bytes;
+} Share;
+
+/* Shares come in the order of their slots, and within a slot oldest first. */
+typedef struct BucketReader
+{
+	const uint8 *next;
+	const uint8 *end;
+	Share share;
+} BucketReader;
+
+typedef struct BucketWriter
+{
+	StringInfoData packed;
+	int64 segment;
+	int count;
+} BucketWriter;
+
+static inline int64
+bucket_of(int64 record)
+{
+	return (int64) ((uint64) record & ~(uint64) (BUCKET_IDS - 1));
+}
+
+static inline int
+slot_of(int64 record)
+{
+	return (int) ((uint64) record & (BUCKET_IDS - 1));
+}
+
+/* "packed" may be NULL.  A share is valid until the next is read. */
+extern void bucket_read_begin(BucketReader *reader, const bytea *packed);
+extern const Share *bucket_read(BucketReader *reader);
+
+/* "writer" starts out zeroed, and may be used again. */
+extern void bucket_write_begin(BucketWriter *writer);
+extern void bucket_write(BucketWriter *writer, const Share *share);
+extern bytea *bucket_write_end(BucketWriter *writer);
+
+#endif

@@ -1,0 +1,339 @@
+/*
+ * catalog.c
+ *		A journal's segments, and the negatives between them.
+ *
+ * The open segment's negatives are only noted.  Sealing it applies them to
+ * their targets, and queues every segment that is spent by then for the judge.
+ */
+#include "postgres.h"
+
+#include "core/lock.h"
+#include "core/object.h"
+#include "core/removal.h"
+#include "core/table.h"
+#include "core/wake.h"
+#include "journal/catalog.h"
+#include "journal/decide.h"
+
+/* The columns of reclaim.journal */
+enum
+{
+	JOURNAL_ID,
+	JOURNAL_STYLE,
+	JOURNAL_OPEN_SEGMENT,
+};
+
+/* Of reclaim.journal_segment */
+enum
+{
+	SEGMENT_ID,
+	SEGMENT_PLACE,
+	SEGMENT_RECORDS,
+	SEGMENT_POSITIVES,
+	SEGMENT_CANCELLED,
+	SEGMENT_LIVE_BYTES,
+	SEGMENT_JOURNAL,
+	SEGMENT_SEALED,
+};
+
+/* Of reclaim.journal_negative */
+enum
+{
+	NEGATIVE_SEGMENT,
+	NEGATIVE_TARGET,
+	NEGATIVE_COUNT,
+	NEGATIVE_BYTES,
+};
+
+/* Of reclaim.journal_spent */
+enum
+{
+	SPENT_SEGMENT,
+	SPENT_PLACE,
+	SPENT_JOURNAL,
+};
+
+static const char *const style_names[] = {
+	[STYLE_RECORDS] = "records",
+	[STYLE_COUNTS] = "counts",
+};
+
+void
+journal_register(const Dataset *journal)
+{
+	query("INSERT INTO reclaim.journal (id) VALUES ($1)", q_int(journal->id));
+}
+
+void
+journal_forget(const Dataset *journal)
+{
+	QueryArg id = q_int(journal->id);
+
+	query("DELETE FROM reclaim.journal_negative n USING reclaim.journal_segment s"
+		  " WHERE s.journal_id = $1 AND n.segment_id = s.id",
+		  id);
+	query("DELETE FROM reclaim.journal_segment WHERE journal_id = $1", id);
+	query("DELETE FROM reclaim.journal_spent WHERE journal_id = $1", id);
+	query("DELETE FROM reclaim.journal_bucket WHERE journal_id = $1", id);
+	query("DELETE FROM reclaim.journal WHERE id = $1", id);
+}
+
+void
+journal_lock(const Dataset *journal)
+{
+	lock_take(LOCK_JOURNAL, journal->id, ExclusiveLock);
+}
+
+static Row *
+must_find(Table *table, Datum id)
+{
+	Row *row = table_find(table, TABLE_KEY(id));
+
+	if (row == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("a row of the journal's metadata is missing"),
+				errhint(
+					"If a restore is running, wait for it. Otherwise see reclaim_verify()."));
+	return row;
+}
+
+bool
+segment_find(const Dataset *journal, const char *key, Segment *segment)
+{
+	int64 id = object_find(journal, key);
+	Table *segments;
+	const Row *row;
+
+	if (id == 0)
+		return false;
+	segments = table_begin("journal_segment", "journal_segment_pkey", false);
+	row = table_find(segments, TABLE_KEY(Int64GetDatum(id)));
+	if (row)
+		*segment = (Segment){id,
+							 row_bool(row, SEGMENT_SEALED),
+							 row_bigint(row, SEGMENT_RECORDS),
+							 row_bigint(row, SEGMENT_POSITIVES),
+							 row_bigint(row, SEGMENT_CANCELLED),
+							 row_bigint(row, SEGMENT_LIVE_BYTES)};
+	table_finish(segments);
+	return row != NULL;
+}
+
+void
+segment_check_open(const Dataset *journal, const char *key,
+				   const Segment *segment)
+{
+	const Row *open;
+
+	if (!segment->sealed)
+		return;
+	open =
+		query_row("SELECT o.key FROM reclaim.journal j"
+				  " JOIN reclaim.object o ON o.id = j.open_segment WHERE j.id = $1",
+				  q_int(journal->id));
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot append to segment \"%s\" of journal \"%s\"", key,
+				   journal->name),
+			errdetail("The segment is sealed."),
+			open ? errhint("Append to \"%s\", or name a new segment.",
+						   row_text(open, 0)) :
+				   errhint("Name a new segment."));
+}
+
+static void
+save_and_queue_if_spent(Table *segments, const Row *segment, Table *queue)
+{
+	SegmentFacts facts = {row_bool(segment, SEGMENT_SEALED),
+						  row_bigint(segment, SEGMENT_POSITIVES),
+						  row_bigint(segment, SEGMENT_CANCELLED)};
+
+	if (segment_is_spent(&facts))
+	{
+		Row *row = table_blank(queue);
+
+		row_set(row, SPENT_SEGMENT, segment->values[SEGMENT_ID]);
+		row_set(row, SPENT_PLACE, segment->values[SEGMENT_PLACE]);
+		row_set(row, SPENT_JOURNAL, segment->values[SEGMENT_JOURNAL]);
+		table_add(queue);
+		wake_at_commit();
+	}
+	table_save(segments);
+}
+
+static void
+cancel(Row *segment, const Negatives *negatives)
+{
+	row_add(segment, SEGMENT_CANCELLED, negatives->count);
+	row_add(segment, SEGMENT_LIVE_BYTES, -negatives->bytes);
+}
+
+static void
+seal(int64 id)
+{
+	Table *segments =
+		table_begin("journal_segment", "journal_segment_pkey", true);
+	Table *noted =
+		table_begin("journal_negative", "journal_negative_pkey", false);
+	Table *queue = table_begin("journal_spent", NULL, true);
+	Negatives own = {id};
+	Row *row;
+
+	table_seek(noted, TABLE_KEY(Int64GetDatum(id)));
+	while ((row = table_next(noted)) != NULL)
+	{
+		Negatives negatives = {row_bigint(row, NEGATIVE_TARGET),
+							   row_bigint(row, NEGATIVE_COUNT),
+							   row_bigint(row, NEGATIVE_BYTES)};
+
+		if (negatives.target == id)
+		{
+			own = negatives;
+			continue;
+		}
+		row = must_find(segments, Int64GetDatum(negatives.target));
+		cancel(row, &negatives);
+		save_and_queue_if_spent(segments, row, queue);
+	}
+
+	row = must_find(segments, Int64GetDatum(id));
+	cancel(row, &own);
+	row_set(row, SEGMENT_SEALED, BoolGetDatum(true));
+	save_and_queue_if_spent(segments, row, queue);
+
+	table_finish(queue);
+	table_finish(noted);
+	table_finish(segments);
+}
+
+void
+journal_seal_open(const Dataset *journal)
+{
+	Table *journals = table_begin("journal", "journal_pkey", true);
+	Row *head = must_find(journals, Int32GetDatum(journal->id));
+
+	if (!row_is_null(head, JOURNAL_OPEN_SEGMENT))
+	{
+		seal(row_bigint(head, JOURNAL_OPEN_SEGMENT));
+		head->nulls[JOURNAL_OPEN_SEGMENT] = true;
+		table_save(journals);
+	}
+	table_finish(journals);
+}
+
+static void
+check_style(const Dataset *journal, const Row *head, Style style)
+{
+	const char *used = row_text(head, JOURNAL_STYLE);
+
+	if (used && strcmp(used, style_names[style]) != 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("journal \"%s\" takes %s, not %s", journal->name, used,
+					   style_names[style]),
+				errdetail(
+					"A journal's writer reports either its records or its counts, never both."));
+}
+
+/* Segments are created in turn, so their objects' ids give their order. */
+static void
+insert_segment(const Dataset *journal, int64 id)
+{
+	Table *segments = table_begin("journal_segment", NULL, true);
+	Row *row = table_blank(segments);
+
+	row_set(row, SEGMENT_ID, Int64GetDatum(id));
+	row_set(row, SEGMENT_PLACE, Int64GetDatum(id));
+	for (int column = SEGMENT_RECORDS; column <= SEGMENT_LIVE_BYTES; column++)
+		row_set(row, column, Int64GetDatum(0));
+	row_set(row, SEGMENT_JOURNAL, Int32GetDatum(journal->id));
+	row_set(row, SEGMENT_SEALED, BoolGetDatum(false));
+	table_add(segments);
+	table_finish(segments);
+}
+
+Segment
+segment_start(const Dataset *journal, const char *key, Style style)
+{
+	Table *journals = table_begin("journal", "journal_pkey", true);
+	Row *head = must_find(journals, Int32GetDatum(journal->id));
+	int64 id;
+
+	check_style(journal, head, style);
+	id = object_create(journal, key, 0);
+
+	/* A late retry must not bring a reclaimed segment's records back. */
+	if (object_was_deleted(journal->store, key))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot append to segment \"%s\" of journal \"%s\"",
+					   key, journal->name),
+				errdetail("The segment was sealed, and has been deleted."),
+				errhint(
+					"Name a new segment. To use this name again, write its file first."));
+
+	if (!row_is_null(head, JOURNAL_OPEN_SEGMENT))
+		seal(row_bigint(head, JOURNAL_OPEN_SEGMENT));
+	insert_segment(journal, id);
+	row_set(head, JOURNAL_STYLE, CStringGetTextDatum(style_names[style]));
+	row_set(head, JOURNAL_OPEN_SEGMENT, Int64GetDatum(id));
+	table_save(journals);
+	table_finish(journals);
+	return (Segment){id};
+}
+
+static void
+note_negatives(int64 segment, const Negatives *negatives, int count)
+{
+	Table *noted =
+		table_begin("journal_negative", "journal_negative_pkey", true);
+
+	for (const Negatives *each = negatives; each < negatives + count; each++)
+	{
+		Row *row = table_find(noted, TABLE_KEY(Int64GetDatum(segment),
+											   Int64GetDatum(each->target)));
+		bool is_new = row == NULL;
+
+		if (is_new)
+		{
+			row = table_blank(noted);
+			row_set(row, NEGATIVE_SEGMENT, Int64GetDatum(segment));
+			row_set(row, NEGATIVE_TARGET, Int64GetDatum(each->target));
+		}
+		row_add(row, NEGATIVE_COUNT, each->count);
+		row_add(row, NEGATIVE_BYTES, each->bytes);
+		if (is_new)
+			table_add(noted);
+		else
+			table_save(noted);
+	}
+	table_finish(noted);
+}
+
+void
+segment_grow(int64 segment, const Growth *growth)
+{
+	Table *segments =
+		table_begin("journal_segment", "journal_segment_pkey", true);
+	Row *row = must_find(segments, Int64GetDatum(segment));
+
+	/* This comes first because it refuses a size that could overflow. */
+	object_add_bytes(segment, growth->bytes);
+	row_add(row, SEGMENT_RECORDS, growth->records);
+	row_add(row, SEGMENT_POSITIVES, growth->positives);
+	row_add(row, SEGMENT_LIVE_BYTES, growth->live_bytes);
+	table_save(segments);
+	table_finish(segments);
+	if (growth->nnegatives > 0)
+		note_negatives(segment, growth->negatives, growth->nnegatives);
+}
+
+/* Negatives that point at a removed segment go with the segment that has them.
+ */
+bool
+segments_removed(const Dataset *journal, List *removals)
+{
+	QueryArg ids = q_bigints(removal_ids(removals), list_length(removals));
+
+	query("DELETE FROM reclaim.journal_negative WHERE segment_id = ANY ($1)",
+		  ids);
+	query("DELETE FROM reclaim.journal_segment WHERE id = ANY ($1)", ids);
+	return false;
+}

@@ -1,0 +1,68 @@
+/*
+ * catalog.h
+ *		A journal's segments, and the negatives between them.
+ *
+ * Writers of a journal take turns.  They never wait for a reclaimer: they
+ * change only segments that are not spent, and it touches only those that are.
+ */
+#ifndef RECLAIM_JOURNAL_CATALOG_H
+#define RECLAIM_JOURNAL_CATALOG_H
+
+#include "core/dataset.h"
+
+/* How a journal's writer reports.  The first report decides it. */
+typedef enum Style
+{
+	STYLE_RECORDS,
+	STYLE_COUNTS,
+} Style;
+
+typedef struct Segment
+{
+	int64 id; /* the object's */
+	bool sealed;
+	int64 records;
+	int64 positives;
+	int64 cancelled;
+	int64 live_bytes; /* before the open segment's negatives */
+} Segment;
+
+/* What one segment cancels in another, or in itself */
+typedef struct Negatives
+{
+	int64 target;
+	int64 count;
+	int64 bytes;
+} Negatives;
+
+/* What a write adds to the open segment */
+typedef struct Growth
+{
+	int64 records;
+	int64 positives;
+	int64 live_bytes;
+	int64 bytes;
+	Negatives *negatives; /* at most one for each target */
+	int nnegatives;
+} Growth;
+
+extern void journal_register(const Dataset *journal);
+extern void journal_forget(const Dataset *journal);
+
+/* Until the transaction ends.  All that follows needs this lock. */
+extern void journal_lock(const Dataset *journal);
+
+extern bool segment_find(const Dataset *journal, const char *key,
+						 Segment *segment);
+extern void segment_check_open(const Dataset *journal, const char *key,
+							   const Segment *segment);
+
+/* Seal the open segment, if there is one, and open a new one. */
+extern Segment segment_start(const Dataset *journal, const char *key,
+							 Style style);
+extern void segment_grow(int64 segment, const Growth *growth);
+extern void journal_seal_open(const Dataset *journal);
+
+extern bool segments_removed(const Dataset *journal, List *removals);
+
+#endif

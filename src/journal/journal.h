@@ -1,0 +1,20 @@
+/*
+ * journal.h
+ *		The journal rule: a segment goes when its records are all deleted, and
+ *		its deletes hide nothing that is kept.
+ *
+ * Each add or update is a "positive" in its segment.  A delete is a "negative"
+ * against each positive of its record, wherever that is.
+ */
+#ifndef RECLAIM_JOURNAL_H
+#define RECLAIM_JOURNAL_H
+
+#include "core/rule.h"
+
+extern const Rule journal_rule;
+
+/* judge.c */
+extern List *journals_due(void);
+extern void journal_judge(const Dataset *journal, Judgement *judgement);
+
+#endif

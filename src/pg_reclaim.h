@@ -1,0 +1,23 @@
+/*
+ * pg_reclaim.h
+ *		Server settings and limits.
+ */
+#ifndef PG_RECLAIM_H
+#define PG_RECLAIM_H
+
+/* Of a store, a dataset, a pin, a cursor: anything that a user names */
+#define MAX_NAME_BYTES 200
+
+/* Elements in one array argument */
+#define MAX_BATCH 1000000
+
+/* The pg_reclaim.* settings; docs/settings.md describes them */
+extern bool reclaim_enabled;
+extern int reclaim_naptime_ms;
+extern int reclaim_max_workers;
+extern int reclaim_io_timeout_ms;
+extern int reclaim_max_retry_delay_ms;
+extern int reclaim_history_retention_s;
+extern char *reclaim_site_file;
+
+#endif

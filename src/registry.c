@@ -1,0 +1,21 @@
+/*
+ * registry.c
+ *		Every kind of store and every rule.
+ */
+#include "postgres.h"
+
+#include "core/kind.h"
+#include "core/rule.h"
+#include "journal/journal.h"
+#include "store/directory.h"
+
+const StoreKind *const store_kinds[] = {
+	&directory_kind,
+	NULL,
+};
+
+/* A pass applies them in this order. */
+const Rule *const rules[] = {
+	&journal_rule,
+	NULL,
+};

@@ -1,0 +1,308 @@
+/*
+ * directory.c
+ *		The directory store: files under a folder of the server.
+ *
+ * Each operation is a job for the I/O thread.  The functions whose names end in
+ * "_job" run there.
+ */
+#include "postgres.h"
+
+#include <sys/file.h>
+
+#include "utils/memutils.h"
+
+#include "core/each.h"
+#include "core/marker.h"
+#include "core/removal.h"
+#include "store/directory.h"
+#include "store/io_thread.h"
+#include "store/portable/marker_format.h"
+#include "store/portable/path_key.h"
+#include "store/portable/tree.h"
+#include "store/portable/tree_walk.h"
+
+#define LIST_BATCH 2048
+#define LIST_BATCH_BYTES (128 * 1024)
+
+typedef struct MarkerJob
+{
+	IoJob job;
+	bool remove;
+	char text[MARKER_MAX_BYTES];
+} MarkerJob;
+
+typedef struct StatJob
+{
+	IoJob job;
+	TreeFile file;
+} StatJob;
+
+typedef struct RemoveJob
+{
+	IoJob job;
+	const char *marker;
+	bool is_not_ours;
+	TreeFile **files;
+	int count;
+} RemoveJob;
+
+typedef struct ListJob
+{
+	IoJob job;
+	MemoryContextCallback on_free;
+	bool markers_only;
+	bool begun;
+	TreeWalk walk;
+	int count;
+	Listed entries[LIST_BATCH];
+	char keys[LIST_BATCH_BYTES];
+} ListJob;
+
+static void
+fail(int error, const char *action, const char *path, const char *key)
+{
+	errno = error > 0 ? error : EINVAL;
+	ereport(ERROR, errcode_for_file_access(),
+			errmsg("could not %s \"%s/%s\": %s", action, path, key,
+				   tree_strerror(error)));
+}
+
+static void
+read_marker_job(IoJob *job, int root)
+{
+	job->error = tree_read_marker(root, ((MarkerJob *) job)->text);
+}
+
+char *
+folder_read_marker(const char *path, bool must_read)
+{
+	MarkerJob *marker =
+		io_job_create(sizeof(MarkerJob), path, read_marker_job);
+	char *text;
+
+	io_job_run(&marker->job);
+	if (must_read && marker->job.error && marker->job.error != ENOENT)
+		fail(marker->job.error, "read", path, MARKER_NAME);
+	text = marker->job.error ? NULL : pstrdup(marker->text);
+	MemoryContextDelete(marker->job.memory);
+	return text;
+}
+
+static void
+write_marker_job(IoJob *job, int root)
+{
+	const MarkerJob *marker = (MarkerJob *) job;
+
+	job->error = tree_write_marker(root, marker->remove ? NULL : marker->text);
+}
+
+void
+folder_write_marker(const char *path, const char *text)
+{
+	MarkerJob *marker =
+		io_job_create(sizeof(MarkerJob), path, write_marker_job);
+
+	marker->remove = text == NULL;
+	strlcpy(marker->text, text ? text : "", MARKER_MAX_BYTES);
+	io_job_run(&marker->job);
+	if (marker->job.error)
+		fail(marker->job.error, text ? "write" : "remove", path, MARKER_NAME);
+	MemoryContextDelete(marker->job.memory);
+}
+
+static char *
+read_marker(const Store *store)
+{
+	return folder_read_marker(store->location, true);
+}
+
+static void
+write_marker(const Store *store, const char *text)
+{
+	folder_write_marker(store->location, text);
+}
+
+static void
+stat_job(IoJob *job, int root)
+{
+	TreeFile *file = &((StatJob *) job)->file;
+
+	tree_stat(root, file);
+	job->error = file->error;
+}
+
+static bool
+stat_file(const Store *store, const char *key, int64 *bytes)
+{
+	StatJob *look = io_job_create(sizeof(StatJob), store->location, stat_job);
+	bool exists;
+
+	look->file.key = MemoryContextStrdup(look->job.memory, key);
+	io_job_run(&look->job);
+	if (look->job.error > 0)
+		fail(look->job.error, "stat", store->location, key);
+	exists = look->file.existed;
+	*bytes = look->file.bytes;
+	MemoryContextDelete(look->job.memory);
+	return exists;
+}
+
+/* Fill the next batch of entries. */
+static void
+list_job(IoJob *job, int root)
+{
+	ListJob *list = (ListJob *) job;
+	TreeWalk *walk = &list->walk;
+	size_t used = 0;
+
+	if (!list->begun)
+		job->error = tree_walk_begin(walk, root);
+	list->begun = true;
+	list->count = 0;
+	while (job->error == 0 && walk->depth > 0 && list->count < LIST_BATCH &&
+		   used + WALK_MAX_PATH <= LIST_BATCH_BYTES && io_job_heartbeat(job))
+	{
+		bool found;
+
+		job->error = tree_walk_step(walk, &found);
+		if (list->markers_only &&
+			(job->error == EACCES || job->error == ENAMETOOLONG))
+			job->error = 0;
+		if (!found || walk->is_marker != list->markers_only)
+			continue;
+		list->entries[list->count++] =
+			(Listed){list->keys + used, walk->bytes, walk->modified};
+		used += strlcpy(list->keys + used, walk->path, WALK_MAX_PATH) + 1;
+	}
+}
+
+static void
+end_walk(void *walk)
+{
+	tree_walk_end(walk);
+}
+
+/* Report the files under a folder, or else the markers of stores nested in it.
+ */
+void
+folder_walk(const char *path, bool markers_only, ListFunction report,
+			void *arg)
+{
+	ListJob *list = io_job_create(sizeof(ListJob), path, list_job);
+
+	list->markers_only = markers_only;
+	list->walk.wants_sizes = !markers_only;
+	list->on_free = (MemoryContextCallback){end_walk, &list->walk};
+	MemoryContextRegisterResetCallback(list->job.memory, &list->on_free);
+	do
+	{
+		io_job_run(&list->job);
+		if (list->job.error)
+			fail(list->job.error, "list", path, list->walk.path);
+		for (int i = 0; i < list->count; i++)
+		{
+			Listed *entry = &list->entries[i];
+
+			entry->modified = time_t_to_timestamptz(entry->modified);
+			report(entry, arg);
+		}
+	} while (list->walk.depth > 0);
+	MemoryContextDelete(list->job.memory);
+}
+
+static void
+list_files(const Store *store, ListFunction report, void *arg)
+{
+	folder_walk(store->location, false, report, arg);
+}
+
+/*
+ * The marker is read through the very directory that we unlink from, so a
+ * mount that was swapped a moment ago cannot make every file look missing.
+ *
+ * A thread that we gave up on may still be inside an unlink.  Its flock keeps
+ * any other purge from finishing that key, and so keeps the key from reuse.
+ */
+static void
+remove_job(IoJob *job, int root)
+{
+	RemoveJob *removal = (RemoveJob *) job;
+	char marker[MARKER_MAX_BYTES];
+
+	if (flock(root, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+		job->error = EWOULDBLOCK;
+	else if (tree_read_marker(root, marker) != 0 ||
+			 strcmp(marker, removal->marker) != 0)
+		removal->is_not_ours = true;
+	else
+		tree_remove(root, removal->files, removal->count, io_job_heartbeat,
+					job);
+}
+
+static void
+set_outcome(Removal *removal, const TreeFile *file)
+{
+	if (file->error)
+		removal_fail(removal, psprintf("could not remove the file: %s",
+									   tree_strerror(file->error)));
+	else if (file->existed)
+	{
+		removal->outcome = OUTCOME_DELETED;
+		removal->bytes = file->bytes;
+	}
+	else
+		removal->outcome = OUTCOME_MISSING;
+}
+
+static void
+remove_files(const Store *store, List *removals)
+{
+	RemoveJob *job =
+		io_job_create(sizeof(RemoveJob), store->location, remove_job);
+	MemoryContext caller = MemoryContextSwitchTo(job->job.memory);
+	TreeFile *files = palloc0(sizeof(TreeFile) * list_length(removals));
+
+	job->marker = marker_text(store);
+	job->files = palloc(sizeof(TreeFile *) * list_length(removals));
+	foreach_ptr(Removal, removal, removals)
+	{
+		files[job->count].key = pstrdup(removal->key);
+		job->files[job->count] = &files[job->count];
+		job->count++;
+	}
+	MemoryContextSwitchTo(caller);
+
+	io_job_run(&job->job);
+	if (job->job.error == EWOULDBLOCK)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("another process has locked \"%s\"", store->location),
+				errdetail(
+					"An earlier purge may still be waiting for the file system."));
+	if (job->job.error)
+		fail(job->job.error, "open", store->location, "");
+	if (job->is_not_ours)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the marker in \"%s\" changed during the purge",
+					   store->location));
+
+	for (int i = 0; i < job->count; i++)
+		set_outcome(list_nth(removals, i), &files[i]);
+	MemoryContextDelete(job->job.memory);
+}
+
+const StoreKind directory_kind = {
+	.name = "directory",
+	.content = CONTENT_FILES,
+	.is_outside = true,
+	.uses_server_rights = true,
+	.locate = directory_locate,
+	.overlaps = directory_overlaps,
+	.check = directory_check,
+	.created = directory_check_nesting,
+	.key_problem = path_key_problem,
+	.read_marker = read_marker,
+	.write_marker = write_marker,
+	.stat = stat_file,
+	.list = list_files,
+	.remove = remove_files,
+};

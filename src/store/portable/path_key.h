@@ -1,0 +1,13 @@
+/*
+ * path_key.h
+ *		Keys that are paths under a store's root.
+ */
+#ifndef RECLAIM_PATH_KEY_H
+#define RECLAIM_PATH_KEY_H
+
+#define MAX_PART_BYTES 255
+
+/* Why the key could lead out of the store or to its marker, or NULL */
+extern const char *path_key_problem(const char *key);
+
+#endif

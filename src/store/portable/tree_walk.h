@@ -1,0 +1,39 @@
+/*
+ * tree_walk.h
+ *		Listing the files under a root folder, in memory that grows only with
+ *		the depth.  Plain C, with errors as in tree.h.
+ */
+#ifndef RECLAIM_TREE_WALK_H
+#define RECLAIM_TREE_WALK_H
+
+#include <dirent.h>
+
+#define WALK_MAX_DEPTH 64
+#define WALK_MAX_PATH 4096
+
+typedef struct TreeWalk
+{
+	bool wants_sizes;
+
+	/* The file just found, or the place of the error */
+	char path[WALK_MAX_PATH];
+	bool is_marker; /* of a nested store, whose files are left out */
+	int64 bytes;
+	time_t modified;
+
+	int depth;
+	DIR *folders[WALK_MAX_DEPTH];
+	size_t lengths[WALK_MAX_DEPTH];
+} TreeWalk;
+
+/* "walk" starts out zeroed. */
+extern int tree_walk_begin(TreeWalk *walk, int root);
+
+/*
+ * Look at one entry.  Sets *found if it is a regular file other than the
+ * root's marker.  The walk is over when its depth is 0.
+ */
+extern int tree_walk_step(TreeWalk *walk, bool *found);
+extern void tree_walk_end(TreeWalk *walk);
+
+#endif

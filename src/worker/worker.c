@@ -1,0 +1,199 @@
+/*
+ * worker.c
+ *		The background worker of one database.
+ *
+ * With the library preloaded it runs a pass on a timer, and when a commit wakes
+ * it.  Otherwise a *_reclaim() call has started it: it only purges, and exits.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "core/pass.h"
+#include "core/roster.h"
+#include "core/schema.h"
+#include "core/step.h"
+#include "pg_reclaim.h"
+
+/* However busy the writers are, passes are at least this far apart. */
+#define MIN_NAP_MS 100
+
+/* How often a sleeping worker looks out for DROP DATABASE, and for a crowd */
+#define NAP_SLICE_MS 200
+
+PGDLLEXPORT void reclaim_worker_main(Datum arg);
+
+static void
+reload_settings(void)
+{
+	if (ConfigReloadPending)
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+	}
+}
+
+static void
+look_for_extension(void *is_installed)
+{
+	*(bool *) is_installed = schema_is_installed();
+}
+
+static bool
+has_a_job(void)
+{
+	bool is_installed = false;
+
+	reload_settings();
+	step_run(look_for_extension, &is_installed);
+	if (!is_installed)
+		roster_tell_launcher((Notice){MyDatabaseId, false});
+	return is_installed && reclaim_enabled;
+}
+
+/* An error that no store or dataset is to blame for must not end the worker. */
+static void
+run_logging_errors(StepFunction function, Pass *pass)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(TopMemoryContext, "pg_reclaim worker",
+							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	ErrorData *error;
+
+	pass->started = GetCurrentTimestamp();
+	error = step_attempt(function, pass);
+	if (error)
+	{
+		error->elevel = WARNING;
+		ThrowErrorData(error);
+		roster_report(NULL, 0, 0);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
+
+	/* Autovacuum goes by these counts. */
+	pgstat_report_stat(true);
+}
+
+static void
+run_once(void *pass)
+{
+	pass_run(pass);
+}
+
+static void
+run_until_settled(void *pass)
+{
+	pass_settle(pass);
+}
+
+/*
+ * Sleep for the naptime, or for "sooner_ms" if that is less.  Returns false if
+ * another database needs our place, or work was turned off.
+ */
+static bool
+nap(int sooner_ms)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	bool woken = false;
+
+	for (;;)
+	{
+		long slept =
+			TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
+		long length;
+
+		reload_settings();
+		woken |= roster_take_wakeup();
+		if (!reclaim_enabled)
+			return false;
+		if (roster_is_crowded())
+		{
+			/* Go to the back of the line. */
+			if (woken || sooner_ms == 0)
+				roster_tell_launcher((Notice){MyDatabaseId, true});
+			return false;
+		}
+		length = Min(reclaim_naptime_ms,
+					 woken ? Min(sooner_ms, MIN_NAP_MS) : sooner_ms);
+		if (slept >= length)
+			return true;
+		step_sleep(Min(length - slept, NAP_SLICE_MS), WAIT_FOR_TIMER);
+	}
+}
+
+static void
+serve_database(void)
+{
+	int retry_ms = MIN_NAP_MS;
+	int sooner_ms;
+
+	do
+	{
+		Pass pass = {.apply_rules = true};
+
+		if (!has_a_job())
+			return;
+		run_logging_errors(run_once, &pass);
+
+		/* What a transaction holds is usually free soon, but not always. */
+		sooner_ms = pass.again ? 0 : pass.waiting ? retry_ms : PG_INT32_MAX;
+		retry_ms = pass.waiting && !pass.progress ?
+					   Min(retry_ms * 2, Max(reclaim_naptime_ms, MIN_NAP_MS)) :
+					   MIN_NAP_MS;
+	} while (nap(sooner_ms));
+}
+
+static void
+purge_and_exit(void)
+{
+	do
+	{
+		Pass pass = {.apply_rules = false};
+
+		(void) roster_take_wakeup();
+		if (has_a_job())
+			run_logging_errors(run_until_settled, &pass);
+	} while (!roster_leave_unless_woken());
+}
+
+void
+reclaim_worker_main(Datum arg)
+{
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(arg),
+											  InvalidOid, 0);
+
+	/* The database's owner may have set these for users. */
+	SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET,
+					PGC_S_OVERRIDE);
+	SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_isolation", "read committed",
+					PGC_SUSET, PGC_S_OVERRIDE);
+	MemoryContextSwitchTo(TopMemoryContext);
+	step_become_worker();
+
+	/* If the database has a worker already, that one does our job. */
+	if (!roster_join(true) &&
+		(roster_wake_worker(MyDatabaseId) || !roster_join(true)))
+		proc_exit(0);
+
+	if (roster_is_preloaded())
+		serve_database();
+	else
+		purge_and_exit();
+	proc_exit(0);
+}
