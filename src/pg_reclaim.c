@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "core/estimate.h"
 #include "core/roster.h"
 #include "pg_reclaim.h"
 #include "worker/launcher.h"
@@ -64,6 +65,7 @@ _PG_init(void)
 							   NULL, &reclaim_site_file, "", PGC_SIGHUP,
 							   GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("pg_reclaim");
+	estimate_install_hook();
 
 	if (process_shared_preload_libraries_in_progress)
 	{

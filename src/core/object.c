@@ -23,19 +23,15 @@ enum
 /* An exabyte, which leaves room to add sizes up */
 #define MAX_OBJECT_BYTES (INT64CONST(1) << 60)
 
+#define BY_KEY(store, key) \
+	TABLE_KEY(Int32GetDatum((store)->id), CStringGetTextDatum(key))
+
 static void
 check_bytes(int64 bytes)
 {
 	if (bytes < 0 || bytes > MAX_OBJECT_BYTES)
 		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
 				errmsg("an object's size must be between 0 and 2^60 bytes"));
-}
-
-static Row *
-find_by_key(Table *table, const Store *store, const char *key)
-{
-	return table_find(table, TABLE_KEY(Int32GetDatum(store->id),
-									   CStringGetTextDatum(key)));
 }
 
 int64
@@ -48,7 +44,7 @@ object_create(const Dataset *dataset, const char *key, int64 bytes)
 
 	store_check_key(store, key);
 	check_bytes(bytes);
-	row = find_by_key(table, store, key);
+	row = table_find(table, BY_KEY(store, key));
 	if (row)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("store \"%s\" already has an object \"%s\"",
@@ -76,7 +72,7 @@ int64
 object_find(const Dataset *dataset, const char *key)
 {
 	Table *table = table_begin("object", "object_by_key", false);
-	const Row *row = find_by_key(table, dataset->store, key);
+	const Row *row = table_find(table, BY_KEY(dataset->store, key));
 	int64 id = row && row_int(row, OBJECT_DATASET) == dataset->id ?
 				   row_bigint(row, OBJECT_ID) :
 				   0;
@@ -98,10 +94,10 @@ object_key(int64 object)
 }
 
 static void
-change_bytes(int64 object, int64 bytes, bool add)
+change_bytes(const Dataset *dataset, const char *key, int64 bytes, bool add)
 {
-	Table *table = table_begin("object", "object_pkey", true);
-	Row *row = table_find_locked(table, TABLE_KEY(Int64GetDatum(object)));
+	Table *table = table_begin("object", "object_by_key", true);
+	Row *row = table_find_locked(table, BY_KEY(dataset->store, key));
 
 	check_bytes(bytes);
 	if (row)
@@ -115,16 +111,16 @@ change_bytes(int64 object, int64 bytes, bool add)
 }
 
 void
-object_add_bytes(int64 object, int64 bytes)
+object_add_bytes(const Dataset *dataset, const char *key, int64 bytes)
 {
 	if (bytes != 0)
-		change_bytes(object, bytes, true);
+		change_bytes(dataset, key, bytes, true);
 }
 
 void
-object_set_bytes(int64 object, int64 bytes)
+object_set_bytes(const Dataset *dataset, const char *key, int64 bytes)
 {
-	change_bytes(object, bytes, false);
+	change_bytes(dataset, key, bytes, false);
 }
 
 void
@@ -170,8 +166,7 @@ object_was_deleted(const Store *store, const char *key)
 	bool in_history;
 	int64 bytes;
 
-	table_seek(history,
-			   TABLE_KEY(Int32GetDatum(store->id), CStringGetTextDatum(key)));
+	table_seek(history, BY_KEY(store, key));
 	in_history = table_next(history) != NULL;
 	table_finish(history);
 	return in_history && store->kind->stat &&

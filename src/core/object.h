@@ -17,8 +17,10 @@ extern int64 object_create(const Dataset *dataset, const char *key,
 extern int64 object_find(const Dataset *dataset, const char *key);
 
 extern char *object_key(int64 object);
-extern void object_add_bytes(int64 object, int64 bytes);
-extern void object_set_bytes(int64 object, int64 bytes);
+extern void object_add_bytes(const Dataset *dataset, const char *key,
+							 int64 bytes);
+extern void object_set_bytes(const Dataset *dataset, const char *key,
+							 int64 bytes);
 
 /* The same object now goes by another key, and its pins follow it. */
 extern void object_rename(const Store *store, int64 object, const char *key);

@@ -77,6 +77,7 @@ enter(const QueryMode *mode)
 	caller.guc_level = NewGUCNestLevel();
 	set_locally("search_path", "pg_catalog, pg_temp");
 	set_locally("jit", "off");
+	set_locally("max_parallel_workers_per_gather", "0");
 
 	if (OidIsValid(mode->role))
 		set_locally("row_security", "off");

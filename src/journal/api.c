@@ -58,7 +58,8 @@ append(const Dataset *journal, const char *key, Record *records, int count,
 	if (known >= count && first_position != AT_THE_END)
 		return;
 	segment_check_open(journal, key, &segment);
-	records_append(journal, segment.id, records + known, count - (int) known);
+	records_append(journal, key, segment.id, records + known,
+				   count - (int) known);
 }
 
 static Op

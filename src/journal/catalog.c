@@ -308,14 +308,15 @@ note_negatives(int64 segment, const Negatives *negatives, int count)
 }
 
 void
-segment_grow(int64 segment, const Growth *growth)
+segment_grow(const Dataset *journal, const char *key, int64 segment,
+			 const Growth *growth)
 {
 	Table *segments =
 		table_begin("journal_segment", "journal_segment_pkey", true);
 	Row *row = must_find(segments, Int64GetDatum(segment));
 
 	/* This comes first because it refuses a size that could overflow. */
-	object_add_bytes(segment, growth->bytes);
+	object_add_bytes(journal, key, growth->bytes);
 	row_add(row, SEGMENT_RECORDS, growth->records);
 	row_add(row, SEGMENT_POSITIVES, growth->positives);
 	row_add(row, SEGMENT_LIVE_BYTES, growth->live_bytes);

@@ -60,7 +60,8 @@ extern void segment_check_open(const Dataset *journal, const char *key,
 /* Seal the open segment, if there is one, and open a new one. */
 extern Segment segment_start(const Dataset *journal, const char *key,
 							 Style style);
-extern void segment_grow(int64 segment, const Growth *growth);
+extern void segment_grow(const Dataset *journal, const char *key,
+						 int64 segment, const Growth *growth);
 extern void journal_seal_open(const Dataset *journal);
 
 extern bool segments_removed(const Dataset *journal, List *removals);

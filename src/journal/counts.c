@@ -117,6 +117,6 @@ counts_report(const Dataset *journal, const char *key, int64 positives,
 
 	segment = segment_start(journal, key, STYLE_COUNTS);
 	read_negatives(journal, negatives, segment.id, &growth);
-	segment_grow(segment.id, &growth);
+	segment_grow(journal, key, segment.id, &growth);
 	journal_seal_open(journal);
 }

@@ -230,8 +230,8 @@ total_by_target(Growth *growth)
 }
 
 void
-records_append(const Dataset *journal, int64 segment, Record *records,
-			   int count)
+records_append(const Dataset *journal, const char *key, int64 segment,
+			   Record *records, int count)
 {
 	Append append = {journal, segment};
 	Table *buckets =
@@ -244,5 +244,5 @@ records_append(const Dataset *journal, int64 segment, Record *records,
 
 	if (append.growth.nnegatives > 1)
 		total_by_target(&append.growth);
-	segment_grow(segment, &append.growth);
+	segment_grow(journal, key, segment, &append.growth);
 }

@@ -24,7 +24,7 @@ typedef struct Record
 } Record;
 
 /* Append records to the open segment.  Reorders the array. */
-extern void records_append(const Dataset *journal, int64 segment,
-						   Record *records, int count);
+extern void records_append(const Dataset *journal, const char *key,
+						   int64 segment, Record *records, int count);
 
 #endif

@@ -1,0 +1,10 @@
+/*
+ * estimate.h
+ *		What the planner is told about the size of our tables.
+ */
+#ifndef RECLAIM_ESTIMATE_H
+#define RECLAIM_ESTIMATE_H
+
+extern void estimate_install_hook(void);
+
+#endif
