@@ -290,7 +290,7 @@ purge_batches(Purge *purge)
 static bool
 lock_store(const Purge *purge)
 {
-	volatile bool locked;
+	volatile bool locked = false;
 
 	if (!purge->batch.pass->is_call)
 		return !should_yield(purge) &&
