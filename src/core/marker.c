@@ -57,6 +57,18 @@ token_is_in_use(const char *token)
 					 q_text(token)) != NULL;
 }
 
+/* A rollback would bring the store back, so its marker must still be there. */
+static void
+check_not_just_forgotten(const char *token)
+{
+	foreach_ptr(Store, store, released)
+		if (strcmp(store->token, token) == 0)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("\"%s\" belongs to store \"%s\" until this transaction commits",
+						   store->location, store->name),
+					errhint("Commit reclaim_forget() first."));
+}
+
 /* A creation that was rolled back leaves one, and so does DROP EXTENSION. */
 bool
 marker_is_stale(const char *text)
@@ -66,6 +78,7 @@ marker_is_stale(const char *text)
 
 	if (!marker_parse(text, &marker))
 		return false;
+	check_not_just_forgotten(marker.token);
 	marker_format(ours, marker.token, binding_site());
 	return strcmp(text, ours) == 0 && !token_is_in_use(marker.token);
 }
