@@ -155,7 +155,10 @@ alter_store(Store *store, const char *setting, FunctionCallInfo fcinfo)
 	lock_take(LOCK_GATE, store->id, ShareLock);
 	query("SELECT FROM reclaim.store WHERE id = $1 FOR UPDATE",
 		  q_int(store->id));
+
+	/* It may have been given away while we waited. */
 	store = store_reload(store);
+	check_user_may_use(store->owner, "store", store->name);
 
 	if (is_grace)
 		query("UPDATE reclaim.store SET grace = $2 WHERE id = $1",
