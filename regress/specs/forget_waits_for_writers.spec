@@ -1,0 +1,33 @@
+# Forgetting a journal waits for its writers, and leaves none of their rows.
+
+setup
+{
+    CREATE EXTENSION pg_reclaim;
+    DO $$ BEGIN
+        PERFORM reclaim_store_create('files', 'directory', test.folder('files'), grace => '0');
+        PERFORM journal_create('j', 'files');
+        CALL test.write_files('files', ARRAY['1']);
+        PERFORM journal_add('j', '1', 1);
+    END $$;
+}
+teardown { DROP EXTENSION pg_reclaim CASCADE; }
+
+session writer
+setup { BEGIN; }
+step write { SELECT journal_add('j', '2', 2); }
+step forget_too { SELECT reclaim_forget('j'); }
+step writer_ends { COMMIT; }
+
+session admin
+setup { BEGIN; }
+step forget { SELECT reclaim_forget('j'); }
+step admin_ends { COMMIT; }
+step rows_left
+{
+    SELECT (SELECT count(*) FROM reclaim.object) + (SELECT count(*) FROM reclaim.journal_segment)
+           + (SELECT count(*) FROM reclaim.journal_bucket) AS rows_left;
+}
+
+permutation write forget writer_ends admin_ends rows_left
+permutation forget write admin_ends writer_ends rows_left
+permutation forget forget_too admin_ends writer_ends rows_left
