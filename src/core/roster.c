@@ -96,10 +96,14 @@ worker_of(Roster *roster, Oid database)
 	return NULL;
 }
 
+/* A commit may have woken a worker that was already on its way out. */
 static void
 leave_at_exit(int code, Datum arg)
 {
+	if (roster_leave_unless_woken())
+		return;
 	roster_leave();
+	roster_tell_launcher((Notice){MyDatabaseId, true});
 }
 
 /* Fails if no seat is free, or the database has its worker already. */
