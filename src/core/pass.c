@@ -31,7 +31,7 @@
 
 typedef struct Agenda
 {
-	const Pass *pass;
+	Pass *pass;
 	List *datasets;
 	List *stores;
 	List *failing; /* those of the above that failed last time */
@@ -260,6 +260,8 @@ visit_each(Pass *pass, const List *subjects, const List *failing,
 	{
 		Visit visit = {pass, subject};
 
+		if (!step_may_go_on())
+			break;
 		MemoryContextSwitchTo(memory);
 		if (pass_attempt(pass, subject, function, &visit) && !visit.skipped &&
 			list_member_int(failing, subject))
@@ -269,6 +271,21 @@ visit_each(Pass *pass, const List *subjects, const List *failing,
 	}
 }
 
+static void
+run_round(void *arg)
+{
+	Agenda *agenda = arg;
+
+	step_run(list_everything, agenda);
+	visit_each(agenda->pass, agenda->datasets, agenda->failing, visit_dataset);
+	if (agenda->datasets != NIL)
+		step_run(list_stores, agenda);
+	visit_each(agenda->pass, agenda->stores, agenda->failing, visit_store);
+	if (agenda->must_prune)
+		history_prune();
+}
+
+/* A lock on one of our own tables, such as VACUUM FULL's, only delays it. */
 void
 pass_run(Pass *pass)
 {
@@ -280,20 +297,11 @@ pass_run(Pass *pass)
 	ErrorData *error;
 
 	pass->progress = pass->waiting = pass->again = false;
-	error = step_try(list_everything, &agenda);
+	error = step_attempt(run_round, &agenda);
 	if (error && !failure_is_lock(error))
 		ReThrowError(error);
 	if (error)
 		pass->waiting = true;
-	else
-	{
-		visit_each(pass, agenda.datasets, agenda.failing, visit_dataset);
-		if (agenda.datasets != NIL)
-			step_run(list_stores, &agenda);
-		visit_each(pass, agenda.stores, agenda.failing, visit_store);
-		if (agenda.must_prune)
-			history_prune();
-	}
 	roster_report(NULL, 0, 0);
 	roster_pass_done();
 	MemoryContextSwitchTo(caller);
@@ -306,7 +314,7 @@ pass_settle(Pass *pass)
 	TimestampTz stalled_since = 0;
 	int busy_rounds = 0;
 
-	for (;;)
+	while (step_may_go_on())
 	{
 		pass_run(pass);
 		if (pass->again || (pass->progress && ++busy_rounds < MAX_BUSY_ROUNDS))

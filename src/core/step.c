@@ -8,6 +8,7 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
+#include "postmaster/interrupt.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
@@ -25,6 +26,7 @@
 #include "core/query.h"
 #include "core/roster.h"
 #include "core/step.h"
+#include "pg_reclaim.h"
 
 /* Users queue behind a step that waits, and it may wait more than once. */
 #define STEP_LOCK_TIMEOUT "25ms"
@@ -277,6 +279,19 @@ step_check_interrupts(void)
 	CHECK_FOR_INTERRUPTS();
 	if (is_worker && database_is_wanted(MyDatabaseId))
 		proc_exit(0);
+}
+
+bool
+step_may_go_on(void)
+{
+	if (!is_worker)
+		return true;
+	if (ConfigReloadPending)
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+	}
+	return reclaim_enabled;
 }
 
 void

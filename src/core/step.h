@@ -69,6 +69,12 @@ extern ErrorData *step_try(StepFunction function, void *arg);
 /* CHECK_FOR_INTERRUPTS(), and a worker also makes way for DROP DATABASE. */
 extern void step_check_interrupts(void);
 
+/*
+ * Between steps: a worker reloads its settings, and learns whether background
+ * work is still enabled.  A CALL always goes on.
+ */
+extern bool step_may_go_on(void);
+
 /* Sleep until the time is up or the latch is set. */
 extern void step_sleep(long ms, WaitReason reason);
 extern uint32 step_wait_event(WaitReason reason);

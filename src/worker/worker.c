@@ -9,6 +9,7 @@
 
 #include <signal.h>
 
+#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
@@ -34,16 +35,6 @@
 PGDLLEXPORT void reclaim_worker_main(Datum arg);
 
 static void
-reload_settings(void)
-{
-	if (ConfigReloadPending)
-	{
-		ConfigReloadPending = false;
-		ProcessConfigFile(PGC_SIGHUP);
-	}
-}
-
-static void
 look_for_extension(void *is_installed)
 {
 	*(bool *) is_installed = schema_is_installed();
@@ -54,11 +45,10 @@ has_a_job(void)
 {
 	bool is_installed = false;
 
-	reload_settings();
 	step_run(look_for_extension, &is_installed);
 	if (!is_installed)
 		roster_tell_launcher((Notice){MyDatabaseId, false});
-	return is_installed && reclaim_enabled;
+	return is_installed && step_may_go_on();
 }
 
 /* An error that no store or dataset is to blame for must not end the worker. */
@@ -114,9 +104,8 @@ nap(int sooner_ms)
 			TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
 		long length;
 
-		reload_settings();
 		woken |= roster_take_wakeup();
-		if (!reclaim_enabled)
+		if (!step_may_go_on())
 			return false;
 		if (roster_is_crowded())
 		{
@@ -168,23 +157,56 @@ purge_and_exit(void)
 	} while (!roster_leave_unless_woken());
 }
 
+/*
+ * A database's owner can set any of these for it, and must not stop the worker
+ * or change what its queries mean.  This comes before the connection, which a
+ * transaction_timeout would already end.
+ */
+static void
+override_settings(void)
+{
+	static const char *const settings[][2] =
+	{ {"search_path", "pg_catalog, pg_temp"},
+	  {"default_transaction_isolation", "read committed"},
+	  {"default_transaction_read_only", "off"},
+	  {"exit_on_error", "off"},
+	  {"array_nulls", "on"},
+	  {"standard_conforming_strings", "on"},
+	  {"transform_null_equals", "off"},
+	  {"statement_timeout", "0"},
+	  {"lock_timeout", "0"},
+#if PG_VERSION_NUM >= 170000
+	  {"transaction_timeout", "0"},
+#endif
+	};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET,
+						PGC_S_OVERRIDE);
+}
+
+/* Likewise; as the owner, the worker would see only the owner's stores. */
+static void
+override_user(void *arg)
+{
+	SetConfigOption("session_authorization",
+					GetUserNameFromId(BOOTSTRAP_SUPERUSERID, false), PGC_SUSET,
+					PGC_S_OVERRIDE);
+	SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE);
+}
+
 void
 reclaim_worker_main(Datum arg)
 {
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
+	override_settings();
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(arg),
 											  InvalidOid, 0);
-
-	/* The database's owner may have set these for users. */
-	SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET,
-					PGC_S_OVERRIDE);
-	SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_isolation", "read committed",
-					PGC_SUSET, PGC_S_OVERRIDE);
 	MemoryContextSwitchTo(TopMemoryContext);
 	step_become_worker();
+	step_run(override_user, NULL);
 
 	/* If the database has a worker already, that one does our job. */
 	if (!roster_join(true) &&
