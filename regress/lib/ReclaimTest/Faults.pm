@@ -1,0 +1,82 @@
+# Makes a server's calls on a store's files fail, hang or crash it, and lists
+# them.  faults.c does the work, in every program started after load_faults().
+#
+# The calls are open, create, write, unlink and sync.  The actions are:
+#
+#   EIO, ENOSPC, ...          fail with that error
+#   hang                      block until the fault is lifted, deaf to signals
+#   kill_before, kill_after   SIGKILL the process, and so crash the server
+package ReclaimTest::Faults;
+
+use strict;
+use warnings;
+
+use Carp     qw(croak);
+use Errno    ();
+use Exporter qw(import);
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
+
+use ReclaimTest;
+
+## no critic (ProhibitAutomaticExportation)
+our @EXPORT = qw(load_faults set_faults file_calls wait_for_call);
+## use critic
+
+my $control;
+
+# Call it before start_node().
+sub load_faults
+{
+	my $library = compile_c('regress/lib/faults.c', qw(-shared -fPIC));
+
+	$control = make_folder('faults');
+	set_faults();
+	## no critic (RequireLocalizedPunctuationVars)
+	@ENV{qw(LD_PRELOAD PG_RECLAIM_FAULTS)} = ($library, $control);
+	## use critic
+	return;
+}
+
+# Replaces the faults in force, and forgets the calls so far.  Each fault is
+# [call, action, path]; a folder's path covers all that is under it.
+sub set_faults
+{
+	my @faults = @_;
+	my $rules = '';
+
+	for my $fault (@faults)
+	{
+		my ($call, $action, $path) = @$fault;
+
+		$action = Errno->can($action)->() if $action =~ /^E/;
+		$rules .= "$call $action $path\n";
+	}
+	for my $file ([ log => '' ], [ rules => $rules ])
+	{
+		append_to_file("$control/draft", $file->[1]);
+		rename "$control/draft", "$control/$file->[0]"
+		  or croak "cannot set the faults: $!";
+	}
+	return;
+}
+
+# Returns the calls of the given kinds that were begun under a folder since
+# set_faults(), in order: "unlink old/1.log", "sync old", "sync .".
+sub file_calls
+{
+	my ($folder, @kinds) = @_;
+	my $kind = join '|', @kinds;
+
+	return map { m{^($kind) \Q$folder\E(?:/(.*))?$} ? "$1 " . ($2 // '.') : () }
+	  split /\n/, slurp_file("$control/log");
+}
+
+sub wait_for_call
+{
+	my ($folder, $kind) = @_;
+
+	return wait_until(sub { scalar file_calls($folder, $kind) },
+		"$kind in $folder");
+}
+
+1;
