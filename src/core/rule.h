@@ -10,6 +10,7 @@
 
 #include "core/dataset.h"
 #include "core/judgement.h"
+#include "core/listing.h"
 #include "core/pass.h"
 #include "core/removal.h"
 
@@ -63,6 +64,17 @@ typedef struct Rule
 
 	/* Report the broken invariants of its own tables. */
 	void (*verify)(const Dataset *dataset, ProblemFunction report, void *arg);
+
+	/*
+	 * Only if it owns its store: read the store's listing, and add the entries
+	 * that nothing accounts for to "orphans", and the keys that must exist and
+	 * are not listed to "missing".  It sees the latest data, and writes
+	 * nothing. It need not mind races, because reclaim_verify() believes only
+	 * what it is told twice.  Without this, reclaim.object is taken to be
+	 * complete.
+	 */
+	void (*compare)(const Dataset *dataset, Listing *listing, Listing *orphans,
+					Listing *missing);
 
 	/* A setting was changed.  May still refuse, by raising an error. */
 	void (*altered)(const Dataset *dataset, const char *setting);
