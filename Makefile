@@ -3,7 +3,7 @@
 
 # These targets install what they need, PostgreSQL included, so they have to
 # work before there is a PGXS to include.
-TASKS = test accept psql demo bench lint format
+TASKS = test accept psql demo bench lint format dist deb distcheck
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 
@@ -111,3 +111,9 @@ lint:
 
 format:
 	@scripts/format $(F)
+
+dist deb:
+	@scripts/package $@
+
+distcheck:
+	@scripts/package check

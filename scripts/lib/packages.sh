@@ -98,7 +98,7 @@ need_postgres() {
 # Installs what the TAP tests and the benchmarks run beside the server.  Call
 # need_postgres first.
 need_peers() {
-	local packages=(perl libipc-run-perl cron rclone) major prefix
+	local packages=(perl libipc-run-perl cron rclone prometheus prometheus-postgres-exporter) major prefix
 
 	if have dpkg-query; then
 		# The TAP modules come with the server's development files, and serve
