@@ -56,9 +56,14 @@ sub reader_holds
 }
 
 reader_holds('1.log', $SENDER_XMIN, 'walsender');
+
+$standby->stop;
+make_garbage($primary, 'files', $folder, ['alone.log']);
+ok(wait_for_files($folder), 'a standby that has left, and has no slot, holds nothing');
+
 sql($primary, q{SELECT pg_create_physical_replication_slot('standby')});
 $standby->append_conf('postgresql.conf', q{primary_slot_name = 'standby'});
-$standby->restart;
+$standby->start;
 reader_holds('2.log', $SLOT_XMIN, 'slot');
 
 # The standby is left with a file that is due.

@@ -25,6 +25,13 @@ is_our_worker(const List *seats, int pid)
 	return false;
 }
 
+/* A walsender that has exited leaves its xmin behind in its PGPROC. */
+static bool
+is_running(const volatile PGPROC *proc)
+{
+	return BackendPidGetProcWithLock(proc->pid) == proc;
+}
+
 Horizon
 horizon_take(void)
 {
@@ -48,8 +55,9 @@ horizon_take(void)
 			(proc->statusFlags & (PROC_IS_AUTOVACUUM | PROC_IN_VACUUM)) ||
 			is_our_worker(seats, proc->pid))
 			continue;
-		if (!TransactionIdIsNormal(oldest) ||
-			TransactionIdPrecedes(xmin, oldest))
+		if ((!TransactionIdIsNormal(oldest) ||
+			 TransactionIdPrecedes(xmin, oldest)) &&
+			is_running(proc))
 		{
 			oldest = xmin;
 			horizon.pid = proc->pid;
