@@ -73,10 +73,12 @@ sql($node, 'SELECT pg_cancel_backend(' . $caller->pid . ')');
 like(($caller->reply)[1], qr/57014/, 'a CALL can be cancelled inside an unlink');
 like($caller->messages('CALL reclaim_purge()'),
 	qr/has still not returned/, '... its session does not wait there again');
+my $other = session($node);
 like(
-	($node->psql('postgres', 'CALL reclaim_purge()'))[2],
+	$other->messages('CALL reclaim_purge()'),
 	qr/another process has locked/,
 	'... and nobody finishes a key that the old unlink may yet hit');
+$other->quit;
 set_faults();
 wait_until(sub { $caller->messages('CALL reclaim_purge()') =~ /failures: 0/ });
 is(scalar list_files($folder), 0, '... until that has returned');

@@ -79,25 +79,21 @@ my $position = $user->query($POSITION);
 wait_for_passes(30);
 is($user->query($POSITION), $position, 'an idle worker writes no WAL, and takes no xid');
 
-# The least of several samples, since a pass that is under way holds some more.
+# Bytes in the top context and in all, at a moment between two passes.
 sub memory_used
 {
-	my @samples;
+	my $log;
 
-	for (1 .. 5)
-	{
-		my $offset = -s $node->logfile;
+	wait_until(
+		sub {
+			my $offset = -s $node->logfile;
 
-		$user->query("SELECT pg_log_backend_memory_contexts($pid)");
-		wait_until(
-			sub {
-				my $log = slurp_file($node->logfile, $offset);
-				return 0 if $log !~ /Grand total/;
-				return push @samples, $log =~ /\bTopMemoryContext: .*; (\d+) used/
-				  ? [ $1, $log =~ /Grand total: .*; (\d+) used/ ] : ();
-			});
-	}
-	return (sort { $a->[1] <=> $b->[1] } @samples)[0];
+			$user->query("SELECT pg_log_backend_memory_contexts($pid)");
+			wait_until(sub { ($log = slurp_file($node->logfile, $offset)) =~ /Grand total/ });
+			return $log !~ /pg_reclaim worker: /;
+		},
+		'a report between passes');
+	return map { $log =~ /\b$_: .*; (\d+) used/ } 'TopMemoryContext', 'Grand total';
 }
 
 sub work_hard
@@ -113,9 +109,10 @@ sub work_hard
 }
 
 work_hard($_) for 1 .. 2;
-my ($top, $total) = @{ memory_used() };
+my ($top, $total) = memory_used();
 work_hard($_) for 3 .. 4;
-my ($later_top, $later_total) = @{ memory_used() };
+my ($later_top, $later_total) = memory_used();
+note "top: $top, then $later_top; total: $total, then $later_total";
 cmp_ok($later_top - $top, '<', 2000, 'passes, failed or not, leave nothing in the top context');
 cmp_ok($later_total - $total, '<', 100_000, '... nor in any other');
 is(sql($node, 'SELECT pid FROM reclaim.workers'), $pid, 'one worker did all this');
