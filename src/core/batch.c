@@ -87,7 +87,7 @@ batch_choose(void *arg)
 
 	batch->store = store_reload(batch->store);
 	batch->removals = NIL;
-	batch->is_last = true;
+	batch->place.is_at_end = true;
 	if (binding_hold(batch->store))
 		return;
 
@@ -104,8 +104,8 @@ batch_choose(void *arg)
 			  "   END"
 			  " ORDER BY o.condemned_at, o.id LIMIT " CppAsString2(
 				  BATCH_OBJECTS),
-			  q_int(batch->store->id), q_time(batch->after_time),
-			  q_bigint(batch->after_object),
+			  q_int(batch->store->id), q_time(batch->place.condemned_at),
+			  q_bigint(batch->place.object),
 			  q_time(gate->allowance > 0 ? gate->cutoff : DT_NOBEGIN),
 			  q_bool(gate->has_pins), q_bool(batch->pass->is_call),
 			  q_time(batch->pass->started));
@@ -115,8 +115,9 @@ batch_choose(void *arg)
 	{
 		Removal *removal = removal_from_row(row);
 
-		batch->after_time = removal->condemned_at;
-		batch->after_object = removal->object;
+		batch->place.condemned_at = removal->condemned_at;
+		batch->place.object = removal->object;
+		batch->saw_elders |= removal->noutlives > 0;
 		if (removal->is_deleting ||
 			gate_readers_are_done(gate, &horizon, removal))
 			batch->removals = lappend(batch->removals, removal);
@@ -125,8 +126,17 @@ batch_choose(void *arg)
 	}
 
 	/* Behind a whole page that readers hold, the rest can wait too. */
-	batch->is_last = page->nrows < BATCH_OBJECTS || batch->removals == NIL;
+	batch->place.is_at_end =
+		page->nrows < BATCH_OBJECTS || batch->removals == NIL;
 	keep_within(batch, gate->allowance);
+
+	foreach_int(id, removal_datasets(batch->removals))
+	{
+		Dataset *dataset = dataset_get(id);
+
+		if (dataset)
+			batch->datasets = lappend(batch->datasets, dataset);
+	}
 }
 
 /*

@@ -9,16 +9,23 @@
 #include "core/removal.h"
 #include "core/store.h"
 
+/* How far a store's queue has been read */
+typedef struct QueuePlace
+{
+	TimestampTz condemned_at;
+	int64 object;
+	bool is_at_end;
+} QueuePlace;
+
 typedef struct Batch
 {
 	Pass *pass;
 	Store *store;
-	List *removals; /* each after those that it outlives */
-
-	/* How far the store's queue has been read */
-	TimestampTz after_time;
-	int64 after_object;
-	bool is_last;
+	QueuePlace place;	  /* choosing moves it on */
+	MemoryContext memory; /* holds the batch and all that it points to */
+	List *removals;		  /* each after those that it outlives */
+	List *datasets;		  /* of those that were chosen */
+	bool saw_elders;	  /* one that was read must outlive another */
 } Batch;
 
 /* Steps.  Each leaves in "removals" only those that may go on. */

@@ -84,6 +84,13 @@ typedef struct StoreKind
 	 * steps; a store inside the database runs steps of its own.
 	 */
 	void (*remove)(const Store *store, List *removals);
+
+	/*
+	 * The same, for a kind whose I/O needs no tending: it calls "meanwhile"
+	 * once while that runs.
+	 */
+	void (*remove_while)(const Store *store, List *removals,
+						 void (*meanwhile)(void *), void *arg);
 } StoreKind;
 
 /* Ends with NULL */

@@ -6,6 +6,9 @@
  * marker, remove the bytes, record the outcome.  A crash before the last
  *leaves a deleting record, which the next purge finishes.
  *
+ * Where the store allows it, the batch before is recorded and the next is
+ * marked while the bytes of this one go.
+ *
  * One process at a time purges a store.  That is a lock and not a lease,
  * because no lease can stop a deleter that was only paused.
  */
@@ -33,11 +36,18 @@
 
 typedef struct Purge
 {
-	Batch batch;
+	Pass *pass;
 	int32 store_id;
-	List *datasets; /* of the batch's objects */
+	Store *store;
+	MemoryContext memory;
 	TimestampTz started;
 	int64 removed;
+	QueuePlace place;
+
+	Batch *previous; /* tried, and not yet recorded */
+	Batch *current;
+	Batch *next;	  /* marked ahead of its turn */
+	ErrorData *error; /* from the work on those two, held until the I/O ends */
 } Purge;
 
 /* One call of a rule's "examine" or "release" */
@@ -73,23 +83,7 @@ load_store(void *arg)
 
 	if (store && store->kind->check)
 		store->kind->check(store);
-	purge->batch.store = store;
-}
-
-static void
-choose(void *arg)
-{
-	Purge *purge = arg;
-
-	batch_choose(&purge->batch);
-	purge->datasets = NIL;
-	foreach_int(id, removal_datasets(purge->batch.removals))
-	{
-		Dataset *dataset = dataset_get(id);
-
-		if (dataset)
-			purge->datasets = lappend(purge->datasets, dataset);
-	}
+	purge->store = store;
 }
 
 static void
@@ -102,11 +96,9 @@ consult_rule(void *arg)
 
 /* In doubt, keep: a rule that fails spares all its dataset's objects. */
 static void
-consult_rules(Purge *purge, bool is_marked)
+consult_rules(Batch *batch, bool is_marked)
 {
-	Batch *batch = &purge->batch;
-
-	foreach_ptr(Dataset, dataset, purge->datasets)
+	foreach_ptr(Dataset, dataset, batch->datasets)
 	{
 		Consultation call = {is_marked ? dataset->rule->release :
 										 dataset->rule->examine,
@@ -127,59 +119,10 @@ consult_rules(Purge *purge, bool is_marked)
 static bool
 should_yield(const Purge *purge)
 {
-	return !purge->batch.pass->is_call &&
+	return !purge->pass->is_call &&
 		   (TimestampDifferenceExceeds(purge->started, GetCurrentTimestamp(),
 									   STORE_TURN_MS) ||
 			!lock_is_free(LOCK_PURGE_WANTED, purge->store_id, ExclusiveLock));
-}
-
-/* "done" holds the ids of the batch's objects that are durably gone. */
-static bool
-elders_are_gone(const Removal *removal, HTAB *done)
-{
-	for (int i = 0; i < removal->noutlives; i++)
-		if (!hash_search(done, &removal->outlives[i], HASH_FIND, NULL))
-			return false;
-	return true;
-}
-
-/* The store makes each wave durable before the next begins. */
-static void
-remove_in_waves(void *arg)
-{
-	Purge *purge = arg;
-	const Batch *batch = &purge->batch;
-	List **waves =
-		palloc0(sizeof(List *) * (list_length(batch->removals) + 1));
-	HASHCTL layout = {.keysize = sizeof(int64),
-					  .entrysize = sizeof(int64),
-					  .hcxt = CurrentMemoryContext};
-	HTAB *done =
-		hash_create("pg_reclaim removed", list_length(batch->removals),
-					&layout, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-
-	foreach_ptr(Removal, removal, batch->removals)
-		waves[removal->wave] = lappend(waves[removal->wave], removal);
-
-	for (int wave = 0; waves[wave] != NIL; wave++)
-	{
-		List *ready = NIL;
-
-		foreach_ptr(Removal, removal, waves[wave])
-			if (elders_are_gone(removal, done))
-				ready = lappend(ready, removal);
-		if (ready == NIL || (wave > 0 && should_yield(purge)))
-			break;
-
-		batch->store->kind->remove(batch->store, ready);
-		foreach_ptr(Removal, removal, ready)
-			if (removal_is_done(removal))
-			{
-				hash_search(done, &removal->object, HASH_ENTER, NULL);
-				purge->removed++;
-			}
-		roster_progress(purge->removed, 0);
-	}
 }
 
 static void
@@ -231,59 +174,186 @@ add_to_totals(const Batch *batch)
 }
 
 static void
-purge_batch(Purge *purge)
+record_previous(Purge *purge)
 {
-	Batch *batch = &purge->batch;
-	ErrorData *error;
+	Batch *batch = purge->previous;
 
-	step_run(choose, purge);
-	consult_rules(purge, false);
+	if (batch == NULL)
+		return;
+	purge->previous = NULL;
+	MemoryContextSwitchTo(batch->memory);
+	if (batch->removals != NIL)
+		record_patiently(batch);
+	add_to_totals(batch);
+	MemoryContextSwitchTo(purge->memory);
+	MemoryContextDelete(batch->memory);
+}
+
+/* Leaves in the batch only what is durably deleting. */
+static void
+mark_durably(const Purge *purge, Batch *batch)
+{
+	consult_rules(batch, false);
 	if (batch->removals == NIL)
 		return;
 
 	/* A store that is not there must not cost its objects their recall. */
-	if (purge->removed == 0)
+	if (purge->removed == 0 && purge->current == NULL)
 		marker_check(batch->store);
 	step_run(batch_mark, batch);
 	if (batch->removals == NIL)
 		return;
 	step_make_durable();
-	consult_rules(purge, true);
-	if (batch->removals == NIL)
-		return;
+	consult_rules(batch, true);
+}
 
-	marker_check(batch->store);
-	error = step_attempt(remove_in_waves, purge);
-	record_patiently(batch);
-	add_to_totals(batch);
-	if (error)
-		ReThrowError(error);
+/*
+ * Ahead of its turn, a batch cannot tell whether an elder is going in the
+ * current one.  Then there is no next batch yet.
+ */
+static void
+prepare_next(Purge *purge)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(purge->memory, "pg_reclaim batch",
+							  ALLOCSET_DEFAULT_SIZES);
+	Batch *batch;
+
+	MemoryContextSwitchTo(memory);
+	batch = palloc(sizeof(Batch));
+	*batch = (Batch){purge->pass, purge->store, purge->place, memory};
+	step_run(batch_choose, batch);
+	if (purge->current == NULL || !batch->saw_elders)
+	{
+		purge->place = batch->place;
+		mark_durably(purge, batch);
+		purge->next = batch;
+	}
+	MemoryContextSwitchTo(purge->memory);
+	if (purge->next == NULL)
+		MemoryContextDelete(memory);
 }
 
 static void
-purge_batches(Purge *purge)
+work_ahead(void *arg)
 {
-	Batch *batch = &purge->batch;
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext memory = AllocSetContextCreate(caller, "pg_reclaim batch",
-												 ALLOCSET_DEFAULT_SIZES);
-	Store *store;
+	Purge *purge = arg;
+
+	record_previous(purge);
+	if (!purge->place.is_at_end && !should_yield(purge))
+		prepare_next(purge);
+}
+
+static void
+meanwhile(void *arg)
+{
+	Purge *purge = arg;
+	MemoryContext caller = MemoryContextSwitchTo(purge->memory);
+
+	purge->error = step_attempt(work_ahead, purge);
+	MemoryContextSwitchTo(caller);
+}
+
+/* "done" holds the ids of the batch's objects that are durably gone. */
+static bool
+elders_are_gone(const Removal *removal, HTAB *done)
+{
+	for (int i = 0; i < removal->noutlives; i++)
+		if (!hash_search(done, &removal->outlives[i], HASH_FIND, NULL))
+			return false;
+	return true;
+}
+
+/* The store makes each wave durable before the next begins. */
+static void
+remove_in_waves(Purge *purge)
+{
+	const Batch *batch = purge->current;
+	const StoreKind *kind = batch->store->kind;
+	List **waves =
+		palloc0(sizeof(List *) * (list_length(batch->removals) + 1));
+	HASHCTL layout = {.keysize = sizeof(int64),
+					  .entrysize = sizeof(int64),
+					  .hcxt = CurrentMemoryContext};
+	HTAB *done =
+		hash_create("pg_reclaim removed", list_length(batch->removals),
+					&layout, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+
+	foreach_ptr(Removal, removal, batch->removals)
+		waves[removal->wave] = lappend(waves[removal->wave], removal);
+
+	for (int wave = 0; waves[wave] != NIL; wave++)
+	{
+		List *ready = NIL;
+
+		foreach_ptr(Removal, removal, waves[wave])
+			if (elders_are_gone(removal, done))
+				ready = lappend(ready, removal);
+		if (ready == NIL || (wave > 0 && should_yield(purge)))
+			break;
+
+		if (wave == 0 && kind->remove_while)
+			kind->remove_while(batch->store, ready, meanwhile, purge);
+		else
+			kind->remove(batch->store, ready);
+		foreach_ptr(Removal, removal, ready)
+			if (removal_is_done(removal))
+			{
+				hash_search(done, &removal->object, HASH_ENTER, NULL);
+				purge->removed++;
+			}
+		roster_progress(purge->removed, 0);
+	}
+}
+
+static void
+purge_batches(void *arg)
+{
+	Purge *purge = arg;
+
+	while (purge->error == NULL && (purge->next || !purge->place.is_at_end))
+	{
+		if (purge->next == NULL)
+		{
+			record_previous(purge);
+			if (purge->removed > 0 && should_yield(purge))
+			{
+				purge->pass->again = true;
+				return;
+			}
+			prepare_next(purge);
+		}
+		purge->current = purge->next;
+		purge->next = NULL;
+
+		MemoryContextSwitchTo(purge->current->memory);
+		if (purge->current->removals != NIL)
+		{
+			marker_check(purge->current->store);
+			remove_in_waves(purge);
+		}
+		MemoryContextSwitchTo(purge->memory);
+		record_previous(purge);
+		purge->previous = purge->current;
+		purge->current = NULL;
+	}
+}
+
+/* Whatever went before an error is recorded all the same. */
+static void
+purge_locked(Purge *purge)
+{
+	ErrorData *error;
 
 	step_run(load_store, purge);
-	store = batch->store;
-	while (store && !batch->is_last)
-	{
-		MemoryContextSwitchTo(memory);
-		batch->store = store;
-		purge_batch(purge);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(memory);
-		if (purge->removed > 0 && should_yield(purge))
-		{
-			batch->pass->again = true;
-			break;
-		}
-	}
+	if (purge->store == NULL)
+		return;
+	error = step_attempt(purge_batches, purge);
+	record_previous(purge);
+	purge->previous = purge->current;
+	record_previous(purge);
+	if (error || purge->error)
+		ReThrowError(error ? error : purge->error);
 }
 
 /* A user waits for the present purger, who stops early if it is a worker. */
@@ -292,7 +362,7 @@ lock_store(const Purge *purge)
 {
 	volatile bool locked = false;
 
-	if (!purge->batch.pass->is_call)
+	if (!purge->pass->is_call)
 		return !should_yield(purge) &&
 			   lock_try_session(LOCK_PURGE, purge->store_id, ExclusiveLock);
 
@@ -302,7 +372,7 @@ lock_store(const Purge *purge)
 	{
 		while (!(locked = lock_try_session(LOCK_PURGE, purge->store_id,
 										   ExclusiveLock)) &&
-			   !TimestampDifferenceExceeds(purge->batch.pass->started,
+			   !TimestampDifferenceExceeds(purge->pass->started,
 										   GetCurrentTimestamp(),
 										   reclaim_io_timeout_ms))
 			step_sleep(5, WAIT_FOR_LOCK);
@@ -318,9 +388,11 @@ lock_store(const Purge *purge)
 bool
 purge_store(int32 store, Pass *pass)
 {
-	Purge purge = {.batch = {.pass = pass, .after_time = DT_NOBEGIN},
+	Purge purge = {.pass = pass,
 				   .store_id = store,
-				   .started = GetCurrentTimestamp()};
+				   .memory = CurrentMemoryContext,
+				   .started = GetCurrentTimestamp(),
+				   .place = {DT_NOBEGIN}};
 
 	roster_report("purging", store, 0);
 	if (!lock_store(&purge))
@@ -330,7 +402,7 @@ purge_store(int32 store, Pass *pass)
 	}
 	PG_TRY();
 	{
-		purge_batches(&purge);
+		purge_locked(&purge);
 	}
 	PG_FINALLY();
 	{

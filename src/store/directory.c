@@ -255,7 +255,8 @@ set_outcome(Removal *removal, const TreeFile *file)
 }
 
 static void
-remove_files(const Store *store, List *removals)
+remove_files_while(const Store *store, List *removals,
+				   void (*meanwhile)(void *), void *arg)
 {
 	RemoveJob *job =
 		io_job_create(sizeof(RemoveJob), store->location, remove_job);
@@ -272,7 +273,7 @@ remove_files(const Store *store, List *removals)
 	}
 	MemoryContextSwitchTo(caller);
 
-	io_job_run(&job->job);
+	io_job_run_while(&job->job, meanwhile, arg);
 	if (job->job.error == EWOULDBLOCK)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("another process has locked \"%s\"", store->location),
@@ -290,6 +291,12 @@ remove_files(const Store *store, List *removals)
 	MemoryContextDelete(job->job.memory);
 }
 
+static void
+remove_files(const Store *store, List *removals)
+{
+	remove_files_while(store, removals, NULL, NULL);
+}
+
 const StoreKind directory_kind = {
 	.name = "directory",
 	.content = CONTENT_FILES,
@@ -305,4 +312,5 @@ const StoreKind directory_kind = {
 	.stat = stat_file,
 	.list = list_files,
 	.remove = remove_files,
+	.remove_while = remove_files_while,
 };

@@ -182,14 +182,22 @@ abandon(int code, Datum arg)
 }
 
 void
-io_job_run(IoJob *job)
+io_job_run_while(IoJob *job, void (*meanwhile)(void *), void *arg)
 {
 	check_root_is_not_stuck(job->path);
 	start_thread(job);
 	PG_ENSURE_ERROR_CLEANUP(abandon, PointerGetDatum(job));
 	{
+		if (meanwhile)
+			meanwhile(arg);
 		wait_for(job);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(abandon, PointerGetDatum(job));
 	close(job->done_pipe[0]);
+}
+
+void
+io_job_run(IoJob *job)
+{
+	io_job_run_while(job, NULL, NULL);
 }

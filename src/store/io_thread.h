@@ -39,6 +39,9 @@ extern void *io_job_create(Size size, const char *path,
  */
 extern void io_job_run(IoJob *job);
 
+/* The same, and the backend calls "meanwhile" before it starts to wait. */
+extern void io_job_run_while(IoJob *job, void (*meanwhile)(void *), void *arg);
+
 /* For the thread, as a TreeHeartbeat */
 extern bool io_job_heartbeat(void *job);
 
