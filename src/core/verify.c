@@ -1,0 +1,310 @@
+/*
+ * verify.c
+ *		reclaim_verify(): the store against the metadata, and the metadata
+ *		against itself.
+ *
+ * A listing is no snapshot, so one comparison proves nothing: the purge may
+ * have taken an object's record since it was listed, or a writer may have
+ *added one.  A finding counts only if a second comparison repeats it.  An
+ *orphan has then had no record between two sightings, and a missing object has
+ *been absent between two readings of its record.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "core/args.h"
+#include "core/each.h"
+#include "core/marker.h"
+#include "core/rule.h"
+#include "core/schema.h"
+#include "core/step.h"
+#include "store/portable/marker_format.h"
+
+/* A writer stores an object, then reports it.  It gets this long in between. */
+#define WRITER_PATIENCE_MS 500
+
+/* Stores give an object's time in whole seconds. */
+#define TIME_PRECISION_MS 1000
+
+PG_FUNCTION_INFO_V1(reclaim_verify);
+
+typedef struct Verification
+{
+	const Store *store;
+	const Dataset *owner; /* of every key in the store, or NULL */
+	Output *output;
+	MemoryContext memory; /* for one finding */
+	TimestampTz started;
+	int64 min_age;
+} Verification;
+
+typedef struct Findings
+{
+	Listing *strays; /* their names could not be keys */
+	Listing *orphans;
+	Listing *missing;
+} Findings;
+
+static void
+report(const char *key, const char *problem, int64 bytes, void *arg)
+{
+	const Verification *verification = arg;
+	MemoryContext caller = MemoryContextSwitchTo(verification->memory);
+
+	output_row(verification->output, q_text(key), q_text(problem),
+			   bytes < 0 ? q_null(INT8OID) : q_bigint(bytes));
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(verification->memory);
+}
+
+static Findings
+compare(const Verification *verification)
+{
+	const Dataset *owner = verification->owner;
+	Findings found = {listing_begin(), listing_begin(), listing_begin()};
+	Listing *listing = listing_of_store(verification->store, found.strays);
+
+	if (owner && owner->rule->compare)
+		owner->rule->compare(owner, listing, found.orphans, found.missing);
+	else
+		listing_compare(listing,
+						query_scan("SELECT key, bytes, state <> 'deleting'"
+								   " FROM reclaim.object WHERE store_id = $1"
+								   " ORDER BY key",
+								   q_int(verification->store->id)),
+						found.orphans, found.missing);
+	listing_end(listing);
+	return found;
+}
+
+static void
+findings_end(const Findings *found)
+{
+	listing_end(found->strays);
+	listing_end(found->orphans);
+	listing_end(found->missing);
+}
+
+/* Has a transaction that is still open, or prepared, reported this key? */
+static bool
+is_being_reported(const Store *store, const char *key)
+{
+	Relation objects = table_open(schema_relation("object"), AccessShareLock);
+	SnapshotData dirty;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	bool found;
+
+	InitDirtySnapshot(dirty);
+	ScanKeyInit(&keys[0], get_attnum(RelationGetRelid(objects), "store_id"),
+				BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(store->id));
+	ScanKeyInit(&keys[1], get_attnum(RelationGetRelid(objects), "key"),
+				BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(key));
+	scan = systable_beginscan(objects, schema_relation("object_by_key"), true,
+							  &dirty, lengthof(keys), keys);
+	found = systable_getnext(scan) != NULL;
+	systable_endscan(scan);
+	table_close(objects, NoLock);
+	return found;
+}
+
+/* A time in the future says nothing of the object's age. */
+static bool
+is_too_young(const Verification *verification, const Listed *entry)
+{
+	return entry->modified != 0 &&
+		   entry->modified > verification->started - verification->min_age &&
+		   entry->modified <= GetCurrentTimestamp();
+}
+
+static bool
+is_orphan(const Verification *verification, const Listed *entry)
+{
+	MemoryContext caller = MemoryContextSwitchTo(verification->memory);
+	bool result = !is_too_young(verification, entry) &&
+				  !is_being_reported(verification->store, entry->key);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(verification->memory);
+	return result;
+}
+
+/*
+ * Replace the first comparison's orphans with those that are old enough, and
+ * give the writer of the youngest time to report it.
+ */
+static void
+wait_for_writers(const Verification *verification, Findings *first)
+{
+	Listing *suspects = listing_begin();
+	TimestampTz youngest = 0;
+	TimestampTz until;
+	const Listed *entry;
+
+	while ((entry = listing_next(first->orphans)) != NULL)
+	{
+		if (is_too_young(verification, entry))
+			continue;
+		listing_add(suspects, entry);
+		youngest = Max(youngest, entry->modified);
+	}
+	listing_end(first->orphans);
+	first->orphans = suspects;
+
+	until = Min(TimestampTzPlusMilliseconds(youngest, TIME_PRECISION_MS),
+				verification->started);
+	until = TimestampTzPlusMilliseconds(until, WRITER_PATIENCE_MS);
+	while (GetCurrentTimestamp() < until)
+		step_sleep(TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
+												   until),
+				   WAIT_FOR_TRANSACTIONS);
+}
+
+static void
+report_repeated(Verification *verification, const Findings *first)
+{
+	Findings second = compare(verification);
+	const Listed *entry;
+
+	while ((entry = listing_next(second.orphans)) != NULL)
+		if (listing_find(first->orphans, entry->key) &&
+			is_orphan(verification, entry))
+			report(entry->key, "orphan", entry->bytes, verification);
+	while ((entry = listing_next(second.missing)) != NULL)
+		if (listing_find(first->missing, entry->key))
+			report(entry->key, "missing", entry->bytes, verification);
+	findings_end(&second);
+}
+
+static void
+verify_contents(Verification *verification)
+{
+	Findings first = compare(verification);
+	const Listed *stray;
+
+	wait_for_writers(verification, &first);
+	if (listing_count(first.orphans) + listing_count(first.missing) > 0)
+		report_repeated(verification, &first);
+
+	/* No record can ever have such a name, so there is no race to mind. */
+	while ((stray = listing_next(first.strays)) != NULL)
+		if (!is_too_young(verification, stray))
+			report(stray->key, "orphan", stray->bytes, verification);
+	findings_end(&first);
+}
+
+static void
+verify_marker(Verification *verification)
+{
+	const Store *store = verification->store;
+	const char *found = store->kind->read_marker(store);
+
+	if (found == NULL)
+		report(MARKER_NAME, "the marker is missing", -1, verification);
+	else if (strcmp(found, marker_text(store)) != 0)
+		report(MARKER_NAME, "the marker is not this store's", -1,
+			   verification);
+}
+
+static void
+verify_store_row(Verification *verification)
+{
+	foreach_row(row,
+				query("SELECT 'the store has no row of totals' WHERE NOT EXISTS"
+					  "  (SELECT FROM reclaim.store_state WHERE store_id = $1)"
+					  " UNION ALL SELECT 'the store''s owner was dropped'"
+					  " WHERE NOT EXISTS (SELECT FROM pg_roles WHERE oid = $2)",
+					  q_int(verification->store->id),
+					  q_oid(verification->store->owner)))
+		report(NULL, row_text(row, 0), -1, verification);
+}
+
+/* Each of these would keep an object for ever, or hide it from the views. */
+static void
+verify_object_rows(Verification *verification)
+{
+	QueryScan *scan =
+		query_scan_open(&(QueryMode){.bulk = true},
+						"SELECT * FROM (SELECT o.key, o.bytes, CASE"
+						"  WHEN o.dataset_id NOT IN (SELECT id FROM reclaim.dataset WHERE store_id = $1)"
+						"   THEN 'its dataset is not in this store'"
+						"  WHEN o.state NOT IN ('live', 'condemned', 'deleting')"
+						"   THEN 'its state is unknown'"
+						"  WHEN num_nulls(o.condemned_at, o.condemned_xid)"
+						"    <> CASE o.state WHEN 'live' THEN 2 ELSE 0 END"
+						"   THEN 'its state and its condemnation disagree'"
+						"  WHEN o.state = 'deleting' AND o.condemned_at > (SELECT deleting_through"
+						"    FROM reclaim.store_state WHERE store_id = $1)"
+						"   THEN 'it is deleting, but beyond the reach of the purge'"
+						"  WHEN o.outlives IS NULL THEN NULL"
+						"  WHEN EXISTS (SELECT FROM reclaim.object e WHERE e.id = ANY (o.outlives)"
+						"    AND (e.id = o.id OR o.state = 'deleting' AND e.state <> 'deleting'))"
+						"   THEN 'it is out of order with an object that it must outlive'"
+						"  END AS problem"
+						" FROM reclaim.object o WHERE o.store_id = $1 OFFSET 0) checked"
+						" WHERE problem IS NOT NULL ORDER BY key",
+						QUERY_ARGS(q_int(verification->store->id)));
+	const Row *row;
+
+	while ((row = query_scan_next(scan)) != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(verification->memory);
+
+		report(row_text(row, 0), row_text(row, 2), row_bigint(row, 1),
+			   verification);
+		MemoryContextSwitchTo(caller);
+	}
+	query_scan_close(scan);
+}
+
+static void
+verify_datasets(Verification *verification)
+{
+	foreach_int(id, result_ints(query("SELECT id FROM reclaim.dataset"
+									  " WHERE store_id = $1 ORDER BY id",
+									  q_int(verification->store->id))))
+	{
+		const Dataset *dataset = dataset_get(id);
+
+		if (dataset && dataset->rule->verify)
+			dataset->rule->verify(dataset, report, verification);
+	}
+}
+
+Datum
+reclaim_verify(PG_FUNCTION_ARGS)
+{
+	const Store *store = store_open(arg_text(fcinfo, 0, "store"));
+	Verification verification =
+		{.store = store,
+		 .owner = dataset_owning(store),
+		 .output = output_begin(fcinfo),
+		 .memory =
+			 AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim finding",
+								   ALLOCSET_DEFAULT_SIZES),
+		 .started = GetCurrentTimestamp(),
+		 .min_age =
+			 interval_usecs(DatumGetIntervalP(arg_datum(fcinfo, 1, "min_age")),
+							"min_age")};
+
+	if (store->kind->read_marker)
+		verify_marker(&verification);
+	if (store->kind->list)
+		verify_contents(&verification);
+	else
+		ereport(NOTICE,
+				errmsg("the server cannot list store \"%s\", so only its metadata is verified",
+					   store->name));
+	verify_store_row(&verification);
+	verify_object_rows(&verification);
+	verify_datasets(&verification);
+	return (Datum) 0;
+}
