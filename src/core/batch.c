@@ -73,6 +73,39 @@ keep_within(Batch *batch, int64 allowance)
 	batch_keep_order(batch);
 }
 
+static int
+compare_condemnations(const ListCell *a, const ListCell *b)
+{
+	return timestamp_cmp_internal(((Removal *) lfirst(a))->condemned_at,
+								  ((Removal *) lfirst(b))->condemned_at);
+}
+
+static void
+add_companions(Batch *batch, const Gate *gate, const Horizon *horizon)
+{
+	const Dataset *owner = dataset_owning(batch->store);
+	const List *keys = owner && owner->rule->companions ?
+						   owner->rule->companions(owner, batch->removals) :
+						   NIL;
+
+	if (keys == NIL)
+		return;
+	foreach_ptr(char, key, keys)
+	{
+		const Row *row =
+			query_row("SELECT" REMOVAL_COLUMNS "FROM reclaim.object o"
+					  " WHERE o.store_id = $1 AND o.key = $2"
+					  "  AND o.state = 'condemned' AND NOT" IS_PINNED,
+					  q_int(batch->store->id), q_text(key));
+		Removal *removal = row ? removal_from_row(row) : NULL;
+
+		if (removal && gate_grace_is_over(gate, removal) &&
+			gate_readers_are_done(gate, horizon, removal))
+			batch->removals = lappend(batch->removals, removal);
+	}
+	list_sort(batch->removals, compare_condemnations);
+}
+
 /*
  * The queue's index does not include the state, so that the mark is a HOT
  * update.  Instead, no deleting object was condemned after deleting_through.
@@ -128,6 +161,8 @@ batch_choose(void *arg)
 	/* Behind a whole page that readers hold, the rest can wait too. */
 	batch->place.is_at_end =
 		page->nrows < BATCH_OBJECTS || batch->removals == NIL;
+	if (!batch->place.is_at_end)
+		add_companions(batch, gate, &horizon);
 	keep_within(batch, gate->allowance);
 
 	foreach_int(id, removal_datasets(batch->removals))

@@ -6,6 +6,7 @@
 
 #include "core/binding.h"
 #include "core/gate.h"
+#include "core/rule.h"
 
 /* From rows of (name, since, until) */
 static List *
@@ -58,6 +59,7 @@ gate_read(const Store *store)
 {
 	Gate *gate = palloc0(sizeof(Gate));
 	const Hold *copy = binding_hold(store);
+	const Dataset *owner = dataset_owning(store);
 
 	gate->store = store;
 	gate->cutoff = GetCurrentTimestamp() - store->grace;
@@ -72,6 +74,9 @@ gate_read(const Store *store)
 					"suspended", "Lift it with reclaim_resume().");
 	if (copy)
 		gate->suspensions = append_hold(gate->suspensions, copy);
+	if (owner && owner->rule->suspensions)
+		gate->suspensions =
+			list_concat(gate->suspensions, owner->rule->suspensions(owner));
 
 	gate->allowance = PG_INT64_MAX;
 	apply_brake(gate);

@@ -59,6 +59,15 @@ typedef struct Rule
 	void (*release)(const Dataset *dataset, List *removals, Pass *pass);
 	bool (*removed)(const Dataset *dataset, List *removals);
 
+	/*
+	 * When a batch is full: the keys of other objects without which some of
+	 * these cannot go, as in a cycle.  Those that are due join the batch.
+	 */
+	List *(*companions)(const Dataset *dataset, List *removals);
+
+	/* Only if it owns its store: the Holds that suspend it.  Must be quick. */
+	List *(*suspensions)(const Dataset *dataset);
+
 	/* The Holds for which it would spare an object that is no longer live */
 	List *(*explain_removal)(const Dataset *dataset, const Removal *removal);
 

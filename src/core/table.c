@@ -232,6 +232,19 @@ table_find_locked(Table *table, const Datum *key, int nkeys)
 	return current_row(table);
 }
 
+bool
+table_share_lock(Table *table)
+{
+	ItemPointerData tid = table->slot->tts_tid;
+	TM_FailureData failure;
+
+	return table_tuple_lock(table->heap, &tid, table->snapshot, table->slot,
+							GetCurrentCommandId(true), LockTupleKeyShare,
+							LockWaitBlock,
+							TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS,
+							&failure) == TM_Ok;
+}
+
 static HeapTuple
 tuple_to_write(Table *table)
 {

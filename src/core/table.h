@@ -35,6 +35,12 @@ extern Row *table_find_locked(Table *table, const Datum *key, int nkeys);
 extern void table_seek(Table *table, const Datum *key, int nkeys);
 extern Row *table_next(Table *table);
 
+/*
+ * Lock the row last returned FOR KEY SHARE, at any isolation level.  Returns
+ * false if it was deleted or replaced.  Either way, read it again afterwards.
+ */
+extern bool table_share_lock(Table *table);
+
 /* Write back, or delete, the row last returned. */
 extern void table_save(Table *table);
 extern void table_remove(Table *table);
