@@ -150,7 +150,8 @@ batch_choose(void *arg)
 
 		batch->place.condemned_at = removal->condemned_at;
 		batch->place.object = removal->object;
-		batch->saw_elders |= removal->noutlives > 0;
+		batch->needs_its_turn |=
+			removal->noutlives > 0 || removal->is_deleting;
 		if (removal->is_deleting ||
 			gate_readers_are_done(gate, &horizon, removal))
 			batch->removals = lappend(batch->removals, removal);

@@ -25,7 +25,12 @@ typedef struct Batch
 	MemoryContext memory; /* holds the batch and all that it points to */
 	List *removals;		  /* each after those that it outlives */
 	List *datasets;		  /* of those that were chosen */
-	bool saw_elders;	  /* one that was read must outlive another */
+
+	/*
+	 * It has read an object that is deleting, or must outlive another.  Either
+	 * may be in a batch that is still under way.
+	 */
+	bool needs_its_turn;
 } Batch;
 
 /* Steps.  Each leaves in "removals" only those that may go on. */

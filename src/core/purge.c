@@ -207,10 +207,7 @@ mark_durably(const Purge *purge, Batch *batch)
 	consult_rules(batch, true);
 }
 
-/*
- * Ahead of its turn, a batch cannot tell whether an elder is going in the
- * current one.  Then there is no next batch yet.
- */
+/* Leaves "next" NULL if the batch has to wait for the current one. */
 static void
 prepare_next(Purge *purge)
 {
@@ -223,7 +220,7 @@ prepare_next(Purge *purge)
 	batch = palloc(sizeof(Batch));
 	*batch = (Batch){purge->pass, purge->store, purge->place, memory};
 	step_run(batch_choose, batch);
-	if (purge->current == NULL || !batch->saw_elders)
+	if (purge->current == NULL || !batch->needs_its_turn)
 	{
 		purge->place = batch->place;
 		mark_durably(purge, batch);
