@@ -14,8 +14,8 @@ part_is(const char *part, size_t length, const char *name)
 	return length == strlen(name) && pg_strncasecmp(part, name, length) == 0;
 }
 
-const char *
-path_key_problem(const char *key)
+static const char *
+find_problem(const char *key, bool is_file)
 {
 	if (key[0] == '/')
 		return "A key is a path relative to the store's root, not an absolute one.";
@@ -26,7 +26,7 @@ path_key_problem(const char *key)
 
 		if (length == 0)
 			return "A key must not have an empty part: no \"//\", and no \"/\" at its end.";
-		if (length > MAX_PART_BYTES)
+		if (is_file && length > MAX_PART_BYTES)
 			return "Each part of a key may have at most " CppAsString2(
 				MAX_PART_BYTES) " bytes.";
 		if (part_is(part, length, ".") || part_is(part, length, ".."))
@@ -38,4 +38,16 @@ path_key_problem(const char *key)
 		if (*part == '\0')
 			return NULL;
 	}
+}
+
+const char *
+path_key_problem(const char *key)
+{
+	return find_problem(key, true);
+}
+
+const char *
+path_key_problem_of_any_length(const char *key)
+{
+	return find_problem(key, false);
 }

@@ -10,4 +10,7 @@
 /* Why the key could lead out of the store or to its marker, or NULL */
 extern const char *path_key_problem(const char *key);
 
+/* The same without MAX_PART_BYTES, which only file systems impose */
+extern const char *path_key_problem_of_any_length(const char *key);
+
 #endif
