@@ -13,6 +13,8 @@ CREATE TABLE reclaim.store (
     token        uuid NOT NULL DEFAULT gen_random_uuid(),
     installation text NOT NULL,
     site         text NOT NULL,
+    site_key     text, -- the hash of that site's pg_reclaim.site_file
+    since        bigint NOT NULL DEFAULT 0, -- the marker_counter when it was bound
     created_at   timestamptz NOT NULL DEFAULT now()
 );
 
@@ -21,6 +23,7 @@ CREATE TABLE reclaim.store_state (
     store_id         int PRIMARY KEY,
     -- No deleting object was condemned after this.
     deleting_through timestamptz NOT NULL DEFAULT '-infinity',
+    marker_counter   bigint NOT NULL DEFAULT 0,
     freed_objects    bigint NOT NULL DEFAULT 0,
     freed_bytes      numeric NOT NULL DEFAULT 0,
     last_run         timestamptz

@@ -4,3 +4,9 @@ RETURNS TABLE (key text, problem text, bytes bigint)
 LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION reclaim_verify IS
     'report orphans, missing objects and broken invariants; changes nothing';
+
+CREATE FUNCTION reclaim_store_adopt(
+    store text, force boolean = false, location text = NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION reclaim_store_adopt IS
+    'let this copy of the database delete from a store, and stop its former owner';

@@ -64,6 +64,6 @@ sql_fails($node, "SELECT reclaim_store_create('new', 'directory', '$empty')",
 	'53100', qr/No space left/, 'a full volume takes no new store');
 is(run_now($node), '2|20|0', 'but it does not stop deletion');
 is_deeply([ file_calls($folder, qw(create write)) ],
-	[], '... which writes nothing to it');
+	[], '... which tries to write only the marker');
 
 done_testing();

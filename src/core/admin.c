@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -26,18 +25,6 @@ PG_FUNCTION_INFO_V1(reclaim_store_create);
 PG_FUNCTION_INFO_V1(reclaim_alter);
 PG_FUNCTION_INFO_V1(reclaim_forget);
 
-static void
-check_server_rights(const StoreKind *kind)
-{
-	if (kind->uses_server_rights &&
-		!has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied to set up a store of kind \"%s\"",
-					   kind->name),
-				errhint(
-					"That takes a superuser, or a member of pg_write_server_files."));
-}
-
 /* We run code as the owner, so naming one is as good as SET ROLE. */
 static Oid
 checked_owner(Oid role)
@@ -51,30 +38,6 @@ checked_owner(Oid role)
 	return role;
 }
 
-static void
-check_overlap(const Store *store)
-{
-	if (store->kind->overlaps == NULL)
-		return;
-	foreach_int(id, result_ints(
-						query("SELECT id FROM reclaim.store WHERE kind = $1",
-							  q_text(store->kind->name))))
-	{
-		const Store *other = store_get(id);
-
-		if (other && store->kind->overlaps(store, other))
-			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-					errmsg("store \"%s\" would overlap another store",
-						   store->name),
-					user_may_use(other->owner) ?
-						errdetail("Store \"%s\" is there already.",
-								  other->name) :
-						0,
-					errhint(
-						"Add a dataset to that store, or choose a place outside it."));
-	}
-}
-
 Datum
 reclaim_store_create(PG_FUNCTION_ARGS)
 {
@@ -86,32 +49,28 @@ reclaim_store_create(PG_FUNCTION_ARGS)
 	const Store *created;
 
 	PreventCommandIfReadOnly("reclaim_store_create()");
-	check_server_rights(store.kind);
+	store_check_server_rights(store.kind);
 	store.owner =
 		PG_ARGISNULL(5) ? GetUserId() : checked_owner(PG_GETARG_OID(5));
 	store.settings = settings_make(store_settings, store.kind->settings);
 	settings_set_all(&store.settings,
 					 DatumGetJsonbP(arg_datum(fcinfo, 4, "options")));
-	if (store.location && strlen(store.location) >= MAXPGPATH)
-		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
-				errmsg("a location may have at most %d bytes", MAXPGPATH - 1));
 
 	lock_take(LOCK_STORE_LIST, 0, ExclusiveLock);
 	if (store_named(store.name))
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("store \"%s\" already exists", store.name));
-	store.kind->locate(&store);
-	check_overlap(&store);
+	store_locate(&store);
 
 	row =
 		query_row("INSERT INTO reclaim.store"
-				  " (name, kind, location, owner, grace, options, installation, site)"
-				  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id",
+				  " (name, kind, location, owner, grace, options, installation, site, site_key)"
+				  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id",
 				  q_text(store.name), q_text(store.kind->name),
 				  q_text(store.location), q_oid(store.owner),
 				  q_datum(INTERVALOID, PointerGetDatum(grace)),
 				  q_settings(&store.settings), q_text(binding_installation()),
-				  q_text(binding_site()));
+				  q_text(binding_site()), q_text(binding_site_key()));
 	created = store_get(row_int(row, 0));
 	query("INSERT INTO reclaim.store_state (store_id) VALUES ($1)",
 		  q_int(created->id));
@@ -173,7 +132,7 @@ alter_store(Store *store, const char *setting, FunctionCallInfo fcinfo)
 	else
 	{
 		if (!settings_find(&common, setting))
-			check_server_rights(store->kind);
+			store_check_server_rights(store->kind);
 		change_setting(&store->settings, setting, value);
 		query("UPDATE reclaim.store SET options = $2 WHERE id = $1",
 			  q_int(store->id), q_settings(&store->settings));

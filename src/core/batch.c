@@ -265,7 +265,8 @@ batch_mark(void *arg)
 		  q_bigints(removal_ids(batch->removals),
 					list_length(batch->removals)));
 	query("UPDATE reclaim.store_state"
-		  " SET deleting_through = greatest(deleting_through, $2) WHERE store_id = $1",
+		  " SET deleting_through = greatest(deleting_through, $2),"
+		  " marker_counter = marker_counter + 1 WHERE store_id = $1",
 		  q_int(batch->store->id), q_time(last->condemned_at));
 	gate_count_marks(batch->store,
 					 list_length(still_condemned(batch->removals)));

@@ -8,9 +8,24 @@
 
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
+#include "utils/syscache.h"
 
 #include "core/binding.h"
 #include "core/kind.h"
+#include "pg_reclaim.h"
+
+#define MAX_SITE_FILE_BYTES 4096
+
+/* What binding_site() says */
+typedef struct Site
+{
+	unsigned long long system;
+	TimeLineID timeline;
+	Oid database;
+	unsigned long long inode;
+	const char *directory;
+} Site;
 
 /* CREATE EXTENSION draws the id, and pg_dump leaves it out. */
 char *
@@ -40,6 +55,124 @@ binding_site(void)
 					MyDatabaseId, (uint64) directory.st_ino, DataDir);
 }
 
+static bool
+parse_site(const char *text, Site *site)
+{
+	int end = 0;
+
+	if (sscanf(text,
+			   "system %20llu timeline %10u database %10u inode %20llu at %n",
+			   &site->system, &site->timeline, &site->database, &site->inode,
+			   &end) != 4)
+		return false;
+	site->directory = text + end;
+	return end > 0;
+}
+
+bool
+binding_succeeds(const char *site)
+{
+	Site former;
+
+	return parse_site(site, &former) &&
+		   former.system == GetSystemIdentifier() &&
+		   former.database == MyDatabaseId &&
+		   former.timeline < GetWALInsertionTimeLine();
+}
+
+Liveness
+binding_liveness(const char *site)
+{
+	Site other;
+	struct stat status;
+
+	if (!parse_site(site, &other) || stat(other.directory, &status) != 0 ||
+		status.st_ino != other.inode)
+		return SITE_UNKNOWN;
+	if (strcmp(other.directory, DataDir) != 0)
+	{
+		if (stat(psprintf("%s/postmaster.pid", other.directory), &status) == 0)
+			return SITE_RUNNING;
+		return errno == ENOENT ? SITE_GONE : SITE_UNKNOWN;
+	}
+
+	/* A twin on another machine can have the same path and even inode. */
+	if (other.system != GetSystemIdentifier() ||
+		other.timeline != GetWALInsertionTimeLine() ||
+		other.database == MyDatabaseId)
+		return SITE_UNKNOWN;
+	return SearchSysCacheExists1(DATABASEOID,
+								 ObjectIdGetDatum(other.database)) ?
+			   SITE_RUNNING :
+			   SITE_GONE;
+}
+
+/* Returns why the file cannot be used, or NULL. */
+static const char *
+read_site_file(StringInfo content)
+{
+	char path[PATH_MAX];
+	char data[PATH_MAX];
+	FILE *file;
+
+	if (!is_absolute_path(reclaim_site_file))
+		return "is not an absolute path";
+	if (!realpath(reclaim_site_file, path) || !realpath(DataDir, data))
+		return psprintf("cannot be read: %m");
+	if (path_is_prefix_of_path(data, path))
+		return "is inside the data directory, so every backup has it";
+	if ((file = AllocateFile(path, PG_BINARY_R)) == NULL)
+		return psprintf("cannot be read: %m");
+
+	initStringInfo(content);
+	enlargeStringInfo(content, MAX_SITE_FILE_BYTES + 1);
+	content->len =
+		(int) fread(content->data, 1, MAX_SITE_FILE_BYTES + 1, file);
+	FreeFile(file);
+	if (content->len > MAX_SITE_FILE_BYTES)
+		return "has over " CppAsString2(MAX_SITE_FILE_BYTES) " bytes";
+	while (content->len > 0 &&
+		   isspace((unsigned char) content->data[content->len - 1]))
+		content->len--;
+	return content->len == 0 ? "is empty" : NULL;
+}
+
+/* Dumps carry the hash, and must not reveal what would pass for this site. */
+char *
+binding_site_key(void)
+{
+	StringInfoData content;
+
+	if (reclaim_site_file[0] == '\0' || read_site_file(&content))
+		return NULL;
+	return row_text(query_row("SELECT encode(sha256($1), 'hex')",
+							  q_datum(BYTEAOID,
+									  PointerGetDatum(
+										  cstring_to_text_with_len(content.data,
+																   content
+																	   .len)))),
+					0);
+}
+
+static const char *
+site_mismatch(const Store *store)
+{
+	const char *why = "the server is a clone, or was promoted or upgraded";
+	StringInfoData content;
+	const char *problem;
+
+	if (reclaim_site_file[0] == '\0' || !binding_succeeds(store->site))
+		return why;
+	problem = read_site_file(&content);
+	if (problem == NULL &&
+		!query_row("SELECT FROM reclaim.store WHERE id = $1 AND site_key = $2",
+				   q_int(store->id), q_text(binding_site_key())))
+		problem = "does not match the former primary's";
+	return problem ?
+			   psprintf("%s, and pg_reclaim.site_file %s", why, problem) :
+			   "the server was promoted, and has not taken the store over yet";
+}
+
 static const char *
 mismatch(const Store *store)
 {
@@ -47,7 +180,7 @@ mismatch(const Store *store)
 		return "the metadata is a restored or copied one";
 	if (store->kind->is_outside && !RecoveryInProgress() &&
 		strcmp(store->site, binding_site()) != 0)
-		return "the server is a clone, or was promoted or upgraded";
+		return site_mismatch(store);
 	return NULL;
 }
 

@@ -3,8 +3,8 @@
  *		Telling the original from a copy.
  *
  * Every store is bound to an installation of the extension, and a store
- *outside the database also to a site.  Where either differs, nothing is
- *condemned or deleted.
+ * outside the database also to a site.  Where either differs, nothing is
+ * condemned or deleted.
  */
 #ifndef RECLAIM_BINDING_H
 #define RECLAIM_BINDING_H
@@ -17,6 +17,22 @@ extern char *binding_installation(void);
 
 /* So does a base backup, a promotion or pg_upgrade change this. */
 extern char *binding_site(void);
+
+/* A hash of pg_reclaim.site_file's content, or NULL if there is none to use */
+extern char *binding_site_key(void);
+
+/* Is this server that site's own standby, since promoted? */
+extern bool binding_succeeds(const char *site);
+
+typedef enum Liveness
+{
+	SITE_UNKNOWN,
+	SITE_RUNNING,
+	SITE_GONE,
+} Liveness;
+
+/* What can be seen from here of another site */
+extern Liveness binding_liveness(const char *site);
 
 /* The Hold on a store that is bound elsewhere, or NULL */
 extern Hold *binding_hold(const Store *store);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <time.h>
+
 #include "access/xact.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -14,40 +16,187 @@
 #include "core/marker.h"
 #include "core/schema.h"
 #include "core/step.h"
-#include "store/portable/marker_format.h"
 
-/* The stores that this transaction has forgotten */
-static List *released = NIL;
+/* Time enough for a purge that has just read the marker to write it back */
+#define CONTEST_MS 300
+
+/* A store that this transaction has forgotten or adopted */
+typedef struct Handing
+{
+	const Store *store;
+	bool is_release;
+	bool is_contested;
+} Handing;
+
+typedef struct Update
+{
+	const Store *store;
+	const Marker *marker;
+} Update;
+
+static List *handings = NIL;
+
+static Marker *
+marker_of(const Store *store)
+{
+	Marker *marker = palloc0(sizeof(Marker));
+
+	strlcpy(marker->token, store->token, sizeof(marker->token));
+	strlcpy(marker->site, store->site, sizeof(marker->site));
+	marker->since = store->since;
+	return marker;
+}
+
+Marker *
+marker_current(const Store *store)
+{
+	Marker *marker = marker_of(store);
+	const Row *state =
+		query_row("SELECT marker_counter FROM reclaim.store_state WHERE store_id = $1",
+				  q_int(store->id));
+
+	marker->counter = state ? row_bigint(state, 0) : 0;
+	marker->written = time(NULL);
+	return marker;
+}
 
 char *
 marker_text(const Store *store)
 {
 	char *text = palloc(MARKER_MAX_BYTES);
 
-	marker_format(text, store->token, store->site);
+	marker_format(text, marker_of(store));
 	return text;
+}
+
+void
+marker_write(const Store *store, const Marker *marker)
+{
+	char text[MARKER_MAX_BYTES];
+
+	marker_format(text, marker);
+	if (store->kind->write_marker)
+		store->kind->write_marker(store, text);
+}
+
+const char *
+marker_problem(const char *text, const Marker *ours)
+{
+	Marker found;
+
+	if (text == NULL)
+		return "the marker is missing";
+	switch (marker_parse(text, &found) ? marker_match(&found, ours) :
+										 MARKER_FOREIGN)
+	{
+		case MARKER_OURS:
+			return NULL;
+		case MARKER_AHEAD:
+			return "the marker is ahead of this database";
+		case MARKER_TAKEN:
+			return "the marker is that of a copy which adopted the store";
+		default:
+			return "the marker is not this store's";
+	}
+}
+
+static void
+check_against(const Store *store, const Marker *ours)
+{
+	const char *text = store->kind->read_marker(store);
+	Marker found;
+	MarkerMatch match = MARKER_FOREIGN;
+
+	if (text == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the marker \"" MARKER_NAME "\" is missing from \"%s\"",
+					   store->location),
+				errhint(
+					"Check that the right volume is mounted there. If it is, reclaim_store_adopt() with force writes a new marker."));
+	if (marker_parse(text, &found))
+		match = marker_match(&found, ours);
+	if (match == MARKER_AHEAD)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the marker \"" MARKER_NAME
+					   "\" in \"%s\" is ahead of this database",
+					   store->location),
+				errdetail(
+					"This database is a clone or an earlier state of one that has deleted more since."),
+				errhint(
+					"If this database is to delete from now on, call reclaim_store_adopt()."));
+	if (match != MARKER_OURS)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the marker \"" MARKER_NAME
+					   "\" in \"%s\" is not this store's",
+					   store->location),
+				match == MARKER_TAKEN ?
+					errdetail(
+						"A copy of this database has adopted the store.") :
+					0,
+				errhint(
+					"Check that the right volume is mounted there, and that no copy of this database has adopted the store."));
 }
 
 void
 marker_check(const Store *store)
 {
-	const char *found;
+	Marker *ours;
 
 	if (store->kind->read_marker == NULL)
 		return;
-	found = store->kind->read_marker(store);
-	if (found == NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the marker \"" MARKER_NAME "\" is missing from \"%s\"",
-					   store->location),
-				errhint("Check that the right volume is mounted there."));
-	if (strcmp(found, marker_text(store)) != 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the marker \"" MARKER_NAME
-					   "\" in \"%s\" is not this store's",
-					   store->location),
-				errhint(
-					"Check that the right volume is mounted there, and that no copy of this database has adopted the store."));
+	ours = marker_of(store);
+	ours->counter = PG_INT64_MAX;
+	check_against(store, ours);
+}
+
+static void
+load_update(void *arg)
+{
+	Update *update = arg;
+
+	update->marker = marker_current(update->store);
+}
+
+static Update
+checked_update(const Store *store)
+{
+	Update update = {store};
+
+	step_run(load_update, &update);
+	check_against(store, update.marker);
+	return update;
+}
+
+void
+marker_check_counter(const Store *store)
+{
+	if (store->kind->read_marker)
+		checked_update(store);
+}
+
+static void
+write_update(void *arg)
+{
+	const Update *update = arg;
+
+	marker_write(update->store, update->marker);
+}
+
+/* Deleting is what frees a full volume, so it cannot depend on this write. */
+void
+marker_advance(const Store *store)
+{
+	Update update;
+	const ErrorData *error;
+
+	if (store->kind->read_marker == NULL)
+		return;
+	update = checked_update(store);
+	error = step_attempt(write_update, &update);
+	if (error)
+		ereport(LOG, errcode(error->sqlerrcode),
+				errmsg("pg_reclaim could not update the marker of store \"%s\": %s",
+					   store->name, error->message));
 }
 
 static bool
@@ -61,11 +210,11 @@ token_is_in_use(const char *token)
 static void
 check_not_just_forgotten(const char *token)
 {
-	foreach_ptr(Store, store, released)
-		if (strcmp(store->token, token) == 0)
+	foreach_ptr(Handing, handing, handings)
+		if (handing->is_release && strcmp(handing->store->token, token) == 0)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 					errmsg("\"%s\" belongs to store \"%s\" until this transaction commits",
-						   store->location, store->name),
+						   handing->store->location, handing->store->name),
 					errhint("Commit reclaim_forget() first."));
 }
 
@@ -74,13 +223,12 @@ bool
 marker_is_stale(const char *text)
 {
 	Marker marker;
-	char ours[MARKER_MAX_BYTES];
 
 	if (!marker_parse(text, &marker))
 		return false;
 	check_not_just_forgotten(marker.token);
-	marker_format(ours, marker.token, binding_site());
-	return strcmp(text, ours) == 0 && !token_is_in_use(marker.token);
+	return strcmp(marker.site, binding_site()) == 0 &&
+		   !token_is_in_use(marker.token);
 }
 
 void
@@ -98,57 +246,117 @@ marker_claim(const Store *store)
 						  "\" that this database did not write."),
 				errhint(
 					"Forget the store in the database that has it. If that database is gone for good, remove the marker."));
-	store->kind->write_marker(store, marker_text(store));
+	marker_write(store, marker_current(store));
+}
+
+static bool
+marker_names_us(const Store *store)
+{
+	const char *found = store->kind->read_marker(store);
+
+	return found && marker_has_same_owner(found, marker_text(store));
 }
 
 static void
-release(void *arg)
+remove_marker(void *arg)
 {
 	const Store *store = arg;
-	const char *found = store->kind->read_marker(store);
 
-	if (found && strcmp(found, marker_text(store)) == 0)
+	if (marker_names_us(store))
 		store->kind->write_marker(store, NULL);
+}
+
+static void
+release(const Store *store)
+{
+	const ErrorData *error =
+		token_is_in_use(store->token) ?
+			NULL :
+			step_attempt(remove_marker, unconstify(Store *, store));
+
+	if (error)
+		ereport(WARNING, errcode(error->sqlerrcode),
+				errmsg("could not remove the marker of store \"%s\": %s",
+					   store->name, error->message));
+}
+
+/*
+ * No store lets us compare and swap, so the former owner's marker_advance()
+ * can overwrite us if it read the marker just before.  It cannot do so twice.
+ */
+static void
+take(const Handing *handing)
+{
+	const Store *store = store_get(handing->store->id);
+
+	if (store == NULL || store->since != handing->store->since)
+		return;
+	marker_write(store, marker_current(store));
+	if (!handing->is_contested)
+		return;
+	pg_usleep(CONTEST_MS * 1000L);
+	if (!marker_names_us(store))
+		marker_write(store, marker_current(store));
 }
 
 static void
 at_transaction_end(XactEvent event, void *arg)
 {
-	const List *stores = released;
+	const List *pending = handings;
 
-	released = NIL;
-	if (event != XACT_EVENT_PRE_COMMIT)
-		return;
-	foreach_ptr(Store, store, stores)
+	handings = NIL;
+	foreach_ptr(Handing, handing, pending)
 	{
-		const ErrorData *error = NULL;
+		if (event == XACT_EVENT_PRE_PREPARE && !handing->is_release)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot PREPARE a transaction that has adopted store \"%s\"",
+						   handing->store->name));
+		if (event != XACT_EVENT_PRE_COMMIT)
+			continue;
 
-		/* The subtransaction that forgot it may have been rolled back. */
+		/* Each looks again: its subtransaction may have been rolled back. */
 		PushActiveSnapshot(GetTransactionSnapshot());
-		if (schema_is_installed() && !token_is_in_use(store->token))
-			error = step_attempt(release, store);
+		if (schema_is_installed())
+		{
+			if (handing->is_release)
+				release(handing->store);
+			else
+				take(handing);
+		}
 		PopActiveSnapshot();
-		if (error)
-			ereport(WARNING, errcode(error->sqlerrcode),
-					errmsg("could not remove the marker of store \"%s\": %s",
-						   store->name, error->message));
 	}
 }
 
-void
-marker_release_at_commit(const Store *store)
+static void
+hand_at_commit(const Store *store, bool is_release, bool is_contested)
 {
 	static bool registered = false;
 	MemoryContext caller;
+	Handing *handing;
 
-	/* A copy must leave the original's marker alone. */
-	if (store->kind->read_marker == NULL || binding_hold(store))
+	if (store->kind->read_marker == NULL)
 		return;
 	if (!registered)
 		RegisterXactCallback(at_transaction_end, NULL);
 	registered = true;
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	released = lappend(released, store_copy(store));
+	handing = palloc(sizeof(Handing));
+	*handing = (Handing){store_copy(store), is_release, is_contested};
+	handings = lappend(handings, handing);
 	MemoryContextSwitchTo(caller);
+}
+
+void
+marker_release_at_commit(const Store *store)
+{
+	/* A copy must leave the original's marker alone. */
+	if (binding_hold(store) == NULL)
+		hand_at_commit(store, true, false);
+}
+
+void
+marker_take_at_commit(const Store *store, bool is_contested)
+{
+	hand_at_commit(store, false, is_contested);
 }

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "core/adopt.h"
 #include "core/binding.h"
 #include "core/condemn.h"
 #include "core/each.h"
@@ -34,7 +35,8 @@ typedef struct Agenda
 	Pass *pass;
 	List *datasets;
 	List *stores;
-	List *failing; /* those of the above that failed last time */
+	List *unsettled; /* stores to rebind, and purge next round */
+	List *failing;	 /* those of the above that failed last time */
 	bool must_prune;
 } Agenda;
 
@@ -102,6 +104,7 @@ mind_failures(Agenda *agenda)
 		{
 			agenda->datasets = list_delete_int(agenda->datasets, subject);
 			agenda->stores = list_delete_int(agenda->stores, subject);
+			agenda->unsettled = list_delete_int(agenda->unsettled, subject);
 		}
 	}
 }
@@ -111,7 +114,8 @@ list_stores(void *arg)
 {
 	Agenda *agenda = arg;
 
-	agenda->stores = stores_due(agenda->pass->only_store);
+	agenda->stores = list_difference_int(stores_due(agenda->pass->only_store),
+										 agenda->unsettled);
 	mind_failures(agenda);
 }
 
@@ -127,6 +131,7 @@ list_everything(void *arg)
 			list_concat(agenda->datasets,
 						datasets_due(rules[i], agenda->pass->only_store,
 									 false));
+	agenda->unsettled = stores_to_rebind(agenda->pass->only_store);
 	agenda->must_prune = history_is_overgrown();
 	list_stores(agenda);
 }
@@ -241,6 +246,15 @@ visit_dataset(void *arg)
 }
 
 static void
+visit_binding(void *arg)
+{
+	const Visit *visit = arg;
+
+	store_rebind(visit->subject);
+	visit->pass->again = true;
+}
+
+static void
 visit_store(void *arg)
 {
 	Visit *visit = arg;
@@ -277,6 +291,8 @@ run_round(void *arg)
 	Agenda *agenda = arg;
 
 	step_run(list_everything, agenda);
+	visit_each(agenda->pass, agenda->unsettled, agenda->failing,
+			   visit_binding);
 	visit_each(agenda->pass, agenda->datasets, agenda->failing, visit_dataset);
 	if (agenda->datasets != NIL)
 		step_run(list_stores, agenda);

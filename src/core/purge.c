@@ -34,6 +34,9 @@
 /* After this long on one store, a worker gives the others their turn. */
 #define STORE_TURN_MS 2000
 
+/* How often a long purge shows in the marker that it is active */
+#define MARKER_INTERVAL_MS 60000
+
 typedef struct Purge
 {
 	Pass *pass;
@@ -41,6 +44,7 @@ typedef struct Purge
 	Store *store;
 	MemoryContext memory;
 	TimestampTz started;
+	TimestampTz marker_advanced;
 	int64 removed;
 	QueuePlace place;
 
@@ -199,7 +203,7 @@ mark_durably(const Purge *purge, Batch *batch)
 
 	/* A store that is not there must not cost its objects their recall. */
 	if (purge->removed == 0 && purge->current == NULL)
-		marker_check(batch->store);
+		marker_check_counter(batch->store);
 	step_run(batch_mark, batch);
 	if (batch->removals == NIL)
 		return;
@@ -303,6 +307,22 @@ remove_in_waves(Purge *purge)
 	}
 }
 
+/* Every mark so far is durable, and the marker's counter with it. */
+static void
+check_marker(Purge *purge)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (TimestampDifferenceExceeds(purge->marker_advanced, now,
+								   MARKER_INTERVAL_MS))
+	{
+		marker_advance(purge->current->store);
+		purge->marker_advanced = now;
+	}
+	else
+		marker_check(purge->current->store);
+}
+
 static void
 purge_batches(void *arg)
 {
@@ -326,7 +346,7 @@ purge_batches(void *arg)
 		MemoryContextSwitchTo(purge->current->memory);
 		if (purge->current->removals != NIL)
 		{
-			marker_check(purge->current->store);
+			check_marker(purge);
 			remove_in_waves(purge);
 		}
 		MemoryContextSwitchTo(purge->memory);

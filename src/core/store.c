@@ -4,10 +4,12 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_authid.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 
+#include "core/each.h"
 #include "core/kind.h"
 #include "core/lock.h"
 #include "core/query.h"
@@ -46,7 +48,7 @@ store_get(int32 id)
 
 	lock_take(LOCK_STORE, id, ShareLock);
 	row = query_row("SELECT name, kind, location, owner, grace, options,"
-					" token::text, installation, site"
+					" token::text, installation, site, since"
 					" FROM reclaim.store WHERE id = $1",
 					q_int(id));
 	if (row == NULL)
@@ -64,6 +66,7 @@ store_get(int32 id)
 	store->token = row_text(row, 6);
 	store->installation = row_text(row, 7);
 	store->site = row_text(row, 8);
+	store->since = row_bigint(row, 9);
 	return store;
 }
 
@@ -135,6 +138,54 @@ check_user_may_use(Oid owner, const char *noun, const char *name)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for %s \"%s\"", noun, name),
 				errhint("Only members of its owner role may use it."));
+}
+
+void
+store_check_server_rights(const StoreKind *kind)
+{
+	if (kind->uses_server_rights &&
+		!has_privs_of_role(GetUserId(), ROLE_PG_WRITE_SERVER_FILES))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to set up a store of kind \"%s\"",
+					   kind->name),
+				errhint(
+					"That takes a superuser, or a member of pg_write_server_files."));
+}
+
+static void
+check_overlap(const Store *store)
+{
+	if (store->kind->overlaps == NULL)
+		return;
+	foreach_int(id,
+				result_ints(
+					query("SELECT id FROM reclaim.store WHERE kind = $1 AND id <> $2",
+						  q_text(store->kind->name), q_int(store->id))))
+	{
+		const Store *other = store_get(id);
+
+		if (other && store->kind->overlaps(store, other))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("store \"%s\" would overlap another store",
+						   store->name),
+					user_may_use(other->owner) ?
+						errdetail("Store \"%s\" is there already.",
+								  other->name) :
+						0,
+					errhint(
+						"Add a dataset to that store, or choose a place outside it."));
+	}
+}
+
+/* The caller holds LOCK_STORE_LIST. */
+void
+store_locate(Store *store)
+{
+	if (store->location && strlen(store->location) >= MAXPGPATH)
+		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
+				errmsg("a location may have at most %d bytes", MAXPGPATH - 1));
+	store->kind->locate(store);
+	check_overlap(store);
 }
 
 const char *

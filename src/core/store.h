@@ -20,7 +20,8 @@ typedef struct Store
 	Settings settings;
 	char *token; /* random; what its marker must say */
 	char *installation;
-	char *site; /* with the above, where it is bound: see binding.h */
+	char *site;	 /* with the above, where it is bound: see binding.h */
+	int64 since; /* the marker's counter when it was bound there */
 } Store;
 
 /* The settings that every kind of store has */
@@ -44,6 +45,10 @@ extern Store *store_copy(const Store *store);
 
 extern bool user_may_use(Oid owner);
 extern void check_user_may_use(Oid owner, const char *noun, const char *name);
+
+/* For setting a store up: the user's rights, and its location */
+extern void store_check_server_rights(const struct StoreKind *kind);
+extern void store_locate(Store *store);
 
 /* Why this cannot be a key of the store, as a sentence, or NULL */
 extern const char *store_key_problem(const Store *store, const char *key);

@@ -26,7 +26,6 @@
 #include "core/rule.h"
 #include "core/schema.h"
 #include "core/step.h"
-#include "store/portable/marker_format.h"
 
 /* A writer stores an object, then reports it.  It gets this long in between. */
 #define WRITER_PATIENCE_MS 500
@@ -205,13 +204,13 @@ static void
 verify_marker(Verification *verification)
 {
 	const Store *store = verification->store;
-	const char *found = store->kind->read_marker(store);
+	const char *text = store->kind->read_marker(store);
 
-	if (found == NULL)
-		report(MARKER_NAME, "the marker is missing", -1, verification);
-	else if (strcmp(found, marker_text(store)) != 0)
-		report(MARKER_NAME, "the marker is not this store's", -1,
-			   verification);
+	/* Reading the counter last keeps a running purge from getting ahead. */
+	const char *problem = marker_problem(text, marker_current(store));
+
+	if (problem)
+		report(MARKER_NAME, problem, -1, verification);
 }
 
 static void

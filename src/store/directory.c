@@ -232,7 +232,7 @@ remove_job(IoJob *job, int root)
 	if (flock(root, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
 		job->error = EWOULDBLOCK;
 	else if (tree_read_marker(root, marker) != 0 ||
-			 strcmp(marker, removal->marker) != 0)
+			 !marker_has_same_owner(marker, removal->marker))
 		removal->is_not_ours = true;
 	else
 		tree_remove(root, removal->files, removal->count, io_job_heartbeat,

@@ -61,14 +61,18 @@ sub set_faults
 }
 
 # Returns the calls of the given kinds that were begun under a folder since
-# set_faults(), in order: "unlink old/1.log", "sync old", "sync .".
+# set_faults(), in order: "unlink old/1.log", "sync old", "sync .".  Those that
+# update the marker are left out.
 sub file_calls
 {
 	my ($folder, @kinds) = @_;
 	my $kind = join '|', @kinds;
+	my $draft = qr{\Q$folder\E/\.pg_reclaim\.new\n};
+	my $log = slurp_file("$control/log") =~
+	  s{^sync $draft(?:sync \Q$folder\E\n)?|^\w+ $draft}{}gmr;
 
 	return map { m{^($kind) \Q$folder\E(?:/(.*))?$} ? "$1 " . ($2 // '.') : () }
-	  split /\n/, slurp_file("$control/log");
+	  split /\n/, $log;
 }
 
 sub wait_for_call

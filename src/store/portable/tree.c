@@ -70,12 +70,12 @@ tree_read_marker(int root, char *text)
 static int
 write_draft(int root, const char *text)
 {
-	int fd;
+	int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+	int fd = openat(root, MARKER_DRAFT_NAME, flags, 0644);
 	int error = 0;
 
-	(void) unlinkat(root, MARKER_DRAFT_NAME, 0);
-	fd = openat(root, MARKER_DRAFT_NAME,
-				O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (fd < 0 && errno == EEXIST && unlinkat(root, MARKER_DRAFT_NAME, 0) == 0)
+		fd = openat(root, MARKER_DRAFT_NAME, flags, 0644);
 	if (fd < 0)
 		return errno;
 

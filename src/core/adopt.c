@@ -1,0 +1,324 @@
+/*
+ * adopt.c
+ *		Taking a store over: by hand in a copy, or by itself after a failover.
+ *
+ * Either way the store is bound to this site from a new value of the counter,
+ * and the marker is rewritten to say so.  That is what stops the former owner.
+ */
+#include "postgres.h"
+
+#include <time.h>
+
+#include "miscadmin.h"
+#include "tcop/utility.h"
+
+#include "core/adopt.h"
+#include "core/args.h"
+#include "core/binding.h"
+#include "core/each.h"
+#include "core/failure.h"
+#include "core/lock.h"
+#include "core/marker.h"
+#include "core/rule.h"
+#include "core/step.h"
+#include "core/wake.h"
+
+/* An owner that we cannot see looks active for this long after it deletes. */
+#define ACTIVE_SECONDS 600
+
+PG_FUNCTION_INFO_V1(reclaim_store_adopt);
+
+/* What is known of whoever has the store now */
+typedef struct Incumbent
+{
+	Marker marker;
+	bool is_marker_lost;
+	bool has_moved_on; /* since this database was copied from it */
+} Incumbent;
+
+typedef struct Succession
+{
+	int32 store_id;
+	Store *store; /* NULL: nothing to follow */
+	const Marker *before;
+	Marker after;
+} Succession;
+
+static void
+bind_here(const Store *store, int64 since)
+{
+	query("UPDATE reclaim.store SET installation = $2, site = $3, site_key = $4,"
+		  " since = $5, location = $6 WHERE id = $1",
+		  q_int(store->id), q_text(binding_installation()),
+		  q_text(binding_site()), q_text(binding_site_key()), q_bigint(since),
+		  q_text(store->location));
+	query("UPDATE reclaim.store_state SET marker_counter = $2 WHERE store_id = $1",
+		  q_int(store->id), q_bigint(since));
+	dataset_invalidate_all();
+}
+
+/* Without a marker to read, all we have is the state that we were copied in. */
+static Incumbent
+find_incumbent(const Store *store)
+{
+	const Marker *ours = marker_current(store);
+	Incumbent incumbent = {*ours};
+	const Row *run = query_row("SELECT last_run FROM reclaim.store_state"
+							   " WHERE store_id = $1 AND last_run IS NOT NULL",
+							   q_int(store->id));
+	const char *text;
+	Marker found;
+
+	incumbent.marker.written =
+		run ? timestamptz_to_time_t(row_time(run, 0)) : 0;
+	if (store->kind->read_marker == NULL)
+		return incumbent;
+
+	text = store->kind->read_marker(store);
+	if (text == NULL || !marker_parse(text, &found))
+		incumbent.is_marker_lost = true;
+	else if (marker_match(&found, ours) != MARKER_FOREIGN)
+	{
+		incumbent.marker = found;
+		incumbent.has_moved_on = marker_match(&found, ours) != MARKER_OURS;
+	}
+	else if (marker_is_stale(text))
+		incumbent.is_marker_lost = true;
+	else
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("\"%s\" belongs to another store", store->location),
+				errdetail("Its marker is not that of store \"%s\", or of any copy of it.",
+						  store->name),
+				errhint(
+					"Check that the right volume is mounted there. If that other store is gone for good, remove its marker."));
+	return incumbent;
+}
+
+/* Why it looks active, as a sentence, or NULL */
+static const char *
+sign_of_life(const Incumbent *incumbent)
+{
+	const Marker *marker = &incumbent->marker;
+	int64 silence = Max(time(NULL) - marker->written, 0);
+
+	if (!incumbent->has_moved_on && strcmp(marker->site, binding_site()) == 0)
+		return NULL;
+	switch (binding_liveness(marker->site))
+	{
+		case SITE_RUNNING:
+			return "Its database is on this machine, and was neither dropped nor shut down.";
+		case SITE_GONE:
+			return NULL;
+		case SITE_UNKNOWN:
+			break;
+	}
+	return silence >= ACTIVE_SECONDS ?
+			   NULL :
+			   psprintf("It worked on the store less than %d minutes ago.",
+						(int) (silence / SECS_PER_MINUTE) + 1);
+}
+
+static void
+refuse_if_in_doubt(const Store *store, const Incumbent *incumbent)
+{
+	const char *sign = sign_of_life(incumbent);
+
+	if (incumbent->is_marker_lost)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("\"%s\" has no marker of store \"%s\"", store->location,
+					   store->name),
+				errdetail(
+					"In the wrong place, every object would count as deleted already."),
+				errhint(
+					"If that is the right place, write a new marker with force => true."));
+	if (sign && store->kind->is_outside)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("the former owner of store \"%s\" still looks active",
+					   store->name),
+				errdetail_internal("%s", sign),
+				errhint(
+					"This database would delete objects that only the other one still needs. If that is right, call again with force => true."));
+}
+
+/* Another cluster's xids mean nothing, so every reader here is waited for. */
+static void
+restamp(const Store *store)
+{
+	query("UPDATE reclaim.object SET condemned_xid = pg_current_xact_id()"
+		  " WHERE store_id = $1 AND condemned_at IS NOT NULL",
+		  q_int(store->id));
+	foreach_int(id, result_ints(query("SELECT id FROM reclaim.dataset"
+									  " WHERE store_id = $1 ORDER BY id",
+									  q_int(store->id))))
+	{
+		const Dataset *dataset = dataset_get(id);
+
+		if (dataset && dataset->rule->adopted)
+			dataset->rule->adopted(dataset);
+		failure_clear(id);
+	}
+}
+
+/* This machine may have other mounts, links and tablespaces at that place. */
+static void
+locate_again(Store *store, char *location)
+{
+	if (location && !store->kind->is_outside)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a store of kind \"%s\" cannot be given another location",
+					   store->kind->name));
+	if (location)
+		store->location = location;
+	if (store->kind->is_outside)
+		store_locate(store);
+	else if (store->kind->check)
+		store->kind->check(store);
+}
+
+Datum
+reclaim_store_adopt(PG_FUNCTION_ARGS)
+{
+	Store *store = store_open(arg_text(fcinfo, 0, "store"));
+	bool force = arg_bool(fcinfo, 1, "force");
+	char *location = arg_text_or_null(fcinfo, 2);
+	Incumbent incumbent;
+	int64 since;
+
+	PreventCommandIfReadOnly("reclaim_store_adopt()");
+	store_check_server_rights(store->kind);
+	lock_take(LOCK_PURGE, store->id, ExclusiveLock);
+	lock_take(LOCK_STORE_LIST, 0, ExclusiveLock);
+	store = store_reload(store);
+	check_user_may_use(store->owner, "store", store->name);
+
+	locate_again(store, location);
+	incumbent = find_incumbent(store);
+	if (!force)
+		refuse_if_in_doubt(store, &incumbent);
+	if (!force && !location && !incumbent.has_moved_on && !binding_hold(store))
+	{
+		ereport(NOTICE, errmsg("store \"%s\" belongs to this database already",
+							   store->name));
+		PG_RETURN_VOID();
+	}
+
+	/*
+	 * An agent's marker is out of our sight.  The clock is above any counter
+	 * that it may have, and puts the adoptions of two copies in order.
+	 */
+	since = Max(marker_current(store)->counter, incumbent.marker.counter);
+	bind_here(store, Max(since + 1, GetCurrentTimestamp()));
+	restamp(store);
+	failure_clear(store->id);
+	marker_take_at_commit(store_reload(store),
+						  sign_of_life(&incumbent) != NULL);
+	wake_at_commit();
+	PG_RETURN_VOID();
+}
+
+List *
+stores_to_rebind(int32 only_store)
+{
+	const char *key = binding_site_key();
+	List *ids = NIL;
+
+	if (key == NULL)
+		return NIL;
+	foreach_row(row,
+				query("SELECT id, kind, site, site = $3 FROM reclaim.store"
+					  " WHERE $1 IN (0, id) AND pg_has_role($2, owner, 'USAGE')"
+					  "  AND (site = $3) = (site_key IS DISTINCT FROM $4)"
+					  "  AND installation = $5 ORDER BY id",
+					  q_int(only_store), q_oid(GetUserId()),
+					  q_text(binding_site()), q_text(key),
+					  q_text(binding_installation())))
+		if (store_kind_named(row_text(row, 1))->is_outside &&
+			(row_bool(row, 3) || binding_succeeds(row_text(row, 2))))
+			ids = lappend_int(ids, row_int(row, 0));
+	return ids;
+}
+
+/* The store, locked against an adoption, if it still needs rebinding */
+static Store *
+lock_if_unsettled(int32 id)
+{
+	Store *store;
+
+	lock_take(LOCK_PURGE, id, ExclusiveLock);
+	store = store_get(id);
+	return store && stores_to_rebind(id) != NIL ? store : NULL;
+}
+
+static void
+plan_succession(void *arg)
+{
+	Succession *succession = arg;
+	Store *store = lock_if_unsettled(succession->store_id);
+	Marker *after = &succession->after;
+
+	if (store == NULL)
+		return;
+	if (strcmp(store->site, binding_site()) == 0)
+	{
+		query("UPDATE reclaim.store SET site_key = $2 WHERE id = $1",
+			  q_int(store->id), q_text(binding_site_key()));
+		return;
+	}
+
+	if (store->kind->check)
+		store->kind->check(store);
+	succession->store = store;
+	succession->before = marker_current(store);
+	*after = *succession->before;
+	after->since = ++after->counter;
+	strlcpy(after->site, binding_site(), sizeof(after->site));
+}
+
+/*
+ * The marker comes before the commit: after a crash in between, the same plan
+ * is made again and finds its own marker.
+ */
+static void
+take_marker(const Succession *succession)
+{
+	const Store *store = succession->store;
+	const char *text = store->kind->read_marker(store);
+	const char *problem = marker_problem(text, succession->before);
+
+	if (problem && marker_problem(text, &succession->after))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the promotion cannot be followed in \"%s\": %s",
+					   store->location, problem),
+				errdetail(
+					"The volume is not mounted, or the former primary deleted more than this server has heard of, or another server took over."),
+				errhint(
+					"If this database is to delete from now on, call reclaim_store_adopt()."));
+	marker_write(store, &succession->after);
+}
+
+/* A standby has its primary's xids, so nothing needs restamping. */
+static void
+complete_succession(void *arg)
+{
+	const Succession *succession = arg;
+	const Store *store = lock_if_unsettled(succession->store_id);
+
+	if (store == NULL)
+		return;
+	bind_here(store, succession->after.since);
+	ereport(LOG, errmsg("pg_reclaim took over store \"%s\" after a promotion",
+						store->name));
+}
+
+void
+store_rebind(int32 store)
+{
+	Succession succession = {store};
+
+	step_run(plan_succession, &succession);
+	if (succession.store == NULL)
+		return;
+	if (succession.store->kind->read_marker)
+		take_marker(&succession);
+	step_run(complete_succession, &succession);
+}

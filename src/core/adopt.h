@@ -1,0 +1,18 @@
+/*
+ * adopt.h
+ *		Taking a store over: by hand in a copy, or by itself after a failover.
+ */
+#ifndef RECLAIM_ADOPT_H
+#define RECLAIM_ADOPT_H
+
+#include "nodes/pg_list.h"
+
+/*
+ * The ids of the user's stores that can follow a promotion, or that have yet
+ * to note what pg_reclaim.site_file says.  store_rebind() does that, between
+ * steps.
+ */
+extern List *stores_to_rebind(int32 only_store);
+extern void store_rebind(int32 store);
+
+#endif
