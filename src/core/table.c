@@ -210,8 +210,9 @@ table_find(Table *table, const Datum *key, int nkeys)
 	return row;
 }
 
-Row *
-table_find_locked(Table *table, const Datum *key, int nkeys)
+static Row *
+find_and_lock(Table *table, const Datum *key, int nkeys, LockTupleMode mode,
+			  uint8 flags)
 {
 	ItemPointerData tid;
 	TM_FailureData failure;
@@ -220,10 +221,10 @@ table_find_locked(Table *table, const Datum *key, int nkeys)
 	if (table_find(table, key, nkeys) == NULL)
 		return NULL;
 	tid = table->slot->tts_tid;
-	result = table_tuple_lock(table->heap, &tid, table->snapshot, table->slot,
-							  GetCurrentCommandId(true),
-							  LockTupleNoKeyExclusive, LockWaitBlock,
-							  TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
+	result =
+		table_tuple_lock(table->heap, &tid, table->snapshot, table->slot,
+						 GetCurrentCommandId(true), mode, LockWaitBlock,
+						 flags | TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
 	if (result == TM_Deleted)
 		return NULL;
 	if (result != TM_Ok)
@@ -243,6 +244,19 @@ table_share_lock(Table *table)
 							LockWaitBlock,
 							TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS,
 							&failure) == TM_Ok;
+}
+
+Row *
+table_find_locked(Table *table, const Datum *key, int nkeys)
+{
+	return find_and_lock(table, key, nkeys, LockTupleNoKeyExclusive, 0);
+}
+
+Row *
+table_find_shared(Table *table, const Datum *key, int nkeys)
+{
+	return find_and_lock(table, key, nkeys, LockTupleKeyShare,
+						 TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS);
 }
 
 static HeapTuple

@@ -31,6 +31,9 @@ extern void table_finish(Table *table);
 extern Row *table_find(Table *table, const Datum *key, int nkeys);
 extern Row *table_find_locked(Table *table, const Datum *key, int nkeys);
 
+/* FOR KEY SHARE, which passes writers: the row may not be the newest. */
+extern Row *table_find_shared(Table *table, const Datum *key, int nkeys);
+
 /* The rows whose leading index columns equal "key", in the index's order */
 extern void table_seek(Table *table, const Datum *key, int nkeys);
 extern Row *table_next(Table *table);
