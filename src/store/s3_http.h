@@ -1,0 +1,38 @@
+/*
+ * s3_http.h
+ *		One attempt at a request, as a transfer of libcurl's.
+ */
+#ifndef RECLAIM_S3_HTTP_H
+#define RECLAIM_S3_HTTP_H
+
+#include <curl/curl.h>
+
+#include "store/s3_request.h"
+
+/* Zeroed, it is idle.  It must not move while it is in use. */
+typedef struct S3Transfer
+{
+	S3Request *request;
+	CURL *curl;
+	struct curl_slist *headers;
+	int capacity; /* of the reply's body */
+	bool is_oversized;
+	char error[CURL_ERROR_SIZE];
+	TimestampTz started;
+	TimestampTz last_progress;
+	curl_off_t bytes_moved;
+} S3Transfer;
+
+/* Even if this raises an error, the transfer must be closed. */
+extern void s3_transfer_open(S3Transfer *transfer, const S3Root *root,
+							 S3Request *request);
+
+/* Fill in the request's reply, now that libcurl has finished. */
+extern void s3_transfer_conclude(S3Transfer *transfer, CURLcode result);
+
+/* If it has taken too long, fail the request and return true. */
+extern bool s3_transfer_expire(S3Transfer *transfer);
+
+extern void s3_transfer_close(S3Transfer *transfer);
+
+#endif

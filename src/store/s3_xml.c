@@ -1,0 +1,189 @@
+/*
+ * s3_xml.c
+ *		The XML that an S3 service reads and writes.
+ *
+ * A reply is read whole before any of it is believed.  Expat allocates from
+ *the current memory context, so an error that jumps out of it leaks nothing.
+ */
+#include "postgres.h"
+
+#include <expat.h>
+
+#include "core/each.h"
+#include "store/s3_xml.h"
+
+/* A page of a listing is four levels deep, with up to 15 elements a key. */
+#define MAX_DEPTH 16
+#define MAX_ELEMENTS 100000
+
+#define NAMESPACE_END '\n'
+
+typedef struct Reader
+{
+	XML_Parser parser;
+	XmlElement *open[MAX_DEPTH];
+	int depth;
+	int elements;
+	StringInfoData text; /* since the last start tag */
+	const char *problem;
+} Reader;
+
+static void *
+reallocate(void *memory, size_t size)
+{
+	return memory ? repalloc(memory, size) : palloc(size);
+}
+
+static void
+release(void *memory)
+{
+	if (memory)
+		pfree(memory);
+}
+
+static void
+give_up(Reader *reader, const char *problem)
+{
+	reader->problem = problem;
+	XML_StopParser(reader->parser, XML_FALSE);
+}
+
+static void
+start_element(void *arg, const char *name, const char **attributes)
+{
+	Reader *reader = arg;
+	const char *separator = strrchr(name, NAMESPACE_END);
+	XmlElement *element;
+
+	if (reader->depth == MAX_DEPTH || ++reader->elements > MAX_ELEMENTS)
+	{
+		give_up(reader, "it has too many elements");
+		return;
+	}
+	element = palloc0(sizeof(XmlElement));
+	element->name = pstrdup(separator ? separator + 1 : name);
+	if (reader->depth > 0)
+	{
+		XmlElement *parent = reader->open[reader->depth - 1];
+
+		parent->children = lappend(parent->children, element);
+	}
+	reader->open[reader->depth++] = element;
+	resetStringInfo(&reader->text);
+}
+
+static void
+end_element(void *arg, const char *name)
+{
+	Reader *reader = arg;
+	XmlElement *element;
+
+	/* Expat ends an empty element even if it was stopped at its start. */
+	if (reader->problem)
+		return;
+	element = reader->open[--reader->depth];
+	if (element->children == NIL)
+		element->text = pstrdup(reader->text.data);
+}
+
+static void
+add_text(void *arg, const char *text, int length)
+{
+	appendBinaryStringInfo(&((Reader *) arg)->text, text, length);
+}
+
+/* Without one there are no entities, to expand or to fetch. */
+static void
+refuse_doctype(void *reader, const char *name, const char *system_id,
+			   const char *public_id, int has_subset)
+{
+	give_up(reader, "it has a document type declaration");
+}
+
+XmlElement *
+xml_read(const char *document, int length, const char **problem)
+{
+	static const XML_Memory_Handling_Suite memory = {palloc, reallocate,
+													 release};
+	Reader reader = {
+		XML_ParserCreate_MM("UTF-8", &memory, (char[]){NAMESPACE_END, '\0'})};
+
+	initStringInfo(&reader.text);
+	XML_SetUserData(reader.parser, &reader);
+	XML_SetElementHandler(reader.parser, start_element, end_element);
+	XML_SetCharacterDataHandler(reader.parser, add_text);
+	XML_SetStartDoctypeDeclHandler(reader.parser, refuse_doctype);
+	if (XML_Parse(reader.parser, document, length, true) != XML_STATUS_OK &&
+		reader.problem == NULL)
+		reader.problem =
+			psprintf("it is not XML: %s",
+					 XML_ErrorString(XML_GetErrorCode(reader.parser)));
+	XML_ParserFree(reader.parser);
+
+	*problem = reader.problem;
+	return reader.problem ? NULL : reader.open[0];
+}
+
+bool
+xml_is(const XmlElement *element, const char *name)
+{
+	return strcmp(element->name, name) == 0;
+}
+
+int
+xml_count(const XmlElement *parent, const char *name)
+{
+	int count = 0;
+
+	foreach_ptr(XmlElement, child, parent->children)
+		count += xml_is(child, name);
+	return count;
+}
+
+const char *
+xml_text(const XmlElement *parent, const char *name)
+{
+	if (xml_count(parent, name) == 1)
+		foreach_ptr(XmlElement, child, parent->children)
+			if (xml_is(child, name))
+				return child->text;
+	return NULL;
+}
+
+/*
+ * XML 1.0 has no way to write most control characters, U+FFFE or U+FFFF.  And a
+ * parser that trims a key, or mends its line ends, would name another object.
+ */
+bool
+xml_can_carry(const char *text)
+{
+	static const char *const troublesome[] = {"\xEF\xBF\xBE", "\xEF\xBF\xBF",
+											  "\xC2\x85", "\xE2\x80\xA8"};
+	size_t length = strlen(text);
+
+	if (length == 0 || text[0] == ' ' || text[length - 1] == ' ')
+		return false;
+	for (size_t i = 0; i < length; i++)
+		if ((unsigned char) text[i] < ' ')
+			return false;
+	for (int i = 0; i < (int) lengthof(troublesome); i++)
+		if (strstr(text, troublesome[i]))
+			return false;
+	return true;
+}
+
+void
+xml_append_text(StringInfo document, const char *text)
+{
+	for (; *text; text++)
+	{
+		if (*text == '&')
+			appendStringInfoString(document, "&amp;");
+		else if (*text == '<')
+			appendStringInfoString(document, "&lt;");
+		else if (*text == '>')
+			appendStringInfoString(document, "&gt;");
+		else
+			appendStringInfoCharMacro(document, *text);
+	}
+}
