@@ -8,9 +8,11 @@
 #include "core/rule.h"
 #include "journal/journal.h"
 #include "store/directory.h"
+#include "store/s3.h"
 
 const StoreKind *const store_kinds[] = {
 	&directory_kind,
+	&s3_kind,
 	NULL,
 };
 
