@@ -6,16 +6,18 @@
  * qualified name.  The store adds, renames and measures these objects itself.
  * It also forgets one whose table somebody else dropped or detached, and makes
  * a condemned one live again if somebody lifted its seal.  The rule is not
- *told, so it checks what it keeps about objects against the list here.
+ * told, so it checks what it keeps about objects against the list here.
  *
  * A rule on partitions does this:
  *
  *		when created	partitions_enlist()
  *		due				adds partitions_due()
  *		work			partitions_work()
- *		judge			partitions_to_judge(); partition_seal() before it
- *trusts what it reads of a partition, or calls it garbage forget
- *partitions_forget()
+ *		judge			partitions_to_judge(), and partition_seal()
+ *		forget			partitions_forget()
+ *
+ * It seals a partition before it trusts what it reads there, or calls it
+ * garbage.
  *
  * All but partitions_work() run in a transaction.
  */

@@ -8,10 +8,10 @@
  *		rewrite_swap(id), and the caller's own changes		commit
  *
  * Each function runs in the caller's transaction, be it a step or a user's,
- *and all state is in tables.  After an error or a crash the last call has
- *simply not happened.  A lock error (see failure_is_lock) names who was in the
- *way, and is worth another try; after any other, call rewrite_abandon().  DDL
- *on a source, or a restore from a dump, is such an error.
+ * and all state is in tables.  After an error or a crash the last call has
+ * simply not happened.  A lock error (see failure_is_lock) names who was in
+ * the way, and is worth another try; after any other, call rewrite_abandon().
+ * DDL on a source, or a restore from a dump, is such an error.
  *
  * A call may return with locks that users wait for, so commit soon after it.
  * Copied and mirrored rows fire no trigger.

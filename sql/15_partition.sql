@@ -1,0 +1,30 @@
+CREATE TABLE reclaim.partitioned (
+    store_id int PRIMARY KEY,
+    relation regclass NOT NULL,
+    -- The keys of dropped partitions, which DEFAULT must not take in.
+    dropped  int8multirange NOT NULL DEFAULT '{}'
+);
+
+-- The table behind each object. trigger.c knows the order of the columns.
+CREATE TABLE reclaim.partition (
+    id         bigint PRIMARY KEY, -- the object's
+    rewrite_id bigint,
+    seal       int NOT NULL DEFAULT 0, -- a Seal
+    is_retired boolean NOT NULL DEFAULT false, -- a rewrite has detached it
+    store_id   int NOT NULL,
+    relation   regclass, -- NULL: somebody else has dropped it
+    lower_key  bigint NOT NULL,
+    upper_key  bigint NOT NULL,
+    blocks     bigint NOT NULL -- of its heap, when it was last measured
+);
+CREATE UNIQUE INDEX partition_by_relation ON reclaim.partition (store_id, relation);
+
+CREATE FUNCTION reclaim.partition_trigger()
+RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_partition_trigger';
+COMMENT ON FUNCTION reclaim.partition_trigger IS
+    'internal: refuse writes to a sealed partition, and mirror those to one that is being copied';
+
+CREATE FUNCTION reclaim.default_trigger()
+RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_default_trigger';
+COMMENT ON FUNCTION reclaim.default_trigger IS
+    'internal: keep rows for dropped partitions out of the DEFAULT one';

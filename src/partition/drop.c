@@ -1,0 +1,314 @@
+/*
+ * drop.c
+ *		Dropping the partitions that are deleting.
+ *
+ * A plain DROP TABLE, with every lock taken beforehand, is one short, atomic
+ * change.  DETACH CONCURRENTLY would hide the rows long before it is done,
+ * and does not work beside a DEFAULT partition.  Several go in one step,
+ * because after each step every user of the table reads its bounds anew.
+ */
+#include "postgres.h"
+
+#include "catalog/partition.h"
+
+#include "core/each.h"
+#include "core/failure.h"
+#include "partition/drop.h"
+#include "partition/locks.h"
+#include "partition/seal.h"
+
+#define DROP_BATCH 16
+
+/* Once it has held the table's lock this long, a step drops no more. */
+#define DROP_BUDGET_MS 15
+
+/* What has become of an object's table */
+typedef enum Fate
+{
+	FATE_GONE,
+	FATE_TAKEN, /* somebody detached it, or attached it anew, to keep it */
+	FATE_ATTACHED,
+	FATE_RETIRED,
+} Fate;
+
+typedef struct Victim
+{
+	Removal *removal;
+	Fate fate;
+	Oid relation;
+	int64 lower_key;
+	int64 upper_key;
+	bool is_detaching;
+	bool is_sealed;
+	int64 bytes;
+} Victim;
+
+typedef struct Drop
+{
+	const Store *store;
+	Oid parent;
+	Victim victims[DROP_BATCH];
+	int count;
+	int done; /* how many of them the step has dealt with */
+	const Hold *hold;
+	bool table_is_busy; /* the hold is on every attached partition */
+} Drop;
+
+List *
+wish_lock_table(List *wishes, Oid parent)
+{
+	wishes = wish_lock(wishes, parent, AccessExclusiveLock);
+	wishes = wish_lock(wishes, get_default_partition_oid(parent),
+					   AccessExclusiveLock);
+	return wish_lock_neighbours(wishes, parent, AccessExclusiveLock);
+}
+
+void
+partition_announce_leaving(Oid partition)
+{
+	for (int i = 0; rules[i]; i++)
+		if (rules[i]->partition_leaving)
+			rules[i]->partition_leaving(partition);
+}
+
+static bool
+has_its_bounds(const Drop *drop, const Victim *victim, const char *bound)
+{
+	Entry entry = {0};
+
+	entry_set_bounds(partitions_table(drop->store), &entry, bound);
+	return entry.lower_key == victim->lower_key &&
+		   entry.upper_key == victim->upper_key;
+}
+
+static void
+inspect(const Drop *drop, Victim *victim)
+{
+	const Row *row =
+		query_row("SELECT c.oid, p.lower_key, p.upper_key, p.is_retired,"
+				  " i.inhparent, i.inhdetachpending, c.relpartbound::text,"
+				  " p.seal > 0 AND" SEAL_STANDS
+				  " FROM reclaim.partition p JOIN pg_class c ON c.oid = p.relation"
+				  " LEFT JOIN pg_inherits i ON i.inhrelid = c.oid WHERE p.id = $1",
+				  q_bigint(victim->removal->object));
+
+	*victim = (Victim){victim->removal, FATE_GONE, .bytes = victim->bytes};
+	if (row == NULL)
+		return;
+	victim->relation = row_oid(row, 0);
+	victim->lower_key = row_bigint(row, 1);
+	victim->upper_key = row_bigint(row, 2);
+	victim->is_detaching = row_bool(row, 5);
+	victim->is_sealed = row_bool(row, 7);
+	if (row_bool(row, 3))
+		victim->fate = row_is_null(row, 4) ? FATE_RETIRED : FATE_TAKEN;
+	else
+		victim->fate = row_oid(row, 4) == drop->parent &&
+							   has_its_bounds(drop, victim, row_text(row, 6)) ?
+						   FATE_ATTACHED :
+						   FATE_TAKEN;
+}
+
+static bool
+is_to_drop(const Victim *victim)
+{
+	return victim->fate == FATE_ATTACHED || victim->fate == FATE_RETIRED;
+}
+
+/*
+ * A foreign key that points at the table depends on each partition.  Detaching
+ * checks that no row refers to this one, and lets go of it.
+ */
+static void
+detach_if_referenced(const Drop *drop, const Victim *victim)
+{
+	if (query_row("SELECT FROM pg_trigger t"
+				  " JOIN pg_constraint c ON c.oid = t.tgconstraint"
+				  " WHERE t.tgrelid = $1 AND c.confrelid = $1 LIMIT 1",
+				  q_oid(drop->parent)))
+		store_ddl(drop->store, "ALTER TABLE %s DETACH PARTITION %s%s",
+				  relation_name(drop->parent), relation_name(victim->relation),
+				  victim->is_detaching ? " FINALIZE" : "");
+}
+
+static void
+drop_table(const Drop *drop, const Victim *victim)
+{
+	const char *name = relation_name(victim->relation);
+
+	if (!victim->is_sealed)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the seal of table %s was lifted", name),
+				errdetail(
+					"It may have rows that were never judged. Drop or detach it yourself, or enable its pg_reclaim triggers ALWAYS again."));
+	if (victim->fate == FATE_ATTACHED)
+	{
+		detach_if_referenced(drop, victim);
+		query("UPDATE reclaim.partitioned"
+			  " SET dropped = dropped + int8multirange(int8range($2, $3))"
+			  " WHERE store_id = $1",
+			  q_int(drop->store->id), q_bigint(victim->lower_key),
+			  q_bigint(victim->upper_key));
+	}
+	store_ddl(drop->store, "DROP TABLE %s", name);
+}
+
+static void
+guard_default(const Drop *drop)
+{
+	Oid relation = get_default_partition_oid(drop->parent);
+
+	if (OidIsValid(relation) &&
+		!query_row("SELECT FROM pg_trigger WHERE tgrelid = $1"
+				   " AND tgname = '" DEFAULT_TRIGGER "' AND tgenabled = 'A'",
+				   q_oid(relation)))
+		seal_guard_default(drop->store, relation);
+}
+
+static void
+drop_locked(void *arg)
+{
+	Drop *drop = arg;
+	TimestampTz start = GetCurrentTimestamp();
+	bool is_guarded = false;
+
+	do
+	{
+		Victim *victim = &drop->victims[drop->done++];
+		Fate expected = victim->fate;
+
+		/* Until we had the locks, anybody could do DDL. */
+		inspect(drop, victim);
+		if (is_to_drop(victim) && victim->fate != expected)
+			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+					errmsg("the partition was changed meanwhile"));
+		if (victim->fate == FATE_ATTACHED && !is_guarded)
+		{
+			guard_default(drop);
+			is_guarded = true;
+		}
+		if (is_to_drop(victim))
+			drop_table(drop, victim);
+		query("DELETE FROM reclaim.partition WHERE id = $1",
+			  q_bigint(victim->removal->object));
+	} while (drop->done < drop->count &&
+			 !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
+										 DROP_BUDGET_MS));
+}
+
+/* What may be slow comes before the locks. */
+static void
+prepare(Drop *drop)
+{
+	for (int i = 0; i < drop->count; i++)
+	{
+		Victim *victim = &drop->victims[i];
+
+		if (victim->fate == FATE_ATTACHED)
+			partition_announce_leaving(victim->relation);
+		victim->bytes =
+			is_to_drop(victim) ? relation_bytes(victim->relation) : -1;
+	}
+}
+
+static void
+drop_step(void *arg)
+{
+	Drop *drop = arg;
+	List *shared = NIL;
+	List *own = NIL;
+
+	drop->store = store_reload(drop->store);
+	drop->parent = partitions_relation(drop->store);
+	for (int i = 0; i < drop->count; i++)
+	{
+		Victim *victim = &drop->victims[i];
+
+		inspect(drop, victim);
+		if (victim->fate == FATE_ATTACHED && shared == NIL)
+			shared = wish_lock_table(NIL, drop->parent);
+		if (is_to_drop(victim))
+			own = wish_lock_neighbours(wish_lock_tree(own, victim->relation,
+													  AccessExclusiveLock),
+									   victim->relation, AccessExclusiveLock);
+	}
+
+	drop->hold = locks_blocker(list_truncate(list_copy(shared), 1));
+	drop->table_is_busy = drop->hold != NULL;
+	if (drop->hold)
+		return;
+	prepare(drop);
+	drop->hold = locks_try(list_concat(shared, own), drop_locked, drop);
+
+	/* Nothing is dropped, so what the rules were told must not stand. */
+	locks_raise(drop->hold);
+	for (int i = 0; i < drop->done; i++)
+		if (drop->victims[i].fate == FATE_TAKEN)
+			seal_try_drop_triggers(drop->store, drop->victims[i].relation);
+}
+
+static void
+set_outcome(const Victim *victim)
+{
+	Removal *removal = victim->removal;
+
+	removal->outcome = is_to_drop(victim)		 ? OUTCOME_DELETED :
+					   victim->fate == FATE_GONE ? OUTCOME_MISSING :
+												   OUTCOME_HIDDEN;
+	if (victim->bytes >= 0)
+		removal->bytes = victim->bytes;
+}
+
+static void
+set_back(Removal *removal, const Hold *hold, const ErrorData *error)
+{
+	removal_fail(removal, hold ? hold->detail : failure_text(error));
+	if (hold)
+		removal->setback = *hold;
+	else if (failure_is_lock(error))
+		removal->setback.kind = "lock";
+}
+
+/*
+ * After a batch fails its members go singly, so that one bad partition delays
+ * no other.  But after a few lock setbacks in a row, the rest would fare no
+ * better, and each try makes users wait.
+ */
+#define MAX_LOCK_SETBACKS 3
+
+void
+partitions_remove(const Store *store, List *removals)
+{
+	int next = 0;
+	int singly_until = 0;
+	int lock_setbacks = 0;
+
+	while (next < list_length(removals))
+	{
+		Drop drop = {store};
+		const ErrorData *error;
+
+		drop.count = next < singly_until ?
+						 1 :
+						 Min(DROP_BATCH, list_length(removals) - next);
+		for (int i = 0; i < drop.count; i++)
+			drop.victims[i].removal = list_nth(removals, next + i);
+		error = step_try(drop_step, &drop);
+
+		if (error == NULL && drop.hold == NULL)
+		{
+			for (int i = 0; i < drop.done; i++)
+				set_outcome(&drop.victims[i]);
+			next += drop.done;
+			lock_setbacks = 0;
+		}
+		else if (drop.table_is_busy ||
+				 (drop.hold && ++lock_setbacks > MAX_LOCK_SETBACKS))
+			while (next < list_length(removals))
+				set_back(list_nth(removals, next++), drop.hold, error);
+		else if (drop.count > 1)
+			singly_until = next + drop.count;
+		else
+			set_back(list_nth(removals, next++), drop.hold, error);
+	}
+}

@@ -1,0 +1,389 @@
+/*
+ * locks.c
+ *		Locking users' tables without getting in their way.
+ *
+ * Users wait both while we stand in a lock's queue and while we hold it.  So
+ * we first watch the present holders from outside the queue, and go no further
+ * if one of them stays.  Then all the locks share one short wait.  While we
+ * hold them, a timer cancels our work if somebody has waited for too long.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "access/xlog.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "storage/sinvaladt.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/timeout.h"
+
+#include "core/each.h"
+#include "core/failure.h"
+#include "core/query.h"
+#include "partition/locks.h"
+
+/* For the present holders to end; and then again, in the queues */
+#define LOCK_BUDGET_MS 30
+
+/* Of the 100 ms that a user may wait, this leaves some for the commit. */
+#define WAITER_BUDGET_MS 70
+#define WATCH_TICK_MS 5
+
+typedef struct Wish
+{
+	LOCKTAG tag;
+	LOCKMODE mode;
+	Oid relation; /* 0: it is the database */
+} Wish;
+
+typedef struct Attempt
+{
+	const List *wishes;
+	StepFunction function;
+	void *arg;
+	const Wish *awaited; /* whose queue we are in */
+} Attempt;
+
+/* What the timer's signal handler works with */
+static volatile struct
+{
+	LOCK **locks;
+	int count;
+	TimestampTz clear_at; /* when nobody was last seen waiting */
+	bool has_cancelled;
+} watch;
+
+List *
+wish_lock(List *wishes, Oid relation, LOCKMODE mode)
+{
+	Wish *wish;
+
+	if (!OidIsValid(relation))
+		return wishes;
+	wish = palloc(sizeof(Wish));
+	*wish = (Wish){.mode = mode, .relation = relation};
+	SET_LOCKTAG_RELATION(wish->tag, MyDatabaseId, relation);
+	return lappend(wishes, wish);
+}
+
+List *
+wish_lock_tree(List *wishes, Oid relation, LOCKMODE mode)
+{
+	wishes = wish_lock(wishes, relation, mode);
+	if (get_rel_relkind(relation) == RELKIND_PARTITIONED_TABLE)
+		foreach_row(row, query("SELECT inhrelid FROM pg_inherits"
+							   " WHERE inhparent = $1 ORDER BY 1",
+							   q_oid(relation)))
+			wishes = wish_lock_tree(wishes, row_oid(row, 0), mode);
+	return wishes;
+}
+
+/* Each end of a foreign key has triggers that name the other. */
+List *
+wish_lock_neighbours(List *wishes, Oid relation, LOCKMODE mode)
+{
+	foreach_row(row, query("SELECT DISTINCT tgconstrrelid FROM pg_trigger"
+						   " WHERE tgrelid = $1 AND tgisinternal"
+						   "  AND tgconstrrelid NOT IN (0, $1) ORDER BY 1",
+						   q_oid(relation)))
+		wishes = wish_lock_tree(wishes, row_oid(row, 0), mode);
+	return wishes;
+}
+
+/* NULL for a prepared transaction */
+static PGPROC *
+process_of(VirtualTransactionId holder)
+{
+#if PG_VERSION_NUM >= 170000
+	PGPROC *process = ProcNumberGetProc(holder.procNumber);
+
+	return process && process->vxid.lxid == holder.localTransactionId ?
+			   process :
+			   NULL;
+#else
+	PGPROC *process = BackendIdGetProc(holder.backendId);
+
+	return process && process->lxid == holder.localTransactionId ? process :
+																   NULL;
+#endif
+}
+
+static List *
+lock_holds(const char *holder, const char *detail, const char *hint)
+{
+	return add_hold(NIL, .kind = "lock", .holder = holder, .detail = detail,
+					.hint = hint);
+}
+
+static Hold *
+hold_of(const Wish *wish, const VirtualTransactionId *holder)
+{
+	const PGPROC *process = holder ? process_of(*holder) : NULL;
+	const char *table = get_rel_name(wish->relation);
+	const char *who = process ? psprintf("backend %d", process->pid) :
+					  holder  ? "a prepared transaction" :
+								"another transaction";
+
+	return linitial(
+		lock_holds(who,
+				   table ?
+					   psprintf("%s has a lock on table \"%s\"", who, table) :
+					   psprintf("%s has a lock", who),
+				   "Wait for that transaction, or end it."));
+}
+
+/*
+ * PostgreSQL cancels an autovacuum for whoever has queued for a second, which
+ * we never do.  Like it, we spare one that prevents wraparound.
+ */
+static void
+cancel_if_autovacuum(VirtualTransactionId holder)
+{
+	const PGPROC *process = process_of(holder);
+	int pid = process ? process->pid : 0;
+
+	if (pid != 0 && (process->statusFlags &
+					 (PROC_IS_AUTOVACUUM | PROC_VACUUM_FOR_WRAPAROUND)) ==
+						PROC_IS_AUTOVACUUM)
+		kill(pid, SIGINT);
+}
+
+static bool
+still_holds(const Wish *wish, VirtualTransactionId holder)
+{
+	int count;
+	VirtualTransactionId *holders =
+		GetLockConflicts(&wish->tag, wish->mode, &count);
+	bool found = false;
+
+	for (int i = 0; i < count; i++)
+		found |= VirtualTransactionIdEquals(holders[i], holder);
+	pfree(holders);
+	return found;
+}
+
+/*
+ * Does it outlast our patience?  The last few that did are not waited for
+ * again, or one long transaction would cost a wait for each partition.
+ */
+static bool
+stays(const Wish *wish, VirtualTransactionId holder, TimestampTz deadline)
+{
+	static VirtualTransactionId known[8];
+	static uint32 nknown = 0;
+
+	for (uint32 i = 0; i < Min(nknown, lengthof(known)); i++)
+		if (VirtualTransactionIdEquals(known[i], holder))
+			return true;
+
+	/* One that has only just come gets a moment of its own. */
+	deadline = Max(deadline, TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+														 WATCH_TICK_MS));
+	while (still_holds(wish, holder))
+	{
+		if (GetCurrentTimestamp() >= deadline)
+		{
+			known[nknown++ % lengthof(known)] = holder;
+			return true;
+		}
+		step_sleep(1, WAIT_FOR_LOCK);
+	}
+	return false;
+}
+
+static Hold *
+outwait_holders(const List *wishes, bool is_for_real)
+{
+	TimestampTz deadline =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOCK_BUDGET_MS);
+
+	/* There GetLockConflicts() returns a static array, and we lock nothing. */
+	if (RecoveryInProgress())
+		return NULL;
+	foreach_ptr(Wish, wish, wishes)
+	{
+		int count;
+		VirtualTransactionId *holders =
+			GetLockConflicts(&wish->tag, wish->mode, &count);
+
+		for (int i = 0; i < count; i++)
+		{
+			if (is_for_real)
+				cancel_if_autovacuum(holders[i]);
+			if (stays(wish, holders[i], deadline))
+				return hold_of(wish, &holders[i]);
+		}
+		pfree(holders);
+	}
+	return NULL;
+}
+
+Hold *
+locks_blocker(const List *wishes)
+{
+	return outwait_holders(wishes, false);
+}
+
+/*
+ * A signal handler.  A LOCK stays where it is while we hold it, and a stale
+ * reading costs at most one tick.
+ */
+static void
+look_for_waiters(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	bool is_clear = true;
+
+	for (int i = 0; i < watch.count; i++)
+		is_clear &= watch.locks[i]->waitMask == 0;
+	if (is_clear)
+		watch.clear_at = now;
+	else if (!watch.has_cancelled && !QueryCancelPending &&
+			 TimestampDifferenceExceeds(watch.clear_at, now, WAITER_BUDGET_MS))
+	{
+		watch.has_cancelled = true;
+		QueryCancelPending = true;
+		InterruptPending = true;
+	}
+}
+
+static TimeoutId
+watch_timer(void)
+{
+	static TimeoutId timer = MAX_TIMEOUTS;
+
+	if (timer == MAX_TIMEOUTS)
+		timer = RegisterTimeout(USER_TIMEOUT, look_for_waiters);
+	return timer;
+}
+
+static void
+set_lock_timeout(long ms)
+{
+	set_config_option("lock_timeout", psprintf("%ld", Max(ms, 1)), PGC_SUSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+/* Returns the shared lock, or NULL for a weak one that is kept privately. */
+static LOCK *
+acquire(const Wish *wish, TimestampTz deadline)
+{
+	LOCALLOCK *local;
+
+	set_lock_timeout(
+		TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline));
+	LockAcquireExtended(&wish->tag, wish->mode, false, false, true, &local
+#if PG_VERSION_NUM >= 180000
+						,
+						false
+#endif
+	);
+	return local->lock;
+}
+
+static void
+lock_and_call(void *arg)
+{
+	Attempt *attempt = arg;
+	int guc_level = NewGUCNestLevel();
+	TimestampTz start = GetCurrentTimestamp();
+	LOCK **locks = palloc(sizeof(LOCK *) * list_length(attempt->wishes));
+	int count = 0;
+
+	foreach_ptr(Wish, wish, attempt->wishes)
+	{
+		attempt->awaited = wish;
+		locks[count] =
+			acquire(wish, TimestampTzPlusMilliseconds(start, LOCK_BUDGET_MS));
+		count += locks[count] != NULL;
+	}
+	attempt->awaited = NULL;
+	AcceptInvalidationMessages();
+	set_lock_timeout(LOCK_BUDGET_MS);
+
+	Assert(watch.count == 0);
+	watch.locks = locks;
+	watch.count = count;
+	watch.clear_at = start;
+	enable_timeout_every(watch_timer(), GetCurrentTimestamp(), WATCH_TICK_MS);
+	PG_TRY();
+	{
+		attempt->function(attempt->arg);
+		watch.count = 0;
+		CHECK_FOR_INTERRUPTS();
+	}
+	PG_CATCH();
+	{
+		disable_timeout(watch_timer(), false);
+		watch.count = 0;
+		if (!watch.has_cancelled)
+			PG_RE_THROW();
+		watch.has_cancelled = false;
+		QueryCancelPending = false;
+		FlushErrorState();
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("the work gave way to queries that waited for it"));
+	}
+	PG_END_TRY();
+	disable_timeout(watch_timer(), false);
+	watch.has_cancelled = false;
+	AtEOXact_GUC(false, guc_level);
+}
+
+Hold *
+locks_try(const List *wishes, StepFunction function, void *arg)
+{
+	Attempt attempt = {wishes, function, arg};
+	Hold *hold = outwait_holders(wishes, true);
+	ErrorData *error;
+
+	if (hold)
+		return hold;
+	error = attempt_in_subtransaction(lock_and_call, &attempt);
+	if (error == NULL)
+		return NULL;
+	if (!failure_is_lock(error))
+		ReThrowError(error);
+	if (attempt.awaited)
+	{
+		int count;
+		const VirtualTransactionId *holders =
+			GetLockConflicts(&attempt.awaited->tag, attempt.awaited->mode,
+							 &count);
+
+		return hold_of(attempt.awaited, count > 0 ? holders : NULL);
+	}
+	return linitial(lock_holds("other queries", error->message,
+							   "It is tried again, and passes in a lull."));
+}
+
+void
+locks_raise(const Hold *hold)
+{
+	if (hold)
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("could not get a lock in time: %s", hold->detail),
+				errhint("%s", hold->hint));
+}
+
+void
+locks_run(const List *wishes, StepFunction function, void *arg)
+{
+	locks_raise(locks_try(wishes, function, arg));
+}
+
+void
+locks_run_long(const List *wishes, StepFunction function, void *arg)
+{
+	Wish database = {.mode = RowExclusiveLock};
+
+	SET_LOCKTAG_OBJECT(database.tag, InvalidOid, DatabaseRelationId,
+					   MyDatabaseId, 0);
+	locks_run(lcons(&database, list_copy(wishes)), function, arg);
+}

@@ -1,0 +1,43 @@
+/*
+ * locks.h
+ *		Locking users' tables without getting in their way.
+ */
+#ifndef RECLAIM_PARTITION_LOCKS_H
+#define RECLAIM_PARTITION_LOCKS_H
+
+#include "storage/lockdefs.h"
+
+#include "core/hold.h"
+#include "core/step.h"
+
+/* Add to a list of wishes.  They are locked in order, so parents go first. */
+extern List *wish_lock(List *wishes, Oid relation, LOCKMODE mode);
+
+/* The same for a table and all the partitions under it */
+extern List *wish_lock_tree(List *wishes, Oid relation, LOCKMODE mode);
+
+/* The same for the tables at the other end of its foreign keys, either way */
+extern List *wish_lock_neighbours(List *wishes, Oid relation, LOCKMODE mode);
+
+/*
+ * The Hold of a transaction that has a conflicting lock, and keeps it for as
+ * long as we would wait; or NULL.  Nobody queues behind this.
+ */
+extern Hold *locks_blocker(const List *wishes);
+
+/*
+ * Take the locks, and call "function" in a subtransaction.  If they cannot be
+ * had in time, or it keeps somebody waiting for too long, all is undone and a
+ * Hold of kind "lock" is returned.  Other errors are raised.
+ */
+extern Hold *locks_try(const List *wishes, StepFunction function, void *arg);
+
+/* The same, but the Hold is raised as a lock error. */
+extern void locks_run(const List *wishes, StepFunction function, void *arg);
+extern void locks_raise(const Hold *hold);
+
+/* For long work that looks at nothing else: it gives way to DROP DATABASE. */
+extern void locks_run_long(const List *wishes, StepFunction function,
+						   void *arg);
+
+#endif

@@ -1,0 +1,184 @@
+/*
+ * position.c
+ *		Which partitions the writers have moved on from.
+ *
+ * A partition is finished when the table's position is at or above its upper
+ * bound.  For a time key that is the present; for an integer key, the last
+ * value of its sequence, or failing that the highest partition with a row.
+ * Sealing too early loses nothing, but would fail somebody's INSERT.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "storage/lock.h"
+#include "utils/snapmgr.h"
+
+#include "core/each.h"
+#include "partition/catalog.h"
+
+/* An id this near the position may be drawn, and not yet inserted. */
+#define IDS_IN_FLIGHT 10000
+
+/* now() is the start of a transaction, so an old one still writes old rows. */
+static TimestampTz
+oldest_now(void)
+{
+	const Row *row = query_row(
+		"SELECT min(xact_start) FROM pg_stat_get_activity(NULL)"
+		" WHERE datid = (SELECT oid FROM pg_database"
+		"   WHERE datname = current_database())"
+		"  AND backend_type = 'client backend' AND pid <> pg_backend_pid()");
+
+	return row_is_null(row, 0) ?
+			   GetCurrentTransactionStartTimestamp() :
+			   Min(GetCurrentTransactionStartTimestamp(), row_time(row, 0));
+}
+
+/* In doubt it has none, which only keeps older partitions open. */
+static bool
+has_rows(Oid relation)
+{
+	Relation heap;
+	bool found = false;
+
+	if (!ConditionalLockRelationOid(relation, AccessShareLock))
+		return false;
+	heap = try_table_open(relation, NoLock);
+	if (heap && heap->rd_rel->relkind == RELKIND_RELATION)
+	{
+		Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+		TableScanDesc scan = table_beginscan(heap, snapshot, 0, NULL);
+		TupleTableSlot *slot = table_slot_create(heap, NULL);
+
+		found = table_scan_getnextslot(scan, ForwardScanDirection, slot);
+		ExecDropSingleTupleTableSlot(slot);
+		table_endscan(scan);
+		UnregisterSnapshot(snapshot);
+	}
+	else if (heap)
+		foreach_row(row,
+					query("SELECT inhrelid FROM pg_inherits WHERE inhparent = $1",
+						  q_oid(relation)))
+			found = found || has_rows(row_oid(row, 0));
+	if (heap)
+		table_close(heap, NoLock);
+	UnlockRelationOid(relation, AccessShareLock);
+	return found;
+}
+
+static int64
+position_of_rows(const PartitionedTable *table)
+{
+	for (int i = list_length(table->partitions) - 1; i >= 0; i--)
+	{
+		const Partition *partition = list_nth(table->partitions, i);
+
+		if (!partition->is_default && partition->bytes > 0 &&
+			has_rows(partition->relation))
+			return partition->lower;
+	}
+	return BOUND_MIN;
+}
+
+/* nextval() keeps a lock on the sequence until its transaction ends. */
+static bool
+is_being_drawn_from(Oid sequence)
+{
+	LOCKTAG tag;
+	int count = 0;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, sequence);
+	if (!RecoveryInProgress())
+		pfree(GetLockConflicts(&tag, ShareLock, &count));
+	return count > 0;
+}
+
+/*
+ * Sets the position, and returns how far partitions are finished.  Just after
+ * the sequence has crossed a bound, an id below it may still be on its way.
+ */
+static int64
+find_integer_position(PartitionedTable *table)
+{
+	Oid sequence = partitions_sequence(table, table->key_column);
+	const Row *row = NULL;
+	int64 crossed = BOUND_MIN;
+
+	if (OidIsValid(sequence))
+		row = result_first(
+			query_run(&(QueryMode){.bulk = true},
+					  psprintf("SELECT last_value, seqincrement > 0"
+							   " FROM %s, pg_sequence"
+							   " WHERE is_called AND seqrelid = $1",
+							   relation_name(sequence)),
+					  QUERY_ARGS(q_oid(sequence))));
+	if (row == NULL)
+		return table->position = position_of_rows(table);
+	if (!row_bool(row, 1))
+		return BOUND_MIN;
+
+	table->position = row_bigint(row, 0);
+	foreach_ptr(Partition, partition, table->partitions)
+		if (partition->upper <= table->position)
+			crossed = partition->upper;
+	if (crossed != BOUND_MIN &&
+		(uint64) table->position - (uint64) crossed < IDS_IN_FLIGHT &&
+		is_being_drawn_from(sequence))
+		return crossed - 1;
+	return table->position;
+}
+
+void
+partitions_find_position(PartitionedTable *table)
+{
+	int64 finished_through;
+
+	if (table->is_by_time)
+	{
+		table->position = GetCurrentTimestamp();
+		finished_through =
+			oldest_now() -
+			setting_usecs(&table->store->settings, "seal_after");
+	}
+	else
+		finished_through = find_integer_position(table);
+
+	foreach_entry(entry, table)
+	{
+		Partition *partition = &entry->partition;
+
+		partition->is_finished = partition->upper != BOUND_MAX &&
+								 entry->relkind != RELKIND_FOREIGN_TABLE &&
+								 (partition->upper <= finished_through ||
+								  partition->seal != SEAL_NONE);
+	}
+}
+
+static const char *
+why_open(const PartitionedTable *table, const Partition *partition)
+{
+	if (partition->is_default)
+		return "it is the DEFAULT partition";
+	if (partition->upper == BOUND_MAX)
+		return "it has no upper bound";
+	if (entry_of(partition)->relkind == RELKIND_FOREIGN_TABLE)
+		return "it is a foreign table";
+	if (partition->upper <= table->position)
+		return table->is_by_time ?
+				   "seal_after has not passed, or a transaction is older than its upper bound" :
+				   "an open transaction may have drawn one of its ids";
+	return psprintf("it takes rows until \"%s\" reaches %s", table->key_column,
+					partition_bound_text(table, partition->upper));
+}
+
+Hold *
+partition_open_hold(const PartitionedTable *table, const Partition *partition)
+{
+	return linitial(add_hold(NIL, .kind = "open", .holder = table->name,
+							 .detail = why_open(table, partition)));
+}

@@ -1,0 +1,26 @@
+/*
+ * seal.h
+ *		Putting our triggers on users' tables, and taking them off.
+ */
+#ifndef RECLAIM_PARTITION_SEAL_H
+#define RECLAIM_PARTITION_SEAL_H
+
+#include "partition/catalog.h"
+
+/*
+ * What this trigger does is up to the partition's row in reclaim.partition.
+ * The caller has a ShareRowExclusiveLock, and keeps it while it changes that.
+ */
+extern void seal_add_trigger(const Store *store, const Partition *partition);
+
+/* partition_seal() under the caller's lock */
+extern void seal_locked(const Store *store, Partition *partition, Seal seal);
+
+/* The caller has a ShareRowExclusiveLock on the DEFAULT partition. */
+extern void seal_guard_default(const Store *store, Oid relation);
+
+/* These take the lock, if there are any.  The first waits for it. */
+extern void seal_drop_triggers(const Store *store, Oid relation);
+extern Hold *seal_try_drop_triggers(const Store *store, Oid relation);
+
+#endif

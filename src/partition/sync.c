@@ -1,0 +1,234 @@
+/*
+ * sync.c
+ *		Keeping a store's objects in step with the catalog.
+ *
+ * Anybody may create, rename, detach or drop a partition at any time.  An
+ * object follows its table's OID, and its key follows the table's name.
+ */
+#include "postgres.h"
+
+#include "core/each.h"
+#include "core/lock.h"
+#include "core/object.h"
+#include "core/step.h"
+#include "partition/seal.h"
+
+void
+partitions_lock_objects(const Store *store)
+{
+	lock_take(LOCK_PARTITION, store->id, ExclusiveLock);
+}
+
+/*
+ * The records whose table is no partition any more.  Those that are deleting
+ * are the purge's business, and so are condemned ones known to be dropped.
+ */
+static Rows *
+find_strays(const PartitionedTable *table)
+{
+	return query("SELECT p.id, p.relation, o.state = 'condemned'"
+				 " FROM reclaim.partition p LEFT JOIN LATERAL"
+				 "  (SELECT state FROM reclaim.object WHERE id = p.id OFFSET 0) o ON true"
+				 " WHERE p.store_id = $1 AND o.state IS DISTINCT FROM 'deleting'"
+				 "  AND (o.state IS DISTINCT FROM 'condemned' OR p.relation IS NOT NULL)"
+				 "  AND (o.state IS NULL OR CASE WHEN p.is_retired"
+				 "   THEN NOT EXISTS (SELECT FROM pg_class WHERE oid = p.relation"
+				 "    AND NOT relispartition OFFSET 0)"
+				 "   ELSE NOT EXISTS (SELECT FROM pg_inherits"
+				 "    WHERE inhrelid = p.relation AND inhparent = $2 OFFSET 0) END)",
+				 q_int(table->store->id), q_oid(table->relation));
+}
+
+static void
+forget_record(const Store *store, int64 object, Oid relation)
+{
+	objects_forget(&object, 1);
+	if (query("DELETE FROM reclaim.partition p WHERE id = $1"
+			  " AND NOT EXISTS (SELECT FROM reclaim.object WHERE id = $1)",
+			  q_bigint(object))
+			->processed > 0)
+		seal_try_drop_triggers(store, relation);
+}
+
+/* Whoever detaches a partition means to keep it, so it is no longer ours. */
+static void
+settle_stray(const Store *store, const Row *stray)
+{
+	if (row_bool(stray, 2) && relation_name(row_oid(stray, 1)) == NULL)
+		query("UPDATE reclaim.partition SET relation = NULL WHERE id = $1",
+			  q_bigint(row_bigint(stray, 0)));
+	else
+		forget_record(store, row_bigint(stray, 0), row_oid(stray, 1));
+}
+
+/* Take the key from an object whose table has lost that name. */
+static void
+free_key(const Dataset *dataset, const char *key)
+{
+	int64 holder = object_find(dataset, key);
+
+	if (holder != 0)
+		object_rename(dataset->store, holder,
+					  psprintf("%s (object " INT64_FORMAT ")", key, holder));
+}
+
+void
+partition_record(const Dataset *dataset, Entry *entry)
+{
+	Partition *partition = &entry->partition;
+
+	free_key(dataset, partition->name);
+	partition->object =
+		object_create(dataset, partition->name, partition->bytes);
+	query("INSERT INTO reclaim.partition"
+		  " (id, store_id, relation, lower_key, upper_key, blocks)"
+		  " VALUES ($1, $2, $3, $4, $5, $6)",
+		  q_bigint(partition->object), q_int(dataset->store->id),
+		  q_oid(partition->relation), q_bigint(entry->lower_key),
+		  q_bigint(entry->upper_key), q_bigint(entry->blocks));
+	entry->is_recorded = true;
+}
+
+/* Returns false while the record of its former life is deleting. */
+static bool
+forget_former_life(const Store *store, Oid relation)
+{
+	for (int round = 0; round < 2; round++)
+	{
+		const Row *row = query_row("SELECT id FROM reclaim.partition"
+								   " WHERE store_id = $1 AND relation = $2",
+								   q_int(store->id), q_oid(relation));
+
+		if (row == NULL)
+			return true;
+		forget_record(store, row_bigint(row, 0), relation);
+	}
+	return false;
+}
+
+/*
+ * Rows may have got in since it was judged.  It is live again, and so are the
+ * objects that were to go only after it.
+ */
+static void
+take_back(const Partition *partition)
+{
+	foreach_row(row, query("WITH RECURSIVE back (id) AS (SELECT $1"
+						   " UNION SELECT o.id FROM back, reclaim.object o"
+						   "  WHERE o.dataset_id = (SELECT dataset_id"
+						   "    FROM reclaim.object WHERE id = $1)"
+						   "   AND back.id = ANY (o.outlives))"
+						   " SELECT id FROM back",
+						   q_bigint(partition->object)))
+		objects_rescue(&(int64){row_bigint(row, 0)}, 1);
+	query("UPDATE reclaim.partition SET seal = 0 WHERE id = $1",
+		  q_bigint(partition->object));
+}
+
+/* One that is deleting keeps its record, and waits for the seal to be back. */
+static bool
+has_lost_its_seal(const Entry *entry)
+{
+	return entry->recorded_seal != entry->partition.seal &&
+		   !entry->partition.is_deleting;
+}
+
+static bool
+is_renamed(const Entry *entry)
+{
+	return strcmp(entry->partition.key, entry->partition.name) != 0;
+}
+
+static void
+update_entry(const Dataset *dataset, Entry *entry)
+{
+	const Partition *partition = &entry->partition;
+
+	if (partition->object == 0)
+	{
+		if (!entry->is_recorded ||
+			forget_former_life(dataset->store, partition->relation))
+			partition_record(dataset, entry);
+		return;
+	}
+	if (is_renamed(entry))
+	{
+		free_key(dataset, partition->name);
+		object_rename(dataset->store, partition->object, partition->name);
+	}
+	if (has_lost_its_seal(entry))
+		take_back(partition);
+	if (entry->has_changed_size)
+	{
+		object_set_bytes(dataset, partition->name, partition->bytes);
+		query("UPDATE reclaim.partition SET blocks = $2 WHERE id = $1",
+			  q_bigint(partition->object), q_bigint(entry->blocks));
+	}
+}
+
+/* (object, name) of the tables that rewrites have left and users renamed */
+static Rows *
+find_renamed_retirees(const Store *store)
+{
+	return query("SELECT id, name FROM (SELECT p.id, (SELECT format('%I.%I', nspname, relname)"
+				 "   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+				 "   WHERE c.oid = p.relation) AS name"
+				 "  FROM reclaim.partition p WHERE store_id = $1 AND is_retired OFFSET 0) r"
+				 " WHERE name <> (SELECT key FROM reclaim.object WHERE id = r.id)",
+				 q_int(store->id));
+}
+
+/* Sizes are not worth waiting for the lock. */
+static bool
+lock_if_out_of_step(const PartitionedTable *table)
+{
+	bool has_grown = false;
+	bool must_change = find_strays(table)->nrows > 0 ||
+					   find_renamed_retirees(table->store)->nrows > 0;
+
+	foreach_entry(entry, table)
+	{
+		has_grown |= entry->has_changed_size;
+		must_change |= entry->partition.object == 0 || is_renamed(entry) ||
+					   has_lost_its_seal(entry);
+	}
+	if (must_change)
+		partitions_lock_objects(table->store);
+	return must_change ||
+		   (has_grown &&
+			lock_try(LOCK_PARTITION, table->store->id, ExclusiveLock));
+}
+
+PartitionedTable *
+partitions_sync(const Dataset *dataset)
+{
+	const Store *store = dataset->store;
+	PartitionedTable *table = partitions_read(store);
+
+	if (!lock_if_out_of_step(table))
+		return table;
+
+	table = partitions_read(store);
+	foreach_row(stray, find_strays(table))
+		settle_stray(store, stray);
+	foreach_row(row, find_renamed_retirees(store))
+	{
+		free_key(dataset, row_text(row, 1));
+		object_rename(store, row_bigint(row, 0), row_text(row, 1));
+	}
+	foreach_entry(entry, table) update_entry(dataset, entry);
+	return partitions_read(store);
+}
+
+PartitionedTable *
+partitions_to_judge(const Dataset *dataset, Judgement *judgement)
+{
+	PartitionedTable *table = judgement->purpose == JUDGE_TO_CONDEMN ?
+								  partitions_sync(dataset) :
+								  partitions_read(dataset->store);
+
+	/* With many partitions, listing alone would use up every step. */
+	judgement->deadline =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STEP_BUDGET_MS);
+	return table;
+}

@@ -1,0 +1,162 @@
+/*
+ * trigger.c
+ *		The triggers that we put on partitions.
+ *
+ * They run as the writer, and read our tables at their latest, whatever the
+ * writer's snapshot.
+ */
+#include "postgres.h"
+
+#include "commands/trigger.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "core/table.h"
+#include "partition/catalog.h"
+
+PG_FUNCTION_INFO_V1(reclaim_partition_trigger);
+PG_FUNCTION_INFO_V1(reclaim_default_trigger);
+
+/* The leading columns of reclaim.partition */
+enum
+{
+	PARTITION_ID,
+	PARTITION_REWRITE,
+	PARTITION_SEAL,
+	PARTITION_IS_RETIRED,
+};
+
+/*
+ * Kept for a statement.  These get stricter only under a lock that keeps the
+ * writers out.
+ */
+typedef struct Orders
+{
+	Seal seal;
+	bool is_retired;
+	int64 rewrite;
+} Orders;
+
+static TriggerData *
+trigger_data(FunctionCallInfo fcinfo, int64 *argument)
+{
+	TriggerData *trigger = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || trigger->tg_trigger->tgnargs != 1 ||
+		!TRIGGER_FIRED_AFTER(trigger->tg_event))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg(
+					"only pg_reclaim's own triggers may call this function"));
+	*argument = pg_strtoint64(trigger->tg_trigger->tgargs[0]);
+	return trigger;
+}
+
+static Orders *
+read_orders(int64 object, MemoryContext memory)
+{
+	Orders *orders = MemoryContextAllocZero(memory, sizeof(Orders));
+	Table *table = table_begin("partition", "partition_pkey", false);
+	const Row *row = table_find(table, TABLE_KEY(Int64GetDatum(object)));
+
+	if (row)
+	{
+		orders->seal = row_int(row, PARTITION_SEAL);
+		orders->is_retired = row_bool(row, PARTITION_IS_RETIRED);
+		orders->rewrite = row_bigint(row, PARTITION_REWRITE);
+	}
+	table_finish(table);
+	return orders;
+}
+
+static void
+refuse_write(const TriggerData *trigger, const Orders *orders)
+{
+	const char *name = RelationGetRelationName(trigger->tg_relation);
+
+	if (orders->is_retired)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table \"%s\" is sealed", name),
+				errdetail(
+					"Its rows have moved to another partition, and it is about to be dropped."),
+				errhint("Write through the partitioned table."));
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("partition \"%s\" is sealed", name),
+			errdetail(
+				"pg_reclaim has found it finished, and could drop a late change unread."),
+			errhint("Write a new row, with a current key."));
+}
+
+Datum
+reclaim_partition_trigger(PG_FUNCTION_ARGS)
+{
+	int64 object;
+	const TriggerData *trigger = trigger_data(fcinfo, &object);
+	bool only_removes = TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ||
+						TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event);
+	Orders *orders;
+
+	if (fcinfo->flinfo->fn_extra == NULL)
+		fcinfo->flinfo->fn_extra =
+			read_orders(object, fcinfo->flinfo->fn_mcxt);
+	orders = fcinfo->flinfo->fn_extra;
+
+	if (orders->seal >= (only_removes ? SEAL_ALL : SEAL_NEW_ROWS))
+		refuse_write(trigger, orders);
+	return PointerGetDatum(NULL);
+}
+
+/* The store's key, if this is still a partition of the store's table */
+static Form_pg_attribute
+key_attribute(Relation relation, int64 store)
+{
+	const Row *row =
+		query_row("SELECT a.attname::text FROM reclaim.partitioned s"
+				  " JOIN pg_partitioned_table k ON k.partrelid = s.relation"
+				  " JOIN pg_attribute a"
+				  "  ON a.attrelid = k.partrelid AND a.attnum = k.partattrs[0]"
+				  " WHERE s.store_id = $1 AND s.relation IN"
+				  "  (SELECT relid FROM pg_partition_ancestors($2))",
+				  q_bigint(store), q_oid(RelationGetRelid(relation)));
+
+	return row ? TupleDescAttr(RelationGetDescr(relation),
+							   get_attnum(RelationGetRelid(relation),
+										  row_text(row, 0)) -
+								   1) :
+				 NULL;
+}
+
+/* Once a partition is dropped, DEFAULT would silently take its late rows. */
+Datum
+reclaim_default_trigger(PG_FUNCTION_ARGS)
+{
+	int64 store;
+	const TriggerData *trigger = trigger_data(fcinfo, &store);
+	Form_pg_attribute column = fcinfo->flinfo->fn_extra;
+	Oid type;
+	Datum value;
+	bool isnull;
+
+	if (column == NULL)
+		fcinfo->flinfo->fn_extra = column =
+			key_attribute(trigger->tg_relation, store);
+	if (column == NULL || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event))
+		return PointerGetDatum(NULL);
+
+	type = getBaseType(column->atttypid);
+	value = slot_getattr(TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ?
+							 trigger->tg_newslot :
+							 trigger->tg_trigslot,
+						 column->attnum, &isnull);
+	if (!isnull &&
+		query_row("SELECT FROM reclaim.partitioned"
+				  " WHERE store_id = $1 AND dropped @> $2",
+				  q_bigint(store), q_bigint(key_as_int64(type, value))))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the partition for \"%s\" = %s was sealed and dropped",
+					   NameStr(column->attname),
+					   key_literal(type, key_as_int64(type, value))),
+				errdetail("The row would be left behind in partition \"%s\".",
+						  RelationGetRelationName(trigger->tg_relation)),
+				errhint("Write a new row, with a current key."));
+	return PointerGetDatum(NULL);
+}

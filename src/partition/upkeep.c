@@ -1,0 +1,185 @@
+/*
+ * upkeep.c
+ *		A dataset's life on partitions: its start, each pass, and its end.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "core/each.h"
+#include "partition/create.h"
+#include "partition/locks.h"
+#include "partition/seal.h"
+#include "partition/upkeep.h"
+
+/* So that a table far behind its writers does not take up a whole pass */
+#define MAX_PREMADE_AT_ONCE 32
+
+typedef struct Upkeep
+{
+	const Dataset *dataset;
+	Pass *pass;
+	bool has_premade;
+} Upkeep;
+
+/* If the store's owner may not read pg_partman's settings, we cannot know. */
+void
+partitions_warn_of_partman(const PartitionedTable *table)
+{
+	const Store *store = table->store;
+	const Row *config =
+		query_row("SELECT c.oid FROM pg_extension e JOIN pg_class c"
+				  "  ON c.relname = 'part_config' AND c.relnamespace = e.extnamespace"
+				  " WHERE e.extname = 'pg_partman' AND NOT c.relrowsecurity"
+				  "  AND has_schema_privilege($1, c.relnamespace, 'USAGE')"
+				  "  AND has_table_privilege($1, c.oid, 'SELECT')",
+				  q_oid(store->owner));
+	const char *name = config ? relation_name(row_oid(config, 0)) : NULL;
+
+	if (name == NULL ||
+		query_as(store->owner,
+				 psprintf("SELECT FROM %s WHERE retention IS NOT NULL"
+						  " AND parent_table IN ($1, $2 || '.' || $3)",
+						  name),
+				 q_text(table->name),
+				 q_text(get_namespace_name(get_rel_namespace(table->relation))),
+				 q_text(get_rel_name(table->relation)))
+				->nrows == 0)
+		return;
+	ereport(WARNING, errcode(ERRCODE_WARNING),
+			errmsg("pg_partman's own retention is on for table %s",
+				   table->name),
+			errdetail(
+				"It removes partitions by age, whether or not they are still needed."),
+			errhint("Set \"retention\" to NULL in %s.", name));
+}
+
+PartitionedTable *
+partitions_enlist(const Dataset *dataset)
+{
+	PartitionedTable *table = partitions_sync(dataset);
+
+	partitions_warn_of_partman(table);
+	return table;
+}
+
+List *
+partitions_due(const Rule *rule)
+{
+	return result_ints(query("SELECT d.id FROM reclaim.partitioned s, LATERAL"
+							 " (SELECT id, kind FROM reclaim.dataset"
+							 "  WHERE store_id = s.store_id OFFSET 0) d"
+							 " WHERE d.kind = $1",
+							 q_text(rule->noun)));
+}
+
+static void
+guard_locked(void *arg)
+{
+	const PartitionedTable *table = arg;
+	const Partition *last = llast(table->partitions);
+
+	seal_guard_default(table->store, last->relation);
+}
+
+/* A drop guards DEFAULT itself.  This is for one that was added since. */
+static Hold *
+guard_default(PartitionedTable *table, const Entry *entry)
+{
+	if (entry->guards_default ||
+		!query_row("SELECT FROM reclaim.partitioned"
+				   " WHERE store_id = $1 AND NOT isempty(dropped)",
+				   q_int(table->store->id)))
+		return NULL;
+	return locks_try(wish_lock_tree(NIL, entry->partition.relation,
+									ShareRowExclusiveLock),
+					 guard_locked, table);
+}
+
+/*
+ * If it is sealed anew just before we drop the trigger, that seal is seen not
+ * to stand, and is made again.
+ */
+static bool
+has_idle_trigger(const Entry *entry)
+{
+	return entry->has_trigger && entry->recorded_seal == SEAL_NONE &&
+		   entry->partition.rewrite == 0;
+}
+
+/* One change, so that its lock is not held while we wait for another */
+static void
+tend_triggers(void *arg)
+{
+	const Upkeep *upkeep = arg;
+	PartitionedTable *table =
+		partitions_list(store_reload(upkeep->dataset->store));
+
+	foreach_entry(entry, table)
+	{
+		if (has_idle_trigger(entry))
+		{
+			upkeep->pass->again |=
+				!seal_try_drop_triggers(table->store,
+										entry->partition.relation) &&
+				store_owns_relation(table->store, entry->partition.relation);
+			return;
+		}
+		if (entry->partition.is_default)
+			upkeep->pass->waiting |= guard_default(table, entry) != NULL;
+	}
+}
+
+static void
+premake_one(void *arg)
+{
+	Upkeep *upkeep = arg;
+
+	upkeep->has_premade = partitions_premake(
+		partitions_read(store_reload(upkeep->dataset->store)));
+}
+
+static void
+premake(void *arg)
+{
+	Upkeep *upkeep = arg;
+
+	for (int i = 0; i < MAX_PREMADE_AT_ONCE; i++)
+	{
+		step_run(premake_one, upkeep);
+		if (!upkeep->has_premade)
+			return;
+	}
+	upkeep->pass->again = true;
+}
+
+void
+partitions_work(const Dataset *dataset, Pass *pass)
+{
+	Upkeep upkeep = {dataset, pass};
+
+	step_run(tend_triggers, &upkeep);
+
+	/* Its failure is shown, and must not keep the rule from judging. */
+	if (setting_count(&dataset->store->settings, "premake") > 0)
+		pass_attempt(pass, dataset->id, premake, &upkeep);
+}
+
+void
+partitions_forget(const Dataset *dataset)
+{
+	const Store *store = dataset->store;
+
+	partitions_lock_objects(store);
+	foreach_row(row,
+				query("WITH gone AS (DELETE FROM reclaim.partition"
+					  "  WHERE store_id = $1 RETURNING relation)"
+					  " SELECT relation::oid FROM gone"
+					  " UNION SELECT inhrelid FROM pg_inherits"
+					  "  WHERE inhparent = $2 ORDER BY 1",
+					  q_int(store->id), q_oid(partitions_relation(store))))
+		if (store_owns_relation(store, row_oid(row, 0)))
+			seal_drop_triggers(store, row_oid(row, 0));
+	query("UPDATE reclaim.partitioned SET dropped = '{}' WHERE store_id = $1",
+		  q_int(store->id));
+}

@@ -1,0 +1,13 @@
+/*
+ * upkeep.h
+ *		What the store itself needs of upkeep.c; the rest is in partition.h.
+ */
+#ifndef RECLAIM_PARTITION_UPKEEP_H
+#define RECLAIM_PARTITION_UPKEEP_H
+
+#include "partition/partition.h"
+
+/* Warn if pg_partman drops this table's partitions too. */
+extern void partitions_warn_of_partman(const PartitionedTable *table);
+
+#endif

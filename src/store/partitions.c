@@ -1,0 +1,240 @@
+/*
+ * partitions.c
+ *		The partitions store: the partitions of one table.
+ *
+ * The location is the table's name when the store was created.  From then on
+ * the store follows the table itself.  The mechanisms are in src/partition/.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/partition.h"
+#include "pgtime.h"
+#include "utils/lsyscache.h"
+
+#include "core/args.h"
+#include "core/binding.h"
+#include "core/each.h"
+#include "core/object.h"
+#include "partition/catalog.h"
+#include "partition/drop.h"
+#include "partition/upkeep.h"
+#include "store/partitions.h"
+
+#define MAX_PREMAKE 1000
+
+static void
+check_premake(const char *value)
+{
+	if (pg_strtoint64(value) > MAX_PREMAKE)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"premake\" must not be over %d", MAX_PREMAKE));
+}
+
+static void
+check_time_zone(const char *value)
+{
+	pg_tz *zone = pg_tzset(value);
+
+	if (zone == NULL || !pg_tz_acceptable(zone))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("time zone \"%s\" is not known", value),
+				errhint("The view pg_timezone_names lists them."));
+}
+
+static const Setting settings[] = {
+	{"premake", SETTING_COUNT, "0", .check = check_premake},
+	{"seal_after", SETTING_INTERVAL, "0"},
+	{"time_zone", SETTING_TEXT, .check = check_time_zone},
+	{NULL},
+};
+
+static void
+locate(Store *store)
+{
+	const PartitionedTable *table;
+	Oid relation;
+
+	if (store->location == NULL)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("a partitions store needs a location"),
+				errhint(
+					"Give the name of a table that is partitioned by range."));
+	relation = relation_named(store->location);
+	if (!OidIsValid(relation))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("table \"%s\" does not exist", store->location));
+	table = partitions_describe(store, relation);
+	store->location = table->name;
+
+	/* Whoever runs a pass later, it must see the same day as the writers. */
+	if (table->is_by_time && !setting_text(&store->settings, "time_zone"))
+		settings_set(&store->settings, "time_zone",
+					 pg_get_timezone_name(session_timezone));
+}
+
+static bool
+is_within(Oid relation, Oid other)
+{
+	return relation == other ||
+		   (get_rel_relispartition(relation) &&
+			list_member_oid(get_partition_ancestors(relation), other));
+}
+
+static bool
+overlaps(const Store *store, const Store *other)
+{
+	Oid ours = relation_named(store->location);
+	Oid theirs = partitions_relation(other);
+
+	return is_within(ours, theirs) || is_within(theirs, ours);
+}
+
+static void
+created(const Store *store)
+{
+	query("INSERT INTO reclaim.partitioned VALUES ($1, $2)", q_int(store->id),
+		  q_oid(relation_named(store->location)));
+	partitions_warn_of_partman(partitions_table(store));
+}
+
+static bool
+has_its_table(const Store *store)
+{
+	return relation_name(partitions_relation(store)) != NULL;
+}
+
+static void
+altered(const Store *store, const char *setting)
+{
+	if (strcmp(setting, "owner") == 0 && has_its_table(store))
+		partitions_table(store);
+}
+
+static void
+forget(const Store *store)
+{
+	query("DELETE FROM reclaim.partition WHERE store_id = $1",
+		  q_int(store->id));
+	query("DELETE FROM reclaim.partitioned WHERE store_id = $1",
+		  q_int(store->id));
+}
+
+/*
+ * Before the purge marks anything: a partition that was detached or unsealed
+ * since its condemnation is taken back.
+ */
+static void
+sync_objects(const Store *store)
+{
+	const Row *row =
+		query_row("SELECT id FROM reclaim.dataset WHERE store_id = $1",
+				  q_int(store->id));
+	const Dataset *dataset = row ? dataset_get(row_int(row, 0)) : NULL;
+
+	if (dataset && has_its_table(store) && !binding_hold(store))
+		partitions_sync(dataset);
+}
+
+/* The key of the object that this table is, or NULL */
+static char *
+recorded_key(const Store *store, Oid relation)
+{
+	const Row *row = query_row("SELECT id FROM reclaim.partition"
+							   " WHERE store_id = $1 AND relation = $2",
+							   q_int(store->id), q_oid(relation));
+
+	return row ? object_key(row_bigint(row, 0)) : NULL;
+}
+
+/*
+ * A pin is on a key, and follows the object that has the key.  So a table that
+ * is new or renamed must get its own key first.
+ */
+static char *
+resolve_key(const Store *store, const char *key)
+{
+	Oid relation = relation_named(key);
+	char *recorded = recorded_key(store, relation);
+	const Partition *partition;
+
+	if (recorded == NULL && has_its_table(store) &&
+		(partition = partition_named(partitions_list(store), key)) != NULL)
+	{
+		relation = partition->relation;
+		recorded = recorded_key(store, relation);
+	}
+	else if (recorded == NULL)
+		return pstrdup(key);
+
+	if (!XactReadOnly &&
+		(recorded == NULL || strcmp(recorded, relation_name(relation)) != 0))
+	{
+		sync_objects(store);
+		recorded = recorded_key(store, relation);
+	}
+	return recorded ? recorded : relation_name(relation);
+}
+
+/* (table, key) of the store's partitions, and of what rewrites have left */
+static Rows *
+find_tables(const Store *store, const char *key)
+{
+	return query("SELECT t.oid, t.key FROM (SELECT c.oid, coalesce(o.key,"
+				 "   format('%I.%I', n.nspname, c.relname)) AS key, o.id"
+				 "  FROM (SELECT inhrelid FROM pg_inherits WHERE inhparent = $2"
+				 "   UNION SELECT relation FROM reclaim.partition"
+				 "    WHERE store_id = $1 AND is_retired) r"
+				 "  JOIN pg_class c ON c.oid = r.inhrelid"
+				 "  JOIN pg_namespace n ON n.oid = c.relnamespace"
+				 "  LEFT JOIN reclaim.partition p"
+				 "   ON p.store_id = $1 AND p.relation = c.oid"
+				 "  LEFT JOIN reclaim.object o ON o.id = p.id) t"
+				 " WHERE t.key = $3 OR $3 IS NULL AND (t.id IS NOT NULL"
+				 "  OR NOT EXISTS (SELECT FROM reclaim.dataset WHERE store_id = $1))",
+				 q_int(store->id), q_oid(partitions_relation(store)),
+				 q_text(key));
+}
+
+static int64
+bytes_or_zero(Oid relation)
+{
+	int64 bytes = relation_bytes(relation);
+
+	return Max(bytes, 0);
+}
+
+static bool
+stat_table(const Store *store, const char *key, int64 *bytes)
+{
+	const Row *row = result_first(find_tables(store, key));
+
+	*bytes = row ? bytes_or_zero(row_oid(row, 0)) : 0;
+	return row != NULL;
+}
+
+/* A partition that is new since the last pass is no orphan, and is left out. */
+static void
+list_tables(const Store *store, ListFunction report, void *arg)
+{
+	foreach_row(row, find_tables(store, NULL))
+		report(&(Listed){row_text(row, 1), bytes_or_zero(row_oid(row, 0))},
+			   arg);
+}
+
+const StoreKind partitions_kind = {
+	.name = "partitions",
+	.content = CONTENT_PARTITIONS,
+	.settings = settings,
+	.has_single_dataset = true,
+	.locate = locate,
+	.overlaps = overlaps,
+	.check = sync_objects,
+	.created = created,
+	.altered = altered,
+	.forget = forget,
+	.resolve_key = resolve_key,
+	.stat = stat_table,
+	.list = list_tables,
+	.remove = partitions_remove,
+};
