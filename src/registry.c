@@ -8,11 +8,13 @@
 #include "core/rule.h"
 #include "journal/journal.h"
 #include "store/directory.h"
+#include "store/external.h"
 #include "store/partitions.h"
 #include "store/s3.h"
 
 const StoreKind *const store_kinds[] = {
 	&directory_kind,
+	&external_kind,
 	&partitions_kind,
 	&s3_kind,
 	NULL,

@@ -219,6 +219,8 @@ forget_dataset(const Dataset *dataset)
 	lock_take(LOCK_DATASET, dataset->id, ExclusiveLock);
 	dataset = dataset_open(NULL, dataset->name);
 
+	if (dataset->store && dataset->store->kind->forget_dataset)
+		dataset->store->kind->forget_dataset(dataset->store, dataset->id);
 	dataset->rule->forget(dataset);
 	query("DELETE FROM reclaim.object WHERE dataset_id = $1", id);
 	query("DELETE FROM reclaim.dataset WHERE id = $1", id);

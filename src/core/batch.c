@@ -20,6 +20,10 @@
 /* Enough to spread the cost of a WAL flush; few enough to mark in a step. */
 #define BATCH_OBJECTS 4000
 
+/* An elder that was handed over is for its store to wait for. */
+#define CHOICE_COLUMNS \
+	REMOVAL_COLUMNS_WITH("e.retry_at IS DISTINCT FROM 'infinity'")
+
 typedef struct Member
 {
 	int64 object;
@@ -126,7 +130,7 @@ batch_choose(void *arg)
 
 	gate = gate_read(batch->store);
 	page =
-		query("SELECT" REMOVAL_COLUMNS "FROM reclaim.object o"
+		query("SELECT" CHOICE_COLUMNS "FROM reclaim.object o"
 			  " WHERE o.store_id = $1 AND (o.condemned_at, o.id) > ($2, $3)"
 			  "  AND o.condemned_at <= greatest($4, (SELECT deleting_through"
 			  "   FROM reclaim.store_state WHERE store_id = $1))"

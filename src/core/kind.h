@@ -37,6 +37,12 @@ typedef struct StoreKind
 	bool has_single_dataset;
 
 	/*
+	 * Someone else deletes its objects.  "remove" gets each batch whole, and
+	 * the kind sees to it that an object goes only after those it outlives.
+	 */
+	bool hands_over;
+
+	/*
 	 * These run in a transaction.
 	 */
 
@@ -53,6 +59,9 @@ typedef struct StoreKind
 	void (*created)(const Store *store);
 	void (*altered)(const Store *store, const char *setting);
 	void (*forget)(const Store *store);
+
+	/* The records of this dataset's objects are about to go.  May refuse. */
+	void (*forget_dataset)(const Store *store, int32 dataset);
 
 	/* Why this cannot be a key, as a sentence, or NULL.  Does no I/O. */
 	const char *(*key_problem)(const char *key);

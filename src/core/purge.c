@@ -324,6 +324,20 @@ check_marker(Purge *purge)
 }
 
 static void
+remove_current(Purge *purge)
+{
+	const Batch *batch = purge->current;
+
+	if (batch->store->kind->hands_over)
+	{
+		batch->store->kind->remove(batch->store, batch->removals);
+		purge->removed += list_length(batch->removals);
+	}
+	else
+		remove_in_waves(purge);
+}
+
+static void
 purge_batches(void *arg)
 {
 	Purge *purge = arg;
@@ -347,7 +361,7 @@ purge_batches(void *arg)
 		if (purge->current->removals != NIL)
 		{
 			check_marker(purge);
-			remove_in_waves(purge);
+			remove_current(purge);
 		}
 		MemoryContextSwitchTo(purge->memory);
 		record_previous(purge);

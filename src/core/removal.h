@@ -38,11 +38,13 @@ typedef struct Removal
 } Removal;
 
 /* What removal_from_row() expects first in a SELECT from reclaim.object o */
-#define REMOVAL_COLUMNS \
+#define REMOVAL_COLUMNS REMOVAL_COLUMNS_WITH("true")
+#define REMOVAL_COLUMNS_WITH(elder_counts) \
 	" o.id, o.dataset_id, o.key, o.bytes, o.state = 'deleting'," \
 	" o.condemned_at, o.condemned_xid," \
 	" CASE WHEN o.outlives IS NOT NULL THEN ARRAY(" \
-	"  SELECT e.id FROM reclaim.object e WHERE e.id = ANY (o.outlives)) END "
+	"  SELECT e.id FROM reclaim.object e WHERE e.id = ANY (o.outlives)" \
+	"   AND " elder_counts ") END "
 #define REMOVAL_NCOLUMNS 8
 
 extern Removal *removal_from_row(const Row *row);
