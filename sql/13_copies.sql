@@ -1,5 +1,6 @@
 
-CREATE FUNCTION reclaim_verify(store text, min_age interval = '0')
+CREATE FUNCTION reclaim_verify(
+    store text, min_age interval = '0', listing regclass = NULL)
 RETURNS TABLE (key text, problem text, bytes bigint)
 LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION reclaim_verify IS

@@ -67,6 +67,16 @@ SELECT * FROM reclaim_verify('files');
 \set VERBOSITY default
 CALL test.shell('chmod 755 files/z');
 
+-- A listing made elsewhere stands in for the store's own.
+CREATE TEMP TABLE inventory AS
+SELECT key::varchar, 1 AS bytes, NULL::date AS modified FROM test.files('files') key WHERE key <> 'a';
+INSERT INTO inventory VALUES ('extra', NULL, 'infinity'), ('.pg_reclaim', 1, NULL), (NULL, 1, NULL), ('', 1, NULL);
+SELECT * FROM reclaim_verify('files', listing => 'inventory');
+SELECT * FROM reclaim_verify('files', listing => 4000000000);
+\set VERBOSITY sqlstate
+SELECT * FROM reclaim_verify('files', listing => 'known');
+\set VERBOSITY default
+
 -- More keys than fit in memory.
 SET work_mem = '64kB';
 CALL test.shell($$mkdir files/many && cd files/many && seq 1 6000 | xargs touch -d yesterday$$);
@@ -87,6 +97,8 @@ RESET ROLE;
 SELECT reclaim_alter('files', 'owner', 'regress_verifier');
 SET ROLE regress_verifier;
 SELECT count(*) FROM reclaim_verify('files');
+\set VERBOSITY terse
+SELECT * FROM reclaim_verify('files', listing => 'inventory');
 RESET ROLE;
 DROP ROLE regress_verifier;
 DROP TABLE known;

@@ -95,6 +95,18 @@ is( join(', ', file_calls($folder, qw(unlink sync))),
 	'... synced link by link');
 set_faults();
 
+my @verify = ('--verify', 'nas', $folder);
+agent_ends(\@verify, 0, qr/problems: 0/, '--verify finds nothing in a sound store');
+write_files($folder, "stray/\377", 'stray/a');
+rename "$folder/live.log", "$folder/moved" or die "rename: $!";
+is( join('', (agent(@verify))[ 0, 1 ]),
+	"1missing\t0\tlive.log\norphan\t10\tmoved\norphan\t10\tstray/\\xff\norphan\t10\tstray/a\n",
+	'... and orphans and missing files in another');
+agent_ends([ '--min-age=3600', @verify ], 1, qr/problems: 1/, '... but no orphan below --min-age');
+chmod 0, "$folder/stray";
+agent_ends(\@verify, 1, qr/could not list/, '... and fails on a folder that it cannot read');
+chmod 0755, "$folder/stray";
+
 release('tty');
 IPC::Run::run([ 'pg_reclaim_agent', '-d', $node->connstr('postgres'), @once ],
 	'<pty<', \'', '>pty>', \my $screen);

@@ -23,7 +23,9 @@ typedef struct Options
 	int batch;
 	int lease;	  /* seconds */
 	int interval; /* seconds */
+	int min_age;  /* seconds */
 	bool init;
+	bool verify;
 	bool once;
 	bool dry_run;
 	bool verbose;
@@ -64,6 +66,13 @@ extern PGresult *server_query(Agent *agent, const char *sql,
 extern bool server_command(Agent *agent, const char *sql,
 						   const char *const *values, int count);
 
+/* Run a SELECT of any size, and pass on each row. */
+typedef void (*RowFunction)(Agent *agent, const PGresult *rows, int row,
+							void *arg);
+extern bool server_scan(Agent *agent, const char *sql,
+						const char *const *values, int count,
+						RowFunction function, void *arg);
+
 /* Until a notification, input on "wakeup", or the end of the time */
 extern void server_wait(Agent *agent, int wakeup, int seconds);
 
@@ -85,6 +94,9 @@ extern bool root_tidy(Agent *agent, bool *revoked);
 /* batch.c */
 extern bool batch_delete(Agent *agent, bool *found);
 extern bool batch_preview(Agent *agent);
+
+/* verify.c: also returns false if it has found a problem */
+extern bool verify_root(Agent *agent);
 
 /* progress.c */
 extern void progress_show(const Agent *agent, const Totals *before);

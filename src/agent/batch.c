@@ -12,8 +12,6 @@
 #include "agent/agent.h"
 #include "store/portable/tree.h"
 
-#define PREVIEW_ROWS "1000"
-
 /* A batch is always finished, so that its claim can be confirmed. */
 static bool
 keep_going(void *arg)
@@ -165,29 +163,13 @@ batch_delete(Agent *agent, bool *found)
 	return succeeded;
 }
 
-static bool
-preview_rows(Agent *agent, int root)
+static void
+preview_row(Agent *agent, const PGresult *rows, int row, void *root)
 {
-	int count;
+	TreeFile file = {PQgetvalue(rows, row, 0)};
 
-	do
-	{
-		PGresult *rows =
-			server_query(agent, "FETCH " PREVIEW_ROWS " FROM due", NULL, 0);
-
-		if (rows == NULL)
-			return false;
-		count = PQntuples(rows);
-		for (int i = 0; i < count; i++)
-		{
-			TreeFile file = {PQgetvalue(rows, i, 0)};
-
-			tree_stat(root, &file);
-			account_for(agent, &file);
-		}
-		PQclear(rows);
-	} while (count > 0);
-	return true;
+	tree_stat(*(int *) root, &file);
+	account_for(agent, &file);
 }
 
 bool
@@ -200,13 +182,11 @@ batch_preview(Agent *agent)
 	if (root < 0)
 		return false;
 	succeeded =
-		server_command(agent, "BEGIN READ ONLY", NULL, 0) &&
-		server_command(agent,
-					   "DECLARE due CURSOR FOR SELECT key FROM reclaim.handovers"
-					   " WHERE store = $1 AND state <> 'gone'"
-					   " ORDER BY condemned_at, key",
-					   PARAMETERS(agent->options.store)) &&
-		preview_rows(agent, root);
+		server_scan(agent,
+					"SELECT key FROM reclaim.handovers"
+					" WHERE store = $1 AND state <> 'gone'"
+					" ORDER BY condemned_at, key",
+					PARAMETERS(agent->options.store), preview_row, &root);
 	close(root);
 	return succeeded;
 }

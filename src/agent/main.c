@@ -100,6 +100,8 @@ run(Agent *agent)
 {
 	if (agent->options.init)
 		return server_connect(agent) && root_init(agent);
+	if (agent->options.verify)
+		return server_connect(agent) && verify_root(agent);
 	if (agent->options.dry_run)
 	{
 		if (!server_connect(agent) || !batch_preview(agent))

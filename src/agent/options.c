@@ -23,7 +23,9 @@ enum
 	OPTION_INTERVAL,
 	OPTION_LEASE,
 	OPTION_MACHINE,
+	OPTION_MIN_AGE,
 	OPTION_ONCE,
+	OPTION_VERIFY,
 };
 
 static const struct option long_options[] = {
@@ -36,10 +38,12 @@ static const struct option long_options[] = {
 	{"interval", required_argument, NULL, OPTION_INTERVAL},
 	{"lease", required_argument, NULL, OPTION_LEASE},
 	{"machine", required_argument, NULL, OPTION_MACHINE},
+	{"min-age", required_argument, NULL, OPTION_MIN_AGE},
 	{"once", no_argument, NULL, OPTION_ONCE},
 	{"port", required_argument, NULL, 'p'},
 	{"username", required_argument, NULL, 'U'},
 	{"verbose", no_argument, NULL, 'v'},
+	{"verify", no_argument, NULL, OPTION_VERIFY},
 	{"version", no_argument, NULL, 'V'},
 	{NULL},
 };
@@ -54,6 +58,8 @@ static const char help[] =
 	"      --init             mark FOLDER as the root of STORE, and exit\n"
 	"      --once             delete what is due, and exit\n"
 	"  -n, --dry-run          list what is due, and exit\n"
+	"      --verify           list orphans and missing files, and exit\n"
+	"      --min-age=SECS     with --verify: younger files are no orphans\n"
 	"  -v, --verbose          list each file that is deleted\n"
 	"      --batch=N          files in one claim (default: 1000)\n"
 	"      --lease=SECS       time before another agent may try them (default: 300)\n"
@@ -127,6 +133,12 @@ take_option(Options *options, int option)
 		case OPTION_MACHINE:
 			options->machine = optarg;
 			break;
+		case OPTION_MIN_AGE:
+			options->min_age = number_option("min-age", PG_INT32_MAX);
+			break;
+		case OPTION_VERIFY:
+			options->verify = true;
+			break;
 		case OPTION_ONCE:
 			options->once = true;
 			break;
@@ -170,8 +182,8 @@ options_parse(int argc, char **argv)
 
 	if (argc - optind != 2)
 		refuse("expected a store and a folder");
-	if (options.init && options.dry_run)
-		refuse("--init and --dry-run cannot be used together");
+	if (options.init + options.dry_run + options.verify > 1)
+		refuse("only one of --init, --dry-run and --verify can be used");
 	options.store = argv[optind];
 	options.root = realpath(argv[optind + 1], NULL);
 	if (options.root == NULL)

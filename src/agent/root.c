@@ -154,7 +154,8 @@ root_open(Agent *agent, Marker *ours)
 	while (lock(agent, &root, LOCK_SH) && read_markers(agent, &root) &&
 		   check_marker(agent, &root))
 	{
-		if (root.match == MARKER_OURS || agent->options.dry_run)
+		if (root.match == MARKER_OURS || agent->options.dry_run ||
+			agent->options.verify)
 		{
 			*ours = root.ours;
 			return root.fd;

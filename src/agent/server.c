@@ -59,6 +59,30 @@ server_command(Agent *agent, const char *sql, const char *const *values,
 	return result != NULL;
 }
 
+bool
+server_scan(Agent *agent, const char *sql, const char *const *values,
+			int count, RowFunction function, void *arg)
+{
+	char *declare = psprintf("DECLARE scan CURSOR FOR %s", sql);
+	bool is_open = server_command(agent, "BEGIN READ ONLY", NULL, 0) &&
+				   server_command(agent, declare, values, count);
+	PGresult *rows;
+
+	pg_free(declare);
+	while (is_open && (rows = server_query(agent, "FETCH 1000 FROM scan", NULL,
+										   0)) != NULL)
+	{
+		int fetched = PQntuples(rows);
+
+		for (int i = 0; i < fetched; i++)
+			function(agent, rows, i, arg);
+		PQclear(rows);
+		if (fetched == 0)
+			return server_command(agent, "COMMIT", NULL, 0);
+	}
+	return false;
+}
+
 static bool
 find_schema(Agent *agent)
 {

@@ -173,6 +173,10 @@ locate_again(Store *store, char *location)
 		store_locate(store);
 	else if (store->kind->check)
 		store->kind->check(store);
+
+	/* This is where an outside store looks for other databases' markers. */
+	if (location && store->kind->created)
+		store->kind->created(store);
 }
 
 Datum

@@ -9,10 +9,12 @@
 #include "executor/tuptable.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/tuplesort.h"
 
 #include "core/listing.h"
+#include "store/portable/marker_format.h"
 
 enum
 {
@@ -135,16 +137,64 @@ take_in(const Listed *entry, void *arg)
 	MemoryContextReset(intake->memory);
 }
 
+static Intake
+intake_begin(const Store *store, Listing *strays)
+{
+	Listing *listing = listing_begin();
+
+	return (Intake){store, listing, strays,
+					AllocSetContextCreate(listing->memory, "pg_reclaim entry",
+										  ALLOCSET_DEFAULT_SIZES)};
+}
+
 Listing *
 listing_of_store(const Store *store, Listing *strays)
 {
-	Listing *listing = listing_begin();
-	Intake intake = {store, listing, strays,
-					 AllocSetContextCreate(listing->memory, "pg_reclaim entry",
-										   ALLOCSET_DEFAULT_SIZES)};
+	Intake intake = intake_begin(store, strays);
 
 	store->kind->list(store, take_in, &intake);
-	return listing;
+	return intake.listing;
+}
+
+static char *
+listing_query(Oid table)
+{
+	const char *name = get_rel_name(table);
+
+	if (name == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("there is no table with OID %u", table));
+	return psprintf("SELECT key::%s, bytes::bigint, modified::timestamptz FROM %s"
+					" WHERE key IS NOT NULL",
+					get_atttype(table, get_attnum(table, "key")) == BYTEAOID ?
+						"bytea" :
+						"text",
+					quote_qualified_identifier(get_namespace_name(
+												   get_rel_namespace(table)),
+											   name));
+}
+
+Listing *
+listing_of_table(const Store *store, Oid table, Listing *strays)
+{
+	Intake intake = intake_begin(store, strays);
+	QueryScan *scan = query_scan_open(&(QueryMode){.role = GetUserId()},
+									  listing_query(table), QUERY_ARGS());
+	const Row *row;
+
+	while ((row = query_scan_next(scan)) != NULL)
+	{
+		char *key = row_text(row, 0);
+
+		if (strcmp(key, MARKER_NAME) != 0)
+			take_in(&(Listed){key,
+							  row_is_null(row, 1) ? -1 : row_bigint(row, 1),
+							  row_time(row, 2)},
+					&intake);
+		pfree(key);
+	}
+	query_scan_close(scan);
+	return intake.listing;
 }
 
 /* Make the key in "column" the buffer's content.  False if it already was. */

@@ -23,6 +23,13 @@ extern void listing_end(Listing *listing);
  */
 extern Listing *listing_of_store(const Store *store, Listing *strays);
 
+/*
+ * The same, from a user's table with the columns key (text, or bytea for any
+ * name), bytes and modified.  It is read with the user's rights.
+ */
+extern Listing *listing_of_table(const Store *store, Oid table,
+								 Listing *strays);
+
 /* Each key comes once.  The entry is valid until the next call. */
 extern const Listed *listing_next(Listing *listing);
 

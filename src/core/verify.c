@@ -39,6 +39,7 @@ typedef struct Verification
 {
 	const Store *store;
 	const Dataset *owner; /* of every key in the store, or NULL */
+	Oid inventory; /* a table to take for the store's listing, if valid */
 	Output *output;
 	MemoryContext memory; /* for one finding */
 	TimestampTz started;
@@ -69,7 +70,11 @@ compare(const Verification *verification)
 {
 	const Dataset *owner = verification->owner;
 	Findings found = {listing_begin(), listing_begin(), listing_begin()};
-	Listing *listing = listing_of_store(verification->store, found.strays);
+	Listing *listing =
+		OidIsValid(verification->inventory) ?
+			listing_of_table(verification->store, verification->inventory,
+							 found.strays) :
+			listing_of_store(verification->store, found.strays);
 
 	if (owner && owner->rule->compare)
 		owner->rule->compare(owner, listing, found.orphans, found.missing);
@@ -153,7 +158,7 @@ wait_for_writers(const Verification *verification, Findings *first)
 		if (is_too_young(verification, entry))
 			continue;
 		listing_add(suspects, entry);
-		youngest = Max(youngest, entry->modified);
+		youngest = Max(youngest, Min(entry->modified, verification->started));
 	}
 	listing_end(first->orphans);
 	first->orphans = suspects;
@@ -285,6 +290,7 @@ reclaim_verify(PG_FUNCTION_ARGS)
 	Verification verification =
 		{.store = store,
 		 .owner = dataset_owning(store),
+		 .inventory = PG_ARGISNULL(2) ? InvalidOid : PG_GETARG_OID(2),
 		 .output = output_begin(fcinfo),
 		 .memory =
 			 AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim finding",
@@ -296,12 +302,13 @@ reclaim_verify(PG_FUNCTION_ARGS)
 
 	if (store->kind->read_marker)
 		verify_marker(&verification);
-	if (store->kind->list)
+	if (store->kind->list || OidIsValid(verification.inventory))
 		verify_contents(&verification);
 	else
 		ereport(NOTICE,
 				errmsg("the server cannot list store \"%s\", so only its metadata is verified",
-					   store->name));
+					   store->name),
+				errhint("Run pg_reclaim_agent --verify, or pass a listing."));
 	verify_store_row(&verification);
 	verify_object_rows(&verification);
 	verify_datasets(&verification);
