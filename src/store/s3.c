@@ -209,4 +209,5 @@ const StoreKind s3_kind = {
 	.stat = stat_object,
 	.list = list_objects,
 	.remove = s3_remove,
+	.remove_while = s3_remove_while,
 };

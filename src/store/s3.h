@@ -38,5 +38,7 @@ extern void s3_list(const S3Root *root, ListFunction report, void *arg);
 
 /* s3_remove.c */
 extern void s3_remove(const Store *store, List *removals);
+extern void s3_remove_while(const Store *store, List *removals,
+							void (*meanwhile)(void *), void *arg);
 
 #endif

@@ -93,6 +93,8 @@ read_file(const char *path)
 	else if (length < 0)
 		refuse_file(path,
 					psprintf("It could not be read: %s.", strerror(error)));
+	else if (length == 0)
+		refuse_file(path, "It is empty.");
 	else if (strlen(text) != (size_t) length)
 		refuse_file(path,
 					"It holds zero bytes, as UTF-16 does. Save it as UTF-8.");

@@ -254,6 +254,7 @@ s3_transfer_open(S3Transfer *transfer, const S3Root *root, S3Request *request)
 	set_option(transfer, CURLOPT_WRITEDATA, transfer);
 	set_option(transfer, CURLOPT_HEADERFUNCTION, receive_header);
 	set_option(transfer, CURLOPT_HEADERDATA, &request->reply);
+	set_option(transfer, CURLOPT_PRIVATE, transfer);
 	set_option(transfer, CURLOPT_ERRORBUFFER, transfer->error);
 }
 
@@ -266,8 +267,9 @@ connection_broke(CURLcode result)
 }
 
 void
-s3_transfer_conclude(S3Transfer *transfer, CURLcode result)
+s3_transfer_conclude(S3Transfer *transfer)
 {
+	CURLcode result = transfer->result;
 	S3Reply *reply = &transfer->request->reply;
 	curl_off_t bytes = -1;
 	curl_off_t retry_after = 0;
@@ -295,14 +297,30 @@ s3_transfer_conclude(S3Transfer *transfer, CURLcode result)
 	}
 }
 
+static curl_off_t
+bytes_sent(const S3Transfer *transfer)
+{
+	curl_off_t sent = 0;
+
+	curl_easy_getinfo(transfer->curl, CURLINFO_SIZE_UPLOAD_T, &sent);
+	return sent;
+}
+
+bool
+s3_transfer_is_sent(const S3Transfer *transfer)
+{
+	const char *body = transfer->request->body;
+
+	return body && bytes_sent(transfer) >= (curl_off_t) strlen(body);
+}
+
 bool
 s3_transfer_expire(S3Transfer *transfer)
 {
 	S3Reply *reply = &transfer->request->reply;
 	TimestampTz now = GetCurrentTimestamp();
-	curl_off_t sent = 0;
+	curl_off_t sent = bytes_sent(transfer);
 
-	curl_easy_getinfo(transfer->curl, CURLINFO_SIZE_UPLOAD_T, &sent);
 	if (sent + reply->length != transfer->bytes_moved)
 		transfer->last_progress = now;
 	transfer->bytes_moved = sent + reply->length;

@@ -21,6 +21,8 @@ typedef struct S3Transfer
 	TimestampTz started;
 	TimestampTz last_progress;
 	curl_off_t bytes_moved;
+	bool is_finished;
+	CURLcode result;
 } S3Transfer;
 
 /* Even if this raises an error, the transfer must be closed. */
@@ -28,7 +30,10 @@ extern void s3_transfer_open(S3Transfer *transfer, const S3Root *root,
 							 S3Request *request);
 
 /* Fill in the request's reply, now that libcurl has finished. */
-extern void s3_transfer_conclude(S3Transfer *transfer, CURLcode result);
+extern void s3_transfer_conclude(S3Transfer *transfer);
+
+/* Is it now up to the service? */
+extern bool s3_transfer_is_sent(const S3Transfer *transfer);
 
 /* If it has taken too long, fail the request and return true. */
 extern bool s3_transfer_expire(S3Transfer *transfer);

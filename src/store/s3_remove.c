@@ -193,7 +193,8 @@ set_outcomes(Deletion *deletion)
 }
 
 void
-s3_remove(const Store *store, List *removals)
+s3_remove_while(const Store *store, List *removals, void (*meanwhile)(void *),
+				void *arg)
 {
 	const Settings *settings = &store->settings;
 	MemoryContext memory =
@@ -210,7 +211,8 @@ s3_remove(const Store *store, List *removals)
 	foreach_ptr(Deletion, deletion, deletions)
 		requests = lappend(requests, &deletion->request);
 	s3_send_all(root, requests,
-				(int) setting_count(settings, "requests_in_flight"));
+				(int) setting_count(settings, "requests_in_flight"), meanwhile,
+				arg);
 	foreach_ptr(Deletion, deletion, deletions)
 		if (!set_outcomes(deletion) && failed == NULL)
 			failed = &deletion->request;
@@ -222,4 +224,10 @@ s3_remove(const Store *store, List *removals)
 	if (failed)
 		s3_check(root, failed, "delete from");
 	MemoryContextDelete(memory);
+}
+
+void
+s3_remove(const Store *store, List *removals)
+{
+	s3_remove_while(store, removals, NULL, NULL);
 }

@@ -5,6 +5,7 @@
 #ifndef RECLAIM_S3_REQUEST_H
 #define RECLAIM_S3_REQUEST_H
 
+#include "core/step.h"
 #include "store/s3.h"
 #include "store/s3_credentials.h"
 #include "store/s3_xml.h"
@@ -54,10 +55,11 @@ typedef struct S3Request
 /*
  * s3_send.c.  Send the requests, some at a time, each again while the service
  * is busy.  None is started after one has failed.  Trouble with the service is
- * left in the replies, and not raised.
+ * left in the replies, and not raised.  "meanwhile", unless NULL, is called
+ * once, if possible while the service is at work.
  */
 extern void s3_send_all(const S3Root *root, const List *requests,
-						int in_flight);
+						int in_flight, StepFunction meanwhile, void *arg);
 extern const S3Reply *s3_send(const S3Root *root, S3Request *request);
 
 /* s3_http.c */

@@ -149,28 +149,54 @@ move_data(void)
 	check_multi(result);
 }
 
-/* Returns whether any transfer has ended. */
-static bool
-collect_replies(Sending *sending)
+/* These may belong to an outer s3_send_all(), whose "meanwhile" called us. */
+static void
+note_finished(void)
 {
-	int active = sending->active;
 	const CURLMsg *message;
 	int left;
 
 	while ((message = curl_multi_info_read(multi, &left)) != NULL)
 	{
-		S3Transfer *transfer = sending->transfers;
+		char *address;
+		S3Transfer *transfer;
 
-		while (transfer->curl != message->easy_handle)
-			transfer++;
-		s3_transfer_conclude(transfer, message->data.result);
+		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &address);
+		transfer = (S3Transfer *) address;
+		transfer->is_finished = true;
+		transfer->result = message->data.result;
+	}
+}
+
+/* Returns whether any transfer has ended. */
+static bool
+collect_replies(Sending *sending)
+{
+	int active = sending->active;
+
+	note_finished();
+	for (int i = 0; i < sending->ntransfers; i++)
+	{
+		S3Transfer *transfer = &sending->transfers[i];
+
+		if (transfer->is_finished)
+			s3_transfer_conclude(transfer);
+		else if (transfer->request == NULL || !s3_transfer_expire(transfer))
+			continue;
 		end_transfer(sending, transfer);
 	}
+	return sending->active < active;
+}
+
+/* Would the requests under way lose nothing if we left them for a moment? */
+static bool
+all_are_sent(const Sending *sending)
+{
 	for (int i = 0; i < sending->ntransfers; i++)
 		if (sending->transfers[i].request &&
-			s3_transfer_expire(&sending->transfers[i]))
-			end_transfer(sending, &sending->transfers[i]);
-	return sending->active < active;
+			!s3_transfer_is_sent(&sending->transfers[i]))
+			return false;
+	return true;
 }
 
 static void
@@ -195,20 +221,30 @@ wait_for_service(const Sending *sending)
 }
 
 static void
-run(Sending *sending)
+run(Sending *sending, StepFunction meanwhile, void *arg)
 {
 	while (sending->active > 0 || has_more_to_start(sending))
 	{
 		step_check_interrupts();
 		start_transfers(sending);
 		move_data();
-		if (!collect_replies(sending))
+		if (collect_replies(sending))
+			continue;
+		if (meanwhile && all_are_sent(sending))
+		{
+			meanwhile(arg);
+			meanwhile = NULL;
+		}
+		else
 			wait_for_service(sending);
 	}
+	if (meanwhile)
+		meanwhile(arg);
 }
 
 void
-s3_send_all(const S3Root *root, const List *requests, int in_flight)
+s3_send_all(const S3Root *root, const List *requests, int in_flight,
+			StepFunction meanwhile, void *arg)
 {
 	S3Transfer *transfers = palloc0(sizeof(S3Transfer) * in_flight);
 	Sending sending = {root, NIL, transfers, in_flight, .allowed = in_flight};
@@ -220,7 +256,7 @@ s3_send_all(const S3Root *root, const List *requests, int in_flight)
 
 	PG_TRY();
 	{
-		run(&sending);
+		run(&sending, meanwhile, arg);
 	}
 	PG_FINALLY();
 	{
@@ -233,6 +269,6 @@ s3_send_all(const S3Root *root, const List *requests, int in_flight)
 const S3Reply *
 s3_send(const S3Root *root, S3Request *request)
 {
-	s3_send_all(root, list_make1(request), 1);
+	s3_send_all(root, list_make1(request), 1, NULL, NULL);
 	return &request->reply;
 }
