@@ -1,0 +1,116 @@
+# The s3 store against a real server: what it deletes, lists and leaves alone.
+use strict;
+use warnings;
+
+use ReclaimTest;
+use ReclaimTest::Garage;
+use ReclaimTest::S3 qw(garbage_sql live_sql purge);
+use Test::More;
+
+need_program('garage');
+my $s3 = ReclaimTest::Garage->start;
+my $node = start_node('main', preload => 1, settings => { 'pg_reclaim.enabled' => 'off' });
+my $session = session($node);
+
+sub problems
+{
+	my $store = shift;
+	return $session->query(
+		qq{SELECT key, problem, bytes FROM reclaim_verify('$store') ORDER BY key COLLATE "C"});
+}
+
+# The first of each pair is garbage, and the second is what a slip would delete.
+my @pairs = (
+	[ 'a%20b', 'a b' ], [ 'c d', 'c+d' ], [ 'e+f', 'e f' ], [ 'g&amp;h', 'g&h' ],
+	[ "caf\xC3\xA9", "cafe\xCC\x81" ], [ 'q?x=1', 'q' ], [ 'r#s', 'r' ], [ 'up%2Fdown', 'up/down' ],
+	[ ' edge ', 'edge' ], [ "cr\rlf", "cr\nlf" ], [ "bell\a", 'bell' ], [ "\xEF\xBF\xBF!", '!' ],
+	[ 'x</Key></Object><Object><Key>y', 'y' ], [ q{"it's"}, 'its' ], [ 'k' x 300, 'k' x 299 ]);
+my @garbage = map { $_->[0] } @pairs;
+my @live = sort map { $_->[1] } @pairs;
+
+for my $case (
+	[ 'images', 'images', 'no last slash' ],
+	[ 'single', 'my files/a+b/', 'one key a request', keys_per_request => 1 ],
+	[ 'hosted', 'hosted/', 'virtual hosts', addressing => 'virtual', endpoint => 'http://localhost:' . $s3->port ])
+{
+	my ($store, $root, $what, %options) = @$case;
+	my $name = $root =~ s{/$}{}r;
+
+	$s3->put(map { "$name/$_" } @garbage, @live);
+	$s3->put("${name}2/c d", "${name}c d", $name);
+	$session->query($s3->store_sql($store, $root, %options));
+	$session->query(live_sql($store, @live) . garbage_sql($store, @garbage));
+	is(problems($store), '', "$what: nothing is an orphan or missing");
+	is(purge($session, $store), '15|150|0', "$what: the garbage is deleted");
+	is_deeply([ $s3->list("$name/") ], \@live, "$what: and nothing else");
+	is(scalar(grep { $s3->get($_) } "${name}2/c d", "${name}c d", $name), 3, "$what: neighbours stay");
+}
+is($session->query(q{SELECT location FROM reclaim.stores WHERE store = 'images'}),
+	's3://bucket/images/', 'a location gets its slash');
+
+$s3->put('images/stray');
+$s3->request('PUT', $_, undef, '') for 'images/', 'images/folder/';
+$s3->request('DELETE', 'images/q');
+is(problems('images'), "q|missing|10\nstray|orphan|10", 'an orphan and a loss are found, and folders ignored');
+
+$session->query(garbage_sql('images', 'never there'));
+is(purge($session, 'images'), '1|0|0', 'what is already missing is done, and frees nothing');
+like($session->messages(live_sql('images', 'c d')), qr/ERROR/, 'a deleted key cannot be named');
+$s3->put('images/c d');
+is($session->messages(live_sql('images', 'c d')), '', 'until its object exists again');
+
+like($session->messages(garbage_sql('images', $_)), qr/22023.*not a valid key/, "key $_ is refused")
+  for '../images2/c d', 'a//b', 'a/./b', 'a\\b', '/a', 'a/', '.pg_reclaim';
+
+# The marker
+my $marker = $s3->get('images/.pg_reclaim');
+$session->query(garbage_sql('images', 'stray'));
+$s3->request('DELETE', 'images/.pg_reclaim');
+like((purge($session, 'images'))[1], qr/marker .* is missing/, 'no marker, no purge');
+$s3->request('PUT', 'images/.pg_reclaim', undef, $marker =~ s/token: .{8}/token: 00000000/r);
+like((purge($session, 'images'))[1], qr/marker/, 'nor with that of another store');
+ok($s3->get('images/stray'), 'so the object stays');
+$s3->request('PUT', 'images/.pg_reclaim', undef, $marker);
+is(purge($session, 'images'), '1|10|0', 'until the marker is back');
+
+# Overlaps
+$marker = $s3->get('images/.pg_reclaim');
+sql($node, 'CREATE DATABASE other');
+sql($node, 'CREATE EXTENSION pg_reclaim', database => 'other');
+for my $root ('images/', 'images/2024/may/', 'my files/', '')
+{
+	sql_fails($node, $s3->store_sql('new', $root), '55006', qr/is there already/, "\"$root\" overlaps");
+	sql_fails($node, $s3->store_sql('new', $root), '55006', qr/marker/,
+		'as another database can tell', database => 'other');
+}
+sql_fails($node, $s3->store_sql('new', 'images/x/', endpoint => 'http://localhost:' . $s3->port),
+	'55006', qr/marker/, 'another name for the service does not hide it');
+is($s3->get('images/.pg_reclaim'), $marker, 'the marker is untouched');
+
+$s3->request('PUT', 'images/moved/.pg_reclaim', undef, $s3->get('hosted/.pg_reclaim'));
+sql_fails($node, q{SELECT reclaim_verify('images')}, '55006', qr{images/moved/},
+	'the objects of a store that turns up inside are not called orphans');
+
+$session->query('BEGIN;' . $s3->store_sql('undone', 'images2/a/') . '; ROLLBACK');
+$session->query($s3->store_sql('neighbour', 'images2/'));
+is_deeply([ $s3->list('images2/') ], ['c d'], 'the marker of a creation that was rolled back is cleared');
+$session->query(q{SELECT reclaim_forget('neighbour')});
+is($s3->get('images2/.pg_reclaim'), undef, 'a store that is forgotten takes its marker along');
+
+sql($node, q{CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0});
+sql($node, 'CREATE EXTENSION pg_reclaim;' . $s3->store_sql('latin', 'latin/'), database => 'latin');
+sql_fails($node, garbage_sql('latin', "caf\xC3\xA9"), '22023', qr/ASCII/,
+	'a key that S3 would spell differently is refused', database => 'latin');
+
+# Several pages and several requests, by the worker, which has no transaction open
+my @many = map { "part $_+&" } 1 .. 1100;
+$s3->put(map { "many/$_" } @many, 'kept');
+$session->query($s3->store_sql('many', 'many/', keys_per_request => 200));
+$session->query(live_sql('many', 'kept') . garbage_sql('many', @many));
+is(problems('many'), '', 'a listing goes through all its pages');
+$session->query('ALTER SYSTEM SET pg_reclaim.enabled = on; SELECT pg_reload_conf()');
+wait_for_sql($node, q{SELECT freed_objects, freed_bytes FROM reclaim.status WHERE store = 'many'}, '1100|11000');
+is_deeply([ $s3->list('many/') ], ['kept'], 'the worker purges');
+
+$session->quit;
+done_testing();
