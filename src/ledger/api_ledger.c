@@ -1,0 +1,322 @@
+/*
+ * api_ledger.c
+ *		The SQL functions that take a ledger from creation to deletion.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/memutils.h"
+
+#include "core/args.h"
+#include "core/condemn.h"
+#include "core/object.h"
+#include "core/wake.h"
+#include "ledger/bookie.h"
+#include "ledger/chain.h"
+#include "ledger/cursor.h"
+#include "ledger/ensemble.h"
+#include "ledger/ledger.h"
+#include "ledger/topic.h"
+
+PG_FUNCTION_INFO_V1(ledger_create);
+PG_FUNCTION_INFO_V1(ledger_progress);
+PG_FUNCTION_INFO_V1(ledger_recover);
+PG_FUNCTION_INFO_V1(ledger_close);
+PG_FUNCTION_INFO_V1(ledger_delete);
+PG_FUNCTION_INFO_V1(ledger_password);
+
+/* Of the password, and of the custom metadata */
+#define MAX_FIELD_BYTES 65536
+
+static void
+check_quorums(int size, int32 write_quorum, int32 ack_quorum)
+{
+	if (size < write_quorum || write_quorum < ack_quorum || ack_quorum < 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("impossible quorums"),
+				errdetail("The ensemble size is %d, the write quorum %d and the ack quorum %d.",
+						  size, write_quorum, ack_quorum),
+				errhint(
+					"Each must be at least the next, and the ack quorum at least 1."));
+}
+
+static const char *
+arg_digest(FunctionCallInfo fcinfo, int n)
+{
+	static const char *const digests[] = {"crc32", "crc32c", "mac", "dummy"};
+	const char *digest = arg_text(fcinfo, n, "digest");
+
+	for (int i = 0; i < (int) lengthof(digests); i++)
+		if (pg_strcasecmp(digest, digests[i]) == 0)
+			return digests[i];
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unknown digest \"%.100s\"", digest),
+			errhint("The digests are crc32, crc32c, mac and dummy."));
+}
+
+static QueryArg
+arg_field(FunctionCallInfo fcinfo, int n, Oid type, const char *what)
+{
+	if (!PG_ARGISNULL(n) && VARSIZE_ANY_EXHDR(PG_DETOAST_DATUM(
+								PG_GETARG_DATUM(n))) > MAX_FIELD_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("argument \"%s\" is over %d bytes", what,
+					   MAX_FIELD_BYTES));
+	return arg_for_query(fcinfo, n, type);
+}
+
+static QueryArg
+arg_custom(FunctionCallInfo fcinfo, int n)
+{
+	if (!JB_ROOT_IS_OBJECT(DatumGetJsonbP(arg_datum(fcinfo, n, "custom"))))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"custom\" must be a JSON object"));
+	return arg_field(fcinfo, n, JSONBOID, "custom");
+}
+
+static int64
+create_object(const Dataset *topic, const char *key)
+{
+	if (topic == NULL || topic->store == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a ledger with a key needs a topic with a store"),
+				errhint(
+					"Leave the key out for a ledger that lives in bookies' entry logs."));
+	return object_create(topic, key, 0);
+}
+
+/* The id is drawn under the topic's lock, so that ids give the order. */
+static Ledger
+next_ledger(const Dataset *topic)
+{
+	TopicHead head;
+	Ledger previous = {.last_entry = -1};
+
+	if (topic == NULL)
+		return (Ledger){.id = table_next_id("ledger_id_seq")};
+
+	topic_check_has_ledgers(topic);
+	head = topic_lock(topic->id);
+	chain_check_room(topic);
+	if (ledger_find(head.newest_ledger, &previous))
+		topic_touch(topic->id);
+	head.newest_ledger = table_next_id("ledger_id_seq");
+	topic_save(topic->id, head);
+	return (Ledger){.id = head.newest_ledger,
+					.entries_before = entries_through(&previous),
+					.bytes_before = bytes_through(&previous)};
+}
+
+Datum
+ledger_create(PG_FUNCTION_ARGS)
+{
+	Ensemble ensemble = arg_ensemble(fcinfo, 0);
+	int32 write_quorum = arg_int(fcinfo, 1, "write_quorum");
+	int32 ack_quorum = arg_int(fcinfo, 2, "ack_quorum");
+	const char *name = arg_text_or_null(fcinfo, 3);
+	const Dataset *topic = name ? dataset_open(&topic_rule, name) : NULL;
+	const char *key = arg_text_or_null(fcinfo, 4);
+	const char *digest = arg_digest(fcinfo, 5);
+	QueryArg password = arg_field(fcinfo, 6, BYTEAOID, "password");
+	QueryArg custom = arg_custom(fcinfo, 7);
+	Ledger ledger;
+
+	PreventCommandIfReadOnly("ledger_create()");
+	check_quorums(ensemble.size, write_quorum, ack_quorum);
+	ledger = next_ledger(topic);
+	query("INSERT INTO reclaim.ledger VALUES ($1, -1, 0, $2, $3, 0, clock_timestamp(), NULL,"
+		  " $4, $5, $6, $7, $8, $9, false, false, false, '{0}', $10, $11, $12, $13)",
+		  q_bigint(ledger.id), q_bigint(ledger.entries_before),
+		  q_bigint(ledger.bytes_before),
+		  key ? q_bigint(create_object(topic, key)) : q_null(INT8OID),
+		  topic ? q_int(topic->id) : q_null(INT4OID),
+		  topic ? q_null(OIDOID) : q_oid(GetUserId()), q_int(ensemble.size),
+		  q_int(write_quorum), q_int(ack_quorum),
+		  q_texts(ensemble.members, ensemble.size), q_text(digest), password,
+		  custom);
+	PG_RETURN_INT64(ledger.id);
+}
+
+static void
+check_end(const Ledger *ledger, int64 last_entry, int64 length)
+{
+	check_not_negative(length, "length");
+	if (last_entry < -1 || last_entry == PG_INT64_MAX ||
+		(last_entry == -1 && length > 0))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a ledger of %lld bytes cannot end at entry %lld",
+					   (long long) length, (long long) last_entry),
+				errhint(
+					"Entries count from 0. An empty ledger ends at -1, with 0 bytes."));
+	if (last_entry < ledger->last_entry || length < ledger->length)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("ledger %lld cannot shrink", (long long) ledger->id),
+				errdetail("It has reached entry %lld, with %lld bytes, and cursors may have read them.",
+						  (long long) ledger->last_entry,
+						  (long long) ledger->length));
+}
+
+/* Returns false if that is where it ends already. */
+static bool
+move_end(const Ledger *ledger, int64 last_entry, int64 length)
+{
+	if (last_entry == ledger->last_entry && length == ledger->length)
+		return false;
+	if (ledger->topic)
+		chain_grow(ledger, last_entry - ledger->last_entry,
+				   length - ledger->length);
+	if (ledger->object)
+		object_set_bytes(dataset_get(ledger->topic),
+						 object_key(ledger->object), length);
+	ledger_save_end(ledger->id, last_entry, length);
+	return true;
+}
+
+Datum
+ledger_progress(PG_FUNCTION_ARGS)
+{
+	Ledger ledger = ledger_lock(arg_bigint(fcinfo, 0, "ledger"));
+	int64 last_entry = arg_bigint(fcinfo, 1, "last_entry");
+	int64 length = arg_bigint(fcinfo, 2, "length");
+	const Dataset *topic = ledger.topic ? dataset_get(ledger.topic) : NULL;
+
+	ledger_check_open(&ledger);
+	check_end(&ledger, last_entry, length);
+	if (topic && length > ledger.length)
+		chain_check_room(topic);
+	if (move_end(&ledger, last_entry, length) && topic &&
+		(setting_text(&topic->settings, "retention_bytes") ||
+		 setting_text(&topic->settings, "backlog_bytes")))
+		topic_touch(topic->id);
+	PG_RETURN_VOID();
+}
+
+Datum
+ledger_recover(PG_FUNCTION_ARGS)
+{
+	Ledger ledger = ledger_lock(arg_bigint(fcinfo, 0, "ledger"));
+
+	ledger_check_version(&ledger, fcinfo, 1);
+	if (ledger.in_recovery)
+		PG_RETURN_INT64(ledger.version);
+	ledger_check_open(&ledger);
+	query("UPDATE reclaim.ledger SET in_recovery = true, version = version + 1 WHERE id = $1",
+		  q_bigint(ledger.id));
+	PG_RETURN_INT64(ledger.version + 1);
+}
+
+static TimestampTz
+arg_closed_at(FunctionCallInfo fcinfo, int n)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz closed_at = PG_ARGISNULL(n) ? now : PG_GETARG_TIMESTAMPTZ(n);
+
+	if (closed_at == DT_NOBEGIN || closed_at > now + USECS_PER_DAY)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg(
+					"\"closed_at\" must be finite, and at most a day ahead"));
+	return closed_at;
+}
+
+Datum
+ledger_close(PG_FUNCTION_ARGS)
+{
+	Ledger ledger = ledger_lock(arg_bigint(fcinfo, 0, "ledger"));
+	int64 last_entry = arg_bigint(fcinfo, 1, "last_entry");
+	int64 length = arg_bigint(fcinfo, 2, "length");
+	TimestampTz closed_at = arg_closed_at(fcinfo, 4);
+
+	if (ledger.is_closed && last_entry == ledger.last_entry &&
+		length == ledger.length)
+		PG_RETURN_INT64(ledger.version);
+	if (ledger.is_closed)
+		ledger_check_open(&ledger);
+	ledger_check_version(&ledger, fcinfo, 3);
+	check_end(&ledger, last_entry, length);
+
+	(void) move_end(&ledger, last_entry, length);
+	query("UPDATE reclaim.ledger SET closed_at = $2, in_recovery = false,"
+		  " version = version + 1 WHERE id = $1",
+		  q_bigint(ledger.id), q_time(closed_at));
+	if (ledger.topic)
+		topic_touch(ledger.topic);
+	if (!ledger.object)
+		(void) logs_queue(q_bigints(&ledger.id, 1));
+	PG_RETURN_INT64(ledger.version + 1);
+}
+
+static void
+check_topic_can_spare(const Dataset *topic, const Ledger *ledger)
+{
+	const List *cursors = cursors_of(topic->id);
+	const Cursor *slowest = cursors ? linitial(cursors) : NULL;
+	const char *reason = NULL;
+
+	if (!ledger->is_closed)
+		reason = "It is not closed.";
+	else if (ledger->id == topic_head(topic->id).newest_ledger)
+		reason = "A topic's newest ledger stays.";
+	else if (slowest &&
+			 position_precedes(slowest->mark,
+							   (Position){ledger->id, ledger->last_entry}))
+		reason = psprintf("Cursor \"%s\" has not passed it.", slowest->name);
+	if (reason)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("cannot delete ledger %lld of topic \"%s\"",
+					   (long long) ledger->id, topic->name),
+				errdetail_internal("%s", reason));
+}
+
+static void
+take_from_topic(const Dataset *topic, const Ledger *ledger)
+{
+	Condemnation *condemnation;
+
+	check_topic_can_spare(topic, ledger);
+	chain_unlink(ledger);
+	topic_touch(topic->id);
+	if (!ledger->object)
+		return;
+	condemnation = condemnation_begin(topic, NULL, false);
+	judgement_deliver(&condemnation->judgement,
+					  &(Verdict){ledger->object, object_key(ledger->object),
+								 ledger->length});
+	judgement_flush(&condemnation->judgement);
+	MemoryContextDelete(condemnation->memory);
+	purge_at_commit();
+}
+
+Datum
+ledger_delete(PG_FUNCTION_ARGS)
+{
+	Ledger ledger = ledger_open(arg_bigint(fcinfo, 0, "ledger"));
+
+	if (ledger.topic)
+	{
+		(void) topic_lock(ledger.topic);
+		lock_take(LOCK_JUDGE, ledger.topic, ExclusiveLock);
+	}
+	ledger = ledger_lock(ledger.id);
+	if (ledger.is_condemned)
+		PG_RETURN_VOID();
+	if (ledger.topic)
+		take_from_topic(dataset_get(ledger.topic), &ledger);
+	query("DELETE FROM reclaim.ledger WHERE id = $1", q_bigint(ledger.id));
+	if (!ledger.object)
+		(void) logs_queue(q_bigints(&ledger.id, 1));
+	PG_RETURN_VOID();
+}
+
+Datum
+ledger_password(PG_FUNCTION_ARGS)
+{
+	Ledger ledger = ledger_open(arg_bigint(fcinfo, 0, "ledger"));
+	const Row *row =
+		query_row("SELECT password FROM reclaim.ledger WHERE id = $1",
+				  q_bigint(ledger.id));
+
+	if (row == NULL || row_is_null(row, 0))
+		PG_RETURN_NULL();
+	PG_RETURN_DATUM(row->values[0]);
+}

@@ -1,0 +1,220 @@
+/*
+ * api_topic.c
+ *		The SQL functions of topics and cursors.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_authid.h"
+#include "tcop/utility.h"
+
+#include "core/args.h"
+#include "core/condemn.h"
+#include "ledger/chain.h"
+#include "ledger/cursor.h"
+#include "ledger/ledger.h"
+#include "ledger/topic.h"
+
+PG_FUNCTION_INFO_V1(topic_create);
+PG_FUNCTION_INFO_V1(topic_rollover_due);
+PG_FUNCTION_INFO_V1(topic_reclaim);
+PG_FUNCTION_INFO_V1(cursor_create);
+PG_FUNCTION_INFO_V1(cursor_drop);
+PG_FUNCTION_INFO_V1(cursor_ack);
+PG_FUNCTION_INFO_V1(cursor_seek);
+PG_FUNCTION_INFO_V1(reclaim_cursor_backlog);
+
+static void
+create_cursor(const Dataset *topic, const char *name)
+{
+	check_name(name, "cursor");
+	(void) topic_lock(topic->id);
+	cursors_stop_judge(topic);
+	cursor_add(topic, name, (Position){chain_rescue(topic->id, 0), -1});
+	if (topic_head(topic->id).newest_ledger)
+		topic_touch(topic->id);
+}
+
+Datum
+topic_create(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_text(fcinfo, 0, "topic");
+	ArrayArg cursors = arg_array(fcinfo, 4, "cursors");
+	Settings settings = settings_make(NULL, topic_rule.settings);
+	const Dataset *topic;
+
+	settings_set_from_arg(&settings, "retention_time", fcinfo, 2, INTERVALOID);
+	settings_set_from_arg(&settings, "retention_bytes", fcinfo, 3, INT8OID);
+	settings_set_from_arg(&settings, "ttl", fcinfo, 5, INTERVALOID);
+	settings_set_from_arg(&settings, "backlog_bytes", fcinfo, 6, INT8OID);
+	settings_set(&settings, "backlog_policy",
+				 arg_text(fcinfo, 7, "backlog_policy"));
+	topic = dataset_create(&topic_rule, name, arg_text_or_null(fcinfo, 1),
+						   &settings);
+	topic_register(topic);
+	for (int i = 0; i < cursors.count; i++)
+		create_cursor(topic, TextDatumGetCString(cursors.values[i]));
+	PG_RETURN_VOID();
+}
+
+Datum
+topic_rollover_due(PG_FUNCTION_ARGS)
+{
+	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+	const Settings *settings = &topic->settings;
+	Ledger newest;
+	int64 age;
+
+	topic_check_has_ledgers(topic);
+	if (!ledger_find(topic_head(topic->id).newest_ledger, &newest) ||
+		newest.is_closed)
+		PG_RETURN_BOOL(false);
+	age = GetCurrentTimestamp() - newest.created_at;
+	PG_RETURN_BOOL(
+		age >= setting_usecs(settings, "rollover_min_time") &&
+		(newest.last_entry + 1 >=
+			 setting_count(settings, "rollover_entries") ||
+		 newest.length >= setting_count(settings, "rollover_bytes") ||
+		 age >= setting_usecs(settings, "rollover_time")));
+}
+
+Datum
+topic_reclaim(PG_FUNCTION_ARGS)
+{
+	return reclaim_function(fcinfo, &topic_rule);
+}
+
+Datum
+cursor_create(PG_FUNCTION_ARGS)
+{
+	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+
+	create_cursor(topic, arg_text(fcinfo, 1, "cursor"));
+	PG_RETURN_VOID();
+}
+
+Datum
+cursor_drop(PG_FUNCTION_ARGS)
+{
+	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+
+	cursor_remove(topic, arg_text(fcinfo, 1, "cursor"));
+	topic_touch(topic->id);
+	PG_RETURN_VOID();
+}
+
+static Position
+arg_position(FunctionCallInfo fcinfo, const Dataset *topic)
+{
+	Position position = {arg_bigint(fcinfo, 2, "ledger"),
+						 arg_bigint(fcinfo, 3, "entry")};
+
+	topic_check_has_ledgers(topic);
+	if (position.ledger < 1 || position.entry < -1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%lld:%lld is not a position",
+					   (long long) position.ledger,
+					   (long long) position.entry),
+				errhint(
+					"Ledgers count from 1 and entries from 0. Entry -1 is the start of a ledger."));
+	return position;
+}
+
+/* The ledger of a position; its id is 0 if it is missing, and that may be. */
+static Ledger
+ledger_at(const Dataset *topic, Position position, bool may_be_gone)
+{
+	Ledger ledger = {0};
+
+	if (ledger_find(position.ledger, &ledger) ? ledger.topic != topic->id :
+												!may_be_gone)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("topic \"%s\" has no ledger %lld", topic->name,
+					   (long long) position.ledger),
+				errdetail("It is gone, or was never in this topic."),
+				errhint("The view reclaim.ledgers lists the ledgers."));
+	if (ledger.id && position.entry > ledger.last_entry)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("entry %lld is beyond the end of ledger %lld",
+					   (long long) position.entry, (long long) ledger.id),
+				errdetail("Its last entry is %lld.",
+						  (long long) ledger.last_entry),
+				ledger.is_closed ?
+					0 :
+					errhint(
+						"The writer reports new entries with ledger_progress()."));
+	return ledger;
+}
+
+/* Acknowledging what is acknowledged already is harmless, so retries are. */
+Datum
+cursor_ack(PG_FUNCTION_ARGS)
+{
+	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+	Position position = arg_position(fcinfo, topic);
+	bool cumulative = arg_bool(fcinfo, 4, "cumulative");
+	Cursor cursor = cursor_lock(topic, arg_text(fcinfo, 1, "cursor"));
+	Position before = cursor.mark;
+	bool is_new = position_precedes(before, position);
+	Ledger ledger;
+
+	/* The ledger may be closed, and judged, before we commit. */
+	topic_watch(topic->id);
+	ledger = ledger_at(topic, position, !is_new);
+
+	if (is_new && cumulative)
+		chain_check_closed(topic->id, before.ledger, position.ledger);
+	else if (is_new && position.entry >= 0)
+		cursor_note_single(&cursor, position);
+	cursor_advance(&cursor, cumulative ? position : before);
+
+	if (cursor.mark.ledger != before.ledger ||
+		(cursor.mark.entry != before.entry &&
+		 (cursor.mark.ledger != ledger.id ||
+		  (ledger.is_closed && cursor.mark.entry == ledger.last_entry))))
+		topic_touch(topic->id);
+	cursor_release(&cursor);
+	PG_RETURN_VOID();
+}
+
+Datum
+cursor_seek(PG_FUNCTION_ARGS)
+{
+	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+	Position position = arg_position(fcinfo, topic);
+	Cursor cursor;
+
+	cursors_stop_judge(topic);
+	cursor = cursor_lock(topic, arg_text(fcinfo, 1, "cursor"));
+	if (ledger_at(topic, position, false).is_condemned &&
+		chain_rescue(topic->id, position.ledger) > position.ledger)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot seek to ledger %lld of topic \"%s\"",
+					   (long long) position.ledger, topic->name),
+				errdetail("It, or a later ledger, is gone or being deleted."),
+				errhint(
+					"A new cursor starts at the oldest entry that can still be read."));
+	chain_check_closed(topic->id, cursor.mark.ledger, position.ledger);
+	cursor_reset(&cursor, position);
+	cursor_release(&cursor);
+	topic_touch(topic->id);
+	PG_RETURN_VOID();
+}
+
+Datum
+reclaim_cursor_backlog(PG_FUNCTION_ARGS)
+{
+	const Dataset *topic = dataset_get(arg_int(fcinfo, 0, "topic_id"));
+	Position mark = {arg_bigint(fcinfo, 1, "ledger"),
+					 arg_bigint(fcinfo, 2, "entry")};
+	Output *output = output_begin(fcinfo);
+	Backlog backlog;
+
+	if (topic == NULL || topic->rule != &topic_rule ||
+		!(user_may_use(topic->owner) || user_may_use(ROLE_PG_MONITOR)))
+		return (Datum) 0;
+	backlog = chain_backlog(topic->id, mark);
+	output_row(output, q_bigint(backlog.entries), q_bigint(backlog.bytes),
+			   backlog.entries > 0 ? q_time(backlog.since) :
+									 q_null(TIMESTAMPTZOID));
+	return (Datum) 0;
+}

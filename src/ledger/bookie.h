@@ -1,0 +1,33 @@
+/*
+ * bookie.h
+ *		Entry logs, and what they learn of their ledgers.
+ *
+ * A ledger is dead on a bookie when its metadata is gone, or when it is
+ *closed, no ensemble names the bookie, and it is not being re-replicated.  The
+ *view reclaim.live_share says so in SQL.
+ */
+#ifndef RECLAIM_LEDGER_BOOKIE_H
+#define RECLAIM_LEDGER_BOOKIE_H
+
+#include "core/judgement.h"
+
+/*
+ * These ledgers, a bigint[], may have died somewhere in this transaction.
+ * Returns the ids of the bookies that hold them.
+ */
+extern List *logs_queue(QueryArg ledgers);
+
+/* This one may have come back to life: save the condemned logs that hold it. */
+extern void logs_rescue(int64 ledger);
+
+/* Condemn what is queued for these bookies too, within a topic's judgement. */
+extern void bookies_follow(const List *bookies, Judgement *judgement);
+
+/* Callbacks of the rule */
+extern List *bookies_due(void);
+extern void bookie_judge(const Dataset *bookie, Judgement *judgement);
+extern bool logs_removed(const Dataset *bookie, List *removals);
+extern void bookie_adopted(const Dataset *bookie);
+extern void bookie_forget(const Dataset *bookie);
+
+#endif

@@ -1,0 +1,237 @@
+/*
+ * cursor.c
+ *		A topic's cursors: their marks, and their single acknowledgements.
+ */
+#include "postgres.h"
+
+#include "ledger/chain.h"
+#include "ledger/cursor.h"
+#include "ledger/ledger.h"
+#include "ledger/topic.h"
+
+#define MAX_CURSORS 10000
+
+/* The columns of reclaim.topic_cursor */
+enum
+{
+	CURSOR_LEDGER,
+	CURSOR_ENTRY,
+	CURSOR_SINGLES,
+	CURSOR_MOVED_AT,
+	CURSOR_TOPIC,
+	CURSOR_NAME,
+};
+
+/* Of reclaim.topic_single */
+enum
+{
+	SINGLE_LEDGER,
+	SINGLE_ENTRY,
+	SINGLE_TOPIC,
+	SINGLE_CURSOR,
+};
+
+static Cursor
+cursor_from_row(const Row *row)
+{
+	return (Cursor){row_int(row, CURSOR_TOPIC),
+					row_text(row, CURSOR_NAME),
+					{row_bigint(row, CURSOR_LEDGER),
+					 row_bigint(row, CURSOR_ENTRY)},
+					row_bigint(row, CURSOR_SINGLES),
+					row_time(row, CURSOR_MOVED_AT)};
+}
+
+List *
+cursors_of(int32 topic)
+{
+	List *cursors = NIL;
+
+	foreach_row(row,
+				query("SELECT * FROM reclaim.topic_cursor WHERE topic_id = $1"
+					  " ORDER BY ledger_id, entry, name",
+					  q_int(topic)))
+	{
+		Cursor *cursor = palloc(sizeof(Cursor));
+
+		*cursor = cursor_from_row(row);
+		cursors = lappend(cursors, cursor);
+	}
+	return cursors;
+}
+
+void
+cursor_add(const Dataset *topic, const char *name, Position mark)
+{
+	TopicHead head = topic_lock(topic->id);
+
+	if (++head.cursors > MAX_CURSORS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a topic may have at most %d cursors", MAX_CURSORS));
+	if (query("INSERT INTO reclaim.topic_cursor VALUES ($3, $4, 0, clock_timestamp(), $1, $2)"
+			  " ON CONFLICT DO NOTHING",
+			  q_int(topic->id), q_text(name), q_bigint(mark.ledger),
+			  q_bigint(mark.entry))
+			->processed == 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("topic \"%s\" already has a cursor \"%s\"", topic->name,
+					   name),
+				errhint("To move it, use cursor_seek()."));
+	topic_save(topic->id, head);
+}
+
+void
+cursor_remove(const Dataset *topic, const char *name)
+{
+	TopicHead head = topic_lock(topic->id);
+	Cursor cursor = cursor_lock(topic, name);
+
+	cursor_reset(&cursor, cursor.mark);
+	table_remove(cursor.table);
+	table_finish(cursor.table);
+	head.cursors--;
+	topic_save(topic->id, head);
+}
+
+Cursor
+cursor_lock(const Dataset *topic, const char *name)
+{
+	Table *table = table_begin("topic_cursor", "topic_cursor_pkey", true);
+	Row *row = table_find_locked(table, TABLE_KEY(Int32GetDatum(topic->id),
+												  CStringGetTextDatum(name)));
+	Cursor cursor;
+
+	if (row == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("topic \"%s\" has no cursor \"%.200s\"", topic->name,
+					   name),
+				errhint("Create it with cursor_create()."));
+	cursor = cursor_from_row(row);
+	cursor.table = table;
+	cursor.row = row;
+	return cursor;
+}
+
+void
+cursor_release(Cursor *cursor)
+{
+	Row *row = cursor->row;
+	bool moved = cursor->mark.ledger != row_bigint(row, CURSOR_LEDGER) ||
+				 cursor->mark.entry != row_bigint(row, CURSOR_ENTRY);
+
+	if (moved)
+		row_set(row, CURSOR_MOVED_AT,
+				TimestampTzGetDatum(GetCurrentTimestamp()));
+	if (moved || cursor->singles != row_bigint(row, CURSOR_SINGLES))
+	{
+		row_set(row, CURSOR_LEDGER, Int64GetDatum(cursor->mark.ledger));
+		row_set(row, CURSOR_ENTRY, Int64GetDatum(cursor->mark.entry));
+		row_set(row, CURSOR_SINGLES, Int64GetDatum(cursor->singles));
+		table_save(cursor->table);
+	}
+	table_finish(cursor->table);
+}
+
+static bool
+find_single(Table *singles, const Cursor *cursor, Position entry)
+{
+	return table_find(singles, TABLE_KEY(Int32GetDatum(cursor->topic),
+										 CStringGetTextDatum(cursor->name),
+										 Int64GetDatum(entry.ledger),
+										 Int64GetDatum(entry.entry))) != NULL;
+}
+
+static void
+drop_singles_through(Cursor *cursor, Position last)
+{
+	if (cursor->singles > 0)
+		cursor->singles -=
+			query("DELETE FROM reclaim.topic_single"
+				  " WHERE topic_id = $1 AND cursor = $2"
+				  "  AND (ledger_id, entry) > ($3, $4) AND (ledger_id, entry) <= ($5, $6)",
+				  q_int(cursor->topic), q_text(cursor->name),
+				  q_bigint(cursor->mark.ledger), q_bigint(cursor->mark.entry),
+				  q_bigint(last.ledger), q_bigint(last.entry))
+				->processed;
+}
+
+static void
+close_gap(Cursor *cursor)
+{
+	Table *singles;
+	Ledger ledger = {0};
+	Position next = cursor->mark;
+
+	if (cursor->singles == 0)
+		return;
+	singles = table_begin("topic_single", "topic_single_pkey", true);
+	while (cursor->singles > 0 && chain_step(cursor->topic, &next, &ledger) &&
+		   find_single(singles, cursor, next))
+	{
+		table_remove(singles);
+		cursor->singles--;
+		cursor->mark = next;
+	}
+	table_finish(singles);
+}
+
+void
+cursor_advance(Cursor *cursor, Position mark)
+{
+	if (position_precedes(cursor->mark, mark))
+	{
+		drop_singles_through(cursor, mark);
+		cursor->mark = mark;
+	}
+	close_gap(cursor);
+}
+
+void
+cursor_note_single(Cursor *cursor, Position entry)
+{
+	Table *singles = table_begin("topic_single", "topic_single_pkey", true);
+
+	if (!find_single(singles, cursor, entry))
+	{
+		Row *row = table_blank(singles);
+
+		row_set(row, SINGLE_LEDGER, Int64GetDatum(entry.ledger));
+		row_set(row, SINGLE_ENTRY, Int64GetDatum(entry.entry));
+		row_set(row, SINGLE_TOPIC, Int32GetDatum(cursor->topic));
+		row_set(row, SINGLE_CURSOR, CStringGetTextDatum(cursor->name));
+		table_add(singles);
+		cursor->singles++;
+	}
+	table_finish(singles);
+}
+
+void
+cursor_reset(Cursor *cursor, Position mark)
+{
+	drop_singles_through(cursor, (Position){PG_INT64_MAX, PG_INT64_MAX});
+	cursor->mark = mark;
+}
+
+void
+cursors_push(const Dataset *topic, Position floor)
+{
+	foreach_row(row,
+				query("SELECT name FROM reclaim.topic_cursor"
+					  " WHERE topic_id = $1 AND (ledger_id, entry) < ($2, $3)"
+					  " FOR NO KEY UPDATE SKIP LOCKED",
+					  q_int(topic->id), q_bigint(floor.ledger),
+					  q_bigint(floor.entry)))
+	{
+		Cursor cursor = cursor_lock(topic, row_text(row, 0));
+
+		cursor_advance(&cursor, floor);
+		cursor_release(&cursor);
+	}
+}
+
+/* A judge holds this exclusively until it commits, and never waits for it. */
+void
+cursors_stop_judge(const Dataset *topic)
+{
+	lock_take(LOCK_JUDGE, topic->id, ShareLock);
+}

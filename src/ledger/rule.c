@@ -1,0 +1,153 @@
+/*
+ * rule.c
+ *		The entries of topics and bookies in the registry.
+ */
+#include "postgres.h"
+
+#include "core/kind.h"
+#include "ledger/bookie.h"
+#include "ledger/cursor.h"
+#include "ledger/ledger.h"
+#include "ledger/topic.h"
+#include "ledger/trim.h"
+
+static void
+check_backlog_policy(const char *value)
+{
+	if (strcmp(value, "refuse") != 0 && strcmp(value, "evict") != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unknown backlog policy \"%.100s\"", value),
+				errhint("The policies are refuse and evict."));
+}
+
+static const Setting topic_settings[] = {
+	{"retention_time", SETTING_INTERVAL},
+	{"retention_bytes", SETTING_BYTES},
+	{"ttl", SETTING_INTERVAL},
+	{"backlog_bytes", SETTING_BYTES},
+	{"backlog_policy", SETTING_TEXT, "refuse", .check = check_backlog_policy},
+	{"rollover_entries", SETTING_COUNT, "50000"},
+	{"rollover_bytes", SETTING_BYTES, "2147483648"},
+	{"rollover_time", SETTING_INTERVAL, "4 hours"},
+	{"rollover_min_time", SETTING_INTERVAL, "10 minutes"},
+	{0},
+};
+
+static const Setting bookie_settings[] = {
+	{"minor_threshold", SETTING_FRACTION, "0.2"},
+	{"major_threshold", SETTING_FRACTION, "0.8"},
+	{0},
+};
+
+static void
+topic_judge(const Dataset *topic, Judgement *judgement)
+{
+	trim_ledgers(topic, judgement);
+}
+
+static bool
+topic_removed(const Dataset *topic, List *removals)
+{
+	query("DELETE FROM reclaim.ledger WHERE object_id = ANY ($1)",
+		  q_bigints(removal_ids(removals), list_length(removals)));
+	return false;
+}
+
+static void
+topic_altered(const Dataset *topic, const char *setting)
+{
+	topic_touch(topic->id);
+}
+
+static void
+topic_adopted(const Dataset *topic)
+{
+	topic_touch(topic->id);
+}
+
+static void
+report_all(const Rows *problems, ProblemFunction report, void *arg)
+{
+	foreach_row(row, problems)
+		report(row_text(row, 0), row_text(row, 1), -1, arg);
+}
+
+/* One statement, so that one snapshot sees it all */
+static void
+topic_verify(const Dataset *topic, ProblemFunction report, void *arg)
+{
+	report_all(query("SELECT o.key, format('ledger %s %s', l.id, CASE"
+					 "   WHEN NOT l.follows THEN 'does not follow the one before'"
+					 "   ELSE 'disagrees with its object' END)"
+					 " FROM (SELECT *, condemned OR lag(condemned, 1, true) OVER w"
+					 "   OR (entries_before, bytes_before) = (lag(entries_before + last_entry + 1) OVER w,"
+					 "    lag(bytes_before + length) OVER w) AS follows"
+					 "  FROM reclaim.ledger WHERE topic_id = $1 WINDOW w AS (ORDER BY id)) l"
+					 " LEFT JOIN reclaim.object o ON o.id = l.object_id"
+					 " WHERE NOT l.follows OR l.object_id IS NOT NULL"
+					 "  AND (o.state <> 'live') IS DISTINCT FROM l.condemned"
+					 " UNION ALL SELECT NULL, format('cursor \"%s\" miscounts its single acknowledgements', name)"
+					 " FROM reclaim.topic_cursor c WHERE topic_id = $1 AND singles <> (SELECT count(*)"
+					 "  FROM reclaim.topic_single WHERE topic_id = $1 AND cursor = c.name)"
+					 " UNION ALL SELECT NULL, 'the topic miscounts its cursors'"
+					 " WHERE (SELECT cursors FROM reclaim.topic WHERE id = $1) IS DISTINCT FROM"
+					 "  (SELECT count(*) FROM reclaim.topic_cursor WHERE topic_id = $1)",
+					 q_int(topic->id)),
+			   report, arg);
+}
+
+/* Ledgers in entry logs outlive their topic, or their bytes would be deleted. */
+static void
+topic_forget(const Dataset *topic)
+{
+	QueryArg id = q_int(topic->id);
+
+	query("UPDATE reclaim.ledger SET topic_id = NULL, owner = $2"
+		  " WHERE topic_id = $1 AND object_id + 0 IS NULL",
+		  id, q_oid(topic->owner));
+	query("DELETE FROM reclaim.ledger WHERE topic_id = $1", id);
+	query("DELETE FROM reclaim.topic_single WHERE topic_id = $1", id);
+	query("DELETE FROM reclaim.topic_cursor WHERE topic_id = $1", id);
+	query("DELETE FROM reclaim.topic_due WHERE topic_id = $1", id);
+	query("DELETE FROM reclaim.topic WHERE id = $1", id);
+}
+
+static void
+bookie_verify(const Dataset *bookie, ProblemFunction report, void *arg)
+{
+	report_all(query("SELECT key, CASE WHEN state = 'live' THEN 'garbage that is not queued'"
+					 "  ELSE state || ' with a live ledger' END"
+					 " FROM reclaim.object o WHERE dataset_id = $1 AND CASE"
+					 "  WHEN EXISTS (SELECT FROM reclaim.live_share WHERE log_id = o.id OFFSET 0)"
+					 "  THEN state <> 'live' ELSE state = 'live' AND NOT EXISTS (SELECT"
+					 "   FROM reclaim.bookie_due WHERE bookie_id = $1 AND log_id = o.id OFFSET 0) END",
+					 q_int(bookie->id)),
+			   report, arg);
+}
+
+const Rule topic_rule = {
+	.name = "ledger",
+	.noun = "topic",
+	.settings = topic_settings,
+	.contents = CONTENT_FILES,
+	.due = topics_due,
+	.judge = topic_judge,
+	.removed = topic_removed,
+	.verify = topic_verify,
+	.altered = topic_altered,
+	.adopted = topic_adopted,
+	.forget = topic_forget,
+};
+
+const Rule bookie_rule = {
+	.name = "ledger",
+	.noun = "bookie",
+	.settings = bookie_settings,
+	.contents = CONTENT_FILES,
+	.due = bookies_due,
+	.judge = bookie_judge,
+	.removed = logs_removed,
+	.verify = bookie_verify,
+	.adopted = bookie_adopted,
+	.forget = bookie_forget,
+};

@@ -1,0 +1,42 @@
+/*
+ * topic.h
+ *		A topic's row, its limits, and when it is due to be judged.
+ */
+#ifndef RECLAIM_LEDGER_TOPIC_H
+#define RECLAIM_LEDGER_TOPIC_H
+
+#include "core/dataset.h"
+#include "ledger/decide.h"
+
+typedef struct TopicHead
+{
+	int32 cursors;		 /* -1: the row is missing, as in mid-restore */
+	int64 newest_ledger; /* or 0 */
+} TopicHead;
+
+extern void topic_register(const Dataset *topic);
+extern TopicHead topic_head(int32 topic);
+
+/* Whoever adds to a topic, or to its set of cursors, locks it first. */
+extern TopicHead topic_lock(int32 topic);
+extern void topic_save(int32 topic, TopicHead head);
+
+extern Limits topic_limits(const Dataset *topic);
+extern bool topic_is_on_partitions(const Dataset *topic);
+extern void topic_check_has_ledgers(const Dataset *topic);
+
+/* This transaction's change may make garbage. */
+extern void topic_touch(int32 topic);
+
+/*
+ * It may, together with changes that others make before it commits.  Call this
+ * before looking whether they have been made.
+ */
+extern void topic_watch(int32 topic);
+
+/* For the judge: consume the changes so far, and set the next visit. */
+extern List *topics_due(void);
+extern void topic_clear_due(int32 topic, TimestampTz now);
+extern void topic_set_due(int32 topic, TimestampTz when);
+
+#endif
