@@ -7,6 +7,7 @@
 #include "core/kind.h"
 #include "core/rule.h"
 #include "journal/journal.h"
+#include "ledger/ledger.h"
 #include "store/directory.h"
 #include "store/external.h"
 #include "store/partitions.h"
@@ -23,5 +24,7 @@ const StoreKind *const store_kinds[] = {
 /* A pass applies them in this order. */
 const Rule *const rules[] = {
 	&journal_rule,
+	&topic_rule,
+	&bookie_rule,
 	NULL,
 };
