@@ -62,7 +62,7 @@ unless_cancelled(ErrorData *error)
 }
 
 ErrorData *
-step_attempt(StepFunction function, void *arg)
+step_catch(StepFunction function, void *arg)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
@@ -78,11 +78,17 @@ step_attempt(StepFunction function, void *arg)
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(memory);
-	return unless_cancelled(error);
+	return error;
 }
 
 ErrorData *
-attempt_in_subtransaction(StepFunction function, void *arg)
+step_attempt(StepFunction function, void *arg)
+{
+	return unless_cancelled(step_catch(function, arg));
+}
+
+static ErrorData *
+catch_in_subtransaction(StepFunction function, void *arg)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -103,7 +109,13 @@ attempt_in_subtransaction(StepFunction function, void *arg)
 	PG_END_TRY();
 	MemoryContextSwitchTo(memory);
 	CurrentResourceOwner = owner;
-	return unless_cancelled(error);
+	return error;
+}
+
+ErrorData *
+attempt_in_subtransaction(StepFunction function, void *arg)
+{
+	return unless_cancelled(catch_in_subtransaction(function, arg));
 }
 
 static void
@@ -157,7 +169,7 @@ run_in_procedure(StepFunction function, void *arg)
 
 	query_commit();
 	prepare_transaction();
-	error = attempt_in_subtransaction(function, arg);
+	error = catch_in_subtransaction(function, arg);
 	PopActiveSnapshot();
 	query_commit();
 	if (error)

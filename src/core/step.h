@@ -63,6 +63,9 @@ extern void step_make_durable(void);
 extern ErrorData *step_attempt(StepFunction function, void *arg);
 extern ErrorData *attempt_in_subtransaction(StepFunction function, void *arg);
 
+/* step_attempt() that catches a cancellation too: tidy up, and throw it on. */
+extern ErrorData *step_catch(StepFunction function, void *arg);
+
 /* step_attempt() of a single step_run() */
 extern ErrorData *step_try(StepFunction function, void *arg);
 
