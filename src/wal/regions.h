@@ -36,8 +36,8 @@ extern bool wal_region_has_unflushed(const Dataset *wal, const char *region);
 
 /*
  * "merged" takes the place of "parents", a list of names that are shut and
- * flushed.  They stay shut.  It is open, and refuses every id that is not above
- * all of theirs.  Returns the first id that it takes.
+ * flushed.  They stay shut.  It is open, and refuses every id that is not
+ * above all of theirs.  Returns the first id that it takes.
  */
 extern int64 wal_region_succeed(const Dataset *wal, const char *merged,
 								const List *parents);

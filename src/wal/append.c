@@ -1,0 +1,347 @@
+/*
+ * append.c
+ *		Starting and sealing segments, and reporting edits.
+ *
+ * An append updates no row.  So appends do not wait for each other or for a
+ * flush, and an old snapshot leaves them no dead versions to walk past.
+ *
+ * A transaction is admitted to a segment and to a region once: it takes a
+ * shared lock, and then sees that the one is open and the other is not shut.
+ * Sealing and shutting do not wait for these locks.  Instead, whoever relies
+ *on a seal or a shut first sees it, and then sees that the lock is free.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+#include "core/object.h"
+#include "core/table.h"
+#include "core/wake.h"
+#include "pg_reclaim.h"
+#include "wal/append.h"
+#include "wal/catalog.h"
+#include "wal/wal.h"
+
+/* Of one transaction, which must not fill the lock table */
+#define MAX_SEGMENT_LOCKS 16
+
+/* The columns of reclaim.wal */
+enum
+{
+	WAL_ID,
+	WAL_OPEN_SEGMENT,
+};
+
+/* The leading ones of reclaim.wal_segment */
+enum
+{
+	SEGMENT_ID,
+	SEGMENT_WAL,
+	SEGMENT_STAGE,
+	SEGMENT_SEALED_AT,
+};
+
+/* Those of reclaim.wal_edit */
+enum
+{
+	EDIT_SEGMENT,
+	EDIT_REGION,
+	EDIT_LOWEST,
+	EDIT_HIGHEST,
+	EDIT_SINCE,
+	EDIT_WAL,
+	EDIT_FAMILY,
+};
+
+/* Good while the subtransaction that took the lock has not been rolled back */
+typedef struct Admission
+{
+	TransactionId xid;
+	int32 wal;
+	int64 id;
+} Admission;
+
+typedef struct RegionAdmission
+{
+	char name[MAX_NAME_BYTES + 1];
+	Admission admission;
+	int64 first_seq;
+} RegionAdmission;
+
+typedef struct Admissions
+{
+	MemoryContextCallback at_end;
+	HTAB *regions;
+	Admission segment;
+	char segment_key[MAX_KEY_BYTES + 1];
+	int segment_locks;
+} Admissions;
+
+/* This transaction's */
+static Admissions *admissions = NULL;
+
+static void
+drop_admissions(void *arg)
+{
+	admissions = NULL;
+}
+
+static void
+begin_admissions(void)
+{
+	HASHCTL layout = {.keysize = MAX_NAME_BYTES + 1,
+					  .entrysize = sizeof(RegionAdmission),
+					  .hcxt = TopTransactionContext};
+
+	if (admissions == NULL)
+	{
+		Admissions *fresh =
+			MemoryContextAllocZero(TopTransactionContext, sizeof(Admissions));
+
+		fresh->at_end.func = drop_admissions;
+		MemoryContextRegisterResetCallback(TopTransactionContext,
+										   &fresh->at_end);
+		admissions = fresh;
+	}
+	if (admissions->regions == NULL)
+		admissions->regions =
+			hash_create("pg_reclaim wal regions", 16, &layout,
+						HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+}
+
+void
+admissions_reset(void)
+{
+	if (admissions == NULL)
+		return;
+	hash_destroy(admissions->regions);
+	admissions->regions = NULL;
+	admissions->segment.xid = InvalidTransactionId;
+}
+
+static bool
+is_admitted(const Admission *admission, const Dataset *wal)
+{
+	return admission->wal == wal->id &&
+		   TransactionIdIsCurrentTransactionId(admission->xid);
+}
+
+static bool
+is_open(int64 segment)
+{
+	Table *segments = table_begin("wal_segment", "wal_segment_pkey", false);
+	const Row *row = table_find(segments, TABLE_KEY(Int64GetDatum(segment)));
+	bool open = row && row_is_null(row, SEGMENT_SEALED_AT);
+
+	table_finish(segments);
+	return open;
+}
+
+static void
+refuse_sealed(const Dataset *wal, const char *key, const char *detail)
+{
+	const Row *open =
+		query_row("SELECT o.key FROM reclaim.wal w"
+				  " JOIN reclaim.object o ON o.id = w.open_segment WHERE w.id = $1",
+				  q_int(wal->id));
+
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("segment \"%s\" of wal \"%s\" takes no more edits", key,
+				   wal->name),
+			errdetail("%s", detail),
+			open ? errhint("Append to \"%s\", or name a new segment.",
+						   row_text(open, 0)) :
+				   errhint("Name a new segment."));
+}
+
+static void
+seal(int64 segment)
+{
+	Table *segments = table_begin("wal_segment", "wal_segment_pkey", true);
+	Row *row = table_find(segments, TABLE_KEY(Int64GetDatum(segment)));
+
+	if (row == NULL)
+		elog(ERROR, "open segment " INT64_FORMAT " is missing", segment);
+	row_set(row, SEGMENT_STAGE, CStringGetTextDatum("due"));
+	row_set(row, SEGMENT_SEALED_AT,
+			TimestampTzGetDatum(GetCurrentTimestamp()));
+	table_save(segments);
+	table_finish(segments);
+	wake_at_commit();
+}
+
+static int64
+start(const Dataset *wal, const char *key)
+{
+	int64 id = object_create(wal, key, 0);
+	Table *segments = table_begin("wal_segment", NULL, true);
+	Row *row = table_blank(segments);
+
+	row_set(row, SEGMENT_ID, Int64GetDatum(id));
+	row_set(row, SEGMENT_WAL, Int32GetDatum(wal->id));
+	row_set(row, SEGMENT_STAGE, CStringGetTextDatum("open"));
+	table_add(segments);
+	table_finish(segments);
+	return id;
+}
+
+/* Naming the segment that is open already changes nothing. */
+int64
+wal_segment_roll(const Dataset *wal, const char *next)
+{
+	Table *wals;
+	Row *row;
+	int64 known;
+	int64 sealed;
+
+	lock_take(LOCK_WAL_ROLL, wal->id, ExclusiveLock);
+	known = next ? object_find(wal, next) : 0;
+	if (known != 0 && !is_open(known))
+		refuse_sealed(wal, next, "It is sealed.");
+	if (known != 0)
+		return 0;
+
+	wals = table_begin("wal", "wal_pkey", true);
+	row = table_find(wals, TABLE_KEY(Int32GetDatum(wal->id)));
+	if (row == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("the metadata of wal \"%s\" is missing", wal->name),
+				errhint("If a restore is running, wait for it."));
+	sealed = row_bigint(row, WAL_OPEN_SEGMENT);
+	if (sealed != 0)
+		seal(sealed);
+	row_set(row, WAL_OPEN_SEGMENT, Int64GetDatum(next ? start(wal, next) : 0));
+	row->nulls[WAL_OPEN_SEGMENT] = next == NULL;
+	table_save(wals);
+	table_finish(wals);
+	if (admissions)
+		admissions->segment.xid = InvalidTransactionId;
+	return sealed;
+}
+
+bool
+wal_segment_is_in_flight(const Dataset *wal, int64 segment)
+{
+	return !lock_is_free(LOCK_WAL_SEGMENT, segment, ExclusiveLock) ||
+		   !lock_is_free(LOCK_WAL_SEGMENTS, wal->id, ExclusiveLock);
+}
+
+static int64
+admit_to_segment(const Dataset *wal, const char *key)
+{
+	int64 id;
+
+	if (is_admitted(&admissions->segment, wal) &&
+		strcmp(admissions->segment_key, key) == 0)
+		return admissions->segment.id;
+
+	id = object_find(wal, key);
+	if (id == 0)
+	{
+		/* A late report must not pass for a new segment, and seal the open
+		 * one. */
+		store_check_key(wal->store, key);
+		if (object_was_deleted(wal->store, key))
+			refuse_sealed(wal, key, "It was sealed, and has been deleted.");
+		wal_segment_roll(wal, key);
+		id = object_find(wal, key);
+	}
+
+	if (id != admissions->segment.id)
+		admissions->segment_locks++;
+	if (admissions->segment_locks <= MAX_SEGMENT_LOCKS)
+		lock_take(LOCK_WAL_SEGMENT, id, ShareLock);
+	else
+		lock_take(LOCK_WAL_SEGMENTS, wal->id, ShareLock);
+	if (!is_open(id))
+		refuse_sealed(wal, key, "It is sealed.");
+
+	admissions->segment = (Admission){GetCurrentTransactionId(), wal->id, id};
+	strlcpy(admissions->segment_key, key, sizeof(admissions->segment_key));
+	return id;
+}
+
+static bool
+share_region(const Dataset *wal, const char *name)
+{
+	Table *regions = table_begin("wal_region", "wal_region_by_name", true);
+	bool found = table_find_shared(regions, REGION_KEY(wal, name)) != NULL;
+
+	table_finish(regions);
+	return found;
+}
+
+/* The lock is on the region's row, so any number of regions can be locked. */
+static const RegionAdmission *
+admit_to_region(const Dataset *wal, const char *name)
+{
+	bool found;
+	RegionAdmission *region =
+		hash_search(admissions->regions, name, HASH_ENTER, &found);
+	Table *regions;
+	const Row *row;
+
+	if (found && is_admitted(&region->admission, wal))
+		return region;
+	region->admission = (Admission){InvalidTransactionId};
+	if (!share_region(wal, name))
+	{
+		wal_region_ensure(wal, name);
+		share_region(wal, name);
+	}
+
+	regions = table_begin("wal_region", "wal_region_by_name", false);
+	row = table_find(regions, REGION_KEY(wal, name));
+	if (row == NULL || row_bool(row, REGION_SHUT))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("region \"%s\" of wal \"%s\" takes no appends", name,
+					   wal->name),
+				errdetail("It was closed for a merge."),
+				errhint(
+					"Append to the merged region, or wait for the merge to end."));
+	region->first_seq = row_bigint(row, REGION_FIRST_SEQ);
+	region->admission = (Admission){GetCurrentTransactionId(), wal->id,
+									row_bigint(row, REGION_ID)};
+	table_finish(regions);
+	return region;
+}
+
+static void
+check_above_parents(const Dataset *wal, const RegionAdmission *region,
+					int64 seq)
+{
+	if (seq < region->first_seq)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("id %lld is too low for region \"%s\" of wal \"%s\"",
+					   (long long) seq, region->name, wal->name),
+				errdetail("The regions that were merged into it used ids up to %lld.",
+						  (long long) region->first_seq - 1),
+				errhint("Go on at \"next_seq\" in reclaim.wal_regions."));
+}
+
+void
+edits_append(const Dataset *wal, const char *segment, const Edits *edits,
+			 int count)
+{
+	Table *table = table_begin("wal_edit", NULL, true);
+	Row *row = table_blank(table);
+
+	begin_admissions();
+	row_set(row, EDIT_SEGMENT, Int64GetDatum(admit_to_segment(wal, segment)));
+	row_set(row, EDIT_SINCE, TimestampTzGetDatum(GetCurrentTimestamp()));
+	row_set(row, EDIT_WAL, Int32GetDatum(wal->id));
+	for (int i = 0; i < count; i++)
+	{
+		const RegionAdmission *region = admit_to_region(wal, edits[i].region);
+
+		check_above_parents(wal, region, edits[i].lowest);
+		row_set(row, EDIT_REGION, Int64GetDatum(region->admission.id));
+		row_set(row, EDIT_LOWEST, Int64GetDatum(edits[i].lowest));
+		row_set(row, EDIT_HIGHEST, Int64GetDatum(edits[i].highest));
+		row_set(row, EDIT_FAMILY, CStringGetTextDatum(edits[i].family));
+		table_add(table);
+	}
+	table_finish(table);
+}

@@ -1,0 +1,63 @@
+/*
+ * catalog.h
+ *		A wal's regions and their families.
+ */
+#ifndef RECLAIM_WAL_CATALOG_H
+#define RECLAIM_WAL_CATALOG_H
+
+#include "core/dataset.h"
+#include "wal/decide.h"
+
+/* Edits that are folded in one statement, and in one step of a pass */
+#define FOLD_BATCH 100000
+#define FOLD_STEP 1000
+
+/* The columns of reclaim.wal_region */
+enum
+{
+	REGION_ID,
+	REGION_FIRST_SEQ,
+	REGION_WAL,
+	REGION_SHUT,
+};
+
+#define REGION_KEY(wal, name) \
+	TABLE_KEY(Int32GetDatum((wal)->id), CStringGetTextDatum(name))
+
+typedef struct WalRegion
+{
+	const Dataset *wal;
+	int64 id;
+	const char *name;
+	List *families;
+	TimestampTz flush_started; /* 0: no flush is running */
+	bool flushes_all;
+} WalRegion;
+
+/* Returns its id.  Adding waits for another transaction that is adding it. */
+extern int64 wal_region_ensure(const Dataset *wal, const char *name);
+
+/* 0 if it is unknown */
+extern int64 wal_region_find(const Dataset *wal, const char *name);
+
+/* "snapshot" may be NULL, for the latest.  An unknown id has no name. */
+extern WalRegion *wal_region_read(const Dataset *wal, int64 id,
+								  Snapshot snapshot);
+
+/* These refuse an unknown name.  Only a locked region may be saved. */
+extern WalRegion *wal_region_named(const Dataset *wal, const char *name);
+extern WalRegion *wal_region_lock(const Dataset *wal, const char *name);
+extern void wal_region_save(const WalRegion *region);
+
+/* NULL if there is none, unless it is to be added */
+extern Family *wal_region_family(WalRegion *region, const char *name,
+								 bool add);
+
+/* Fold the edits of those of these regions that nobody has locked. */
+extern int64 edits_try_fold(const Dataset *wal, const Rows *regions,
+							int64 limit);
+
+/* Tell the next pass that a region or a retention has moved; 0: a setting. */
+extern void change_note(const Dataset *wal, int64 holder);
+
+#endif

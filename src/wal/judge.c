@@ -1,0 +1,397 @@
+/*
+ * judge.c
+ *		Feeding segments to the decision, and putting its answer in words.
+ *
+ * To condemn, only the segments that are "due" are judged: those just sealed,
+ * and those whose watch has fired.  A segment that is held watches the first
+ * family or holder that is found to hold it.  When that has moved past it, the
+ * search for another goes on from the same place.  So a pass costs in
+ * proportion to what changed, however many regions share a segment.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "core/each.h"
+#include "wal/append.h"
+#include "wal/judge.h"
+#include "wal/reading.h"
+#include "wal/requests.h"
+#include "wal/retain.h"
+#include "wal/wal.h"
+
+#define WAKE_BATCH 500
+#define JUDGE_BATCH 500
+
+/* A SELECT list over a segment "s" and its object "o" */
+#define SEGMENT_FACTS \
+	" s.id, o.key, o.bytes, o.created_at, s.sealed_at IS NOT NULL, s.watch_holder "
+enum
+{
+	ID,
+	KEY,
+	BYTES,
+	CREATED_AT,
+	SEALED,
+	WATCHED,
+};
+
+typedef struct Judge
+{
+	const Dataset *wal;
+	Judgement *judgement;
+	Reading *reading;
+	List *retentions;
+} Judge;
+
+/* What a segment was found to be */
+typedef struct Finding
+{
+	List *holds;
+	Mark watch;		  /* the first thing that holds it */
+	bool is_retained; /* which is a holder, in "region" */
+	int64 lowest;	  /* of its ids, if no edit holds it or we explain */
+	int64 highest;
+} Finding;
+
+static List *
+family_holds(List *holds, const WalRegion *region, const Family *family,
+			 const Mark *mark)
+{
+	const char *holder = psprintf("%s/%s", region->name, family->name);
+	const char *here = psprintf("this segment has %s up to " INT64_FORMAT,
+								strcmp(mark->family, NOT_IN_MEMORY) == 0 ?
+									"the region's other entries" :
+									"its edits",
+								mark->highest);
+
+	if (family->flushing <= mark->highest)
+		holds =
+			add_hold(holds, .kind = "flushing", .holder = holder,
+					 .since = region->flush_started,
+					 .detail =
+						 psprintf("being flushed from id " INT64_FORMAT "; %s",
+								  family->flushing, here),
+					 .hint =
+						 "Complete the flush, or abort it if its writer is gone.");
+	if (family->lowest <= mark->highest)
+		holds = add_hold(holds, .kind = "unflushed", .holder = holder,
+						 .since = mark->since,
+						 .detail =
+							 psprintf("unflushed from id " INT64_FORMAT "; %s",
+									  family->lowest, here),
+						 .hint = "Flush the family.");
+	return holds;
+}
+
+/* Only an explanation goes on after the first hold. */
+static void
+find_unflushed(const Judge *judge, int64 segment, int64 from_region,
+			   Finding *finding)
+{
+	MarkScan scan = marks_begin(judge->reading, segment, from_region);
+	const Mark *mark;
+
+	while ((mark = marks_next(&scan)) != NULL)
+	{
+		const WalRegion *region = reading_region(judge->reading, mark->region);
+
+		finding->lowest = Min(finding->lowest, mark->lowest);
+		finding->highest = Max(finding->highest, mark->highest);
+		if (!mark_is_held(judge->reading, mark))
+			continue;
+		finding->watch = *mark;
+		foreach_ptr(Family, family, region->families)
+			if (family_bears_on(family, mark->family))
+				finding->holds =
+					family_holds(finding->holds, region, family, mark);
+		if (judge->judgement->purpose != JUDGE_TO_EXPLAIN)
+			return;
+	}
+}
+
+static Finding
+examine(const Judge *judge, const Row *segment)
+{
+	bool explaining = judge->judgement->purpose == JUDGE_TO_EXPLAIN;
+	Finding finding = {.lowest = NO_LOWEST, .highest = NO_HIGHEST};
+
+	if (!explaining && !row_is_null(segment, WATCHED))
+		find_unflushed(judge, row_bigint(segment, ID),
+					   row_bigint(segment, WATCHED), &finding);
+	if (finding.holds == NIL)
+		find_unflushed(judge, row_bigint(segment, ID), 0, &finding);
+
+	foreach_ptr(Retention, retention, judge->retentions)
+		if ((explaining || finding.holds == NIL) &&
+			finding.highest != NO_HIGHEST &&
+			retention_holds(retention, finding.lowest, finding.highest))
+		{
+			finding.holds = add_retention_hold(finding.holds, retention);
+			finding.watch = (Mark){retention->id, NOT_IN_MEMORY,
+								   .highest = finding.highest};
+			finding.is_retained = true;
+		}
+	return finding;
+}
+
+static void
+deliver(const Judge *judge, const Row *segment, List *holds)
+{
+	int64 bytes = row_bigint(segment, BYTES);
+
+	judgement_deliver(judge->judgement,
+					  &(Verdict){row_bigint(segment, ID),
+								 row_text(segment, KEY), bytes,
+								 holds ? bytes : 0, holds});
+}
+
+static void
+begin_reading(Judge *judge)
+{
+	judge->reading = reading_begin(judge->wal);
+	judge->retentions =
+		retentions_read(judge->wal, judge->reading->mode.snapshot);
+}
+
+/* Make due the watchers that this no longer holds; false if time ran out. */
+static bool
+wake(const Judge *judge, int64 holder, const char *family, int64 below)
+{
+	int64 limit = judge->judgement->is_step ? WAKE_BATCH : PG_INT64_MAX;
+
+	while (
+		query("UPDATE reclaim.wal_segment SET stage = 'due', watch_seq = NULL"
+			  " WHERE id = ANY (ARRAY(SELECT id FROM reclaim.wal_segment"
+			  "  WHERE watch_holder = $1 AND watch_family = $2 AND watch_seq < $3"
+			  "  LIMIT $4))",
+			  q_bigint(holder), q_text(family), q_bigint(below),
+			  q_bigint(limit))
+			->processed == (uint64) limit)
+		if (judgement_is_out_of_time(judge->judgement))
+			return false;
+	return true;
+}
+
+static bool
+wake_watchers(const Judge *judge, int64 holder)
+{
+	const WalRegion *region = wal_region_read(judge->wal, holder, NULL);
+	const Row *retention;
+
+	foreach_ptr(Family, family, region->families)
+		if (!wake(judge, holder, family->name,
+				  floor_for(region->families, family->name)))
+			return false;
+	if (region->name != NULL)
+		return true;
+
+	retention =
+		query_row("SELECT from_seq FROM reclaim.wal_retention WHERE id = $1",
+				  q_bigint(holder));
+	return wake(judge, holder, NOT_IN_MEMORY,
+				retention ? row_bigint(retention, 0) : NO_LOWEST);
+}
+
+/*
+ * Follow the first holder after this one that has moved, if there is one.  Its
+ * changes leave the queue before it is read, so one that we read too early for
+ * is still there for the next pass.
+ */
+static bool
+follow_change(const Judge *judge, int64 *after)
+{
+	const Row *changed =
+		query_row("WITH taken AS (DELETE FROM reclaim.wal_change"
+				  "  WHERE wal_id = $1 AND holder = (SELECT holder FROM reclaim.wal_change"
+				  "   WHERE wal_id = $1 AND holder > $2 ORDER BY holder LIMIT 1)"
+				  "  RETURNING holder)"
+				  " SELECT holder FROM taken LIMIT 1",
+				  q_int(judge->wal->id), q_bigint(*after));
+
+	if (changed == NULL)
+		return false;
+	*after = row_bigint(changed, 0);
+	if (!wake_watchers(judge, *after))
+		change_note(judge->wal, *after);
+	return true;
+}
+
+/*
+ * An entry that is not in memory can be garbage before anyone has folded it.
+ * Its segment must not go first, or the fold would leave a mark behind.
+ */
+static bool
+is_folded(const Judge *judge, int64 segment)
+{
+	int64 limit = judge->judgement->is_step ? FOLD_STEP : FOLD_BATCH;
+
+	do
+	{
+		const Rows *regions =
+			query("SELECT DISTINCT region_id FROM (SELECT region_id"
+				  " FROM reclaim.wal_edit WHERE segment_id = $1 LIMIT $2) e",
+				  q_bigint(segment), q_int(JUDGE_BATCH));
+
+		if (regions->nrows == 0)
+			return true;
+		if (edits_try_fold(judge->wal, regions, limit) == 0)
+			break;
+	} while (!judgement_is_out_of_time(judge->judgement));
+	return false;
+}
+
+static void
+condemn_or_watch(const Judge *judge, const Row *segment)
+{
+	QueryArg id = q_bigint(row_bigint(segment, ID));
+	Finding finding = examine(judge, segment);
+
+	if (finding.holds != NIL)
+		query("UPDATE reclaim.wal_segment SET stage = $2, watch_holder = $3,"
+			  " watch_family = $4, watch_seq = $5 WHERE id = $1",
+			  id, q_text(finding.is_retained ? "retained" : "held"),
+			  q_bigint(finding.watch.region), q_text(finding.watch.family),
+			  q_bigint(finding.watch.highest));
+	else if (is_folded(judge, row_bigint(segment, ID)))
+	{
+		query("UPDATE reclaim.wal_segment SET stage = 'spent', watch_holder = NULL,"
+			  " watch_family = NULL, ids = int8range(least($2, $3 + 1), $3 + 1)"
+			  " WHERE id = $1",
+			  id, q_bigint(finding.lowest), q_bigint(finding.highest));
+		deliver(judge, segment, NIL);
+	}
+}
+
+/*
+ * Judge some due segments after this one, and move it on.  Returns true if
+ * there may be more.
+ *
+ * The order matters: we see the seal, then that no append is in flight, and
+ * only then take the snapshot, which therefore has all the segment's edits.
+ */
+static bool
+judge_due(Judge *judge, int64 *after)
+{
+	const Rows *due =
+		query("SELECT" SEGMENT_FACTS "FROM reclaim.wal_segment s,"
+			  " LATERAL (SELECT * FROM reclaim.object WHERE id = s.id OFFSET 0) o"
+			  " WHERE s.wal_id = $1 AND s.stage = 'due' AND s.id > $2"
+			  " ORDER BY s.id LIMIT $3",
+			  q_int(judge->wal->id), q_bigint(*after), q_int(JUDGE_BATCH));
+	List *settled = NIL;
+
+	foreach_row(segment, due)
+	{
+		*after = row_bigint(segment, ID);
+		if (!wal_segment_is_in_flight(judge->wal, *after))
+			settled = lappend(settled, unconstify(Row *, segment));
+	}
+
+	begin_reading(judge);
+	foreach_ptr(Row, segment, settled)
+	{
+		condemn_or_watch(judge, segment);
+		if (judgement_is_out_of_time(judge->judgement))
+			break;
+	}
+	reading_end(judge->reading);
+	return due->nrows == JUDGE_BATCH;
+}
+
+static void
+condemn(Judge *judge)
+{
+	Judgement *judgement = judge->judgement;
+	int64 holder = -1;
+	int64 segment = 0;
+
+	while (follow_change(judge, &holder) &&
+		   !judgement_is_out_of_time(judgement))
+		MemoryContextReset(CurrentMemoryContext);
+	while (!judgement->unfinished && judge_due(judge, &segment))
+		MemoryContextReset(CurrentMemoryContext);
+	if (!judgement->unfinished)
+		requests_refresh(judge->wal);
+}
+
+static List *
+open_holds(const Judge *judge, const Row *segment)
+{
+	if (!row_bool(segment, SEALED))
+		return add_hold(NIL, .kind = "open", .holder = judge->wal->name,
+						.since = row_time(segment, CREATED_AT),
+						.detail = "the wal is still appending to it",
+						.hint = "Start a new segment, or call wal_roll().");
+	if (wal_segment_is_in_flight(judge->wal, row_bigint(segment, ID)))
+		return add_hold(NIL, .kind = "open", .holder = "an open transaction",
+						.since = row_time(segment, CREATED_AT),
+						.detail =
+							"it may have appended before the segment was sealed",
+						.hint = "End that transaction.");
+	return NIL;
+}
+
+static QueryScan *
+live_segments(const Judge *judge)
+{
+	const Dataset *wal = judge->wal;
+
+	if (judge->judgement->key)
+		return query_scan_open(&judge->reading->mode,
+							   "SELECT" SEGMENT_FACTS "FROM reclaim.object o,"
+							   " LATERAL (SELECT * FROM reclaim.wal_segment"
+							   "  WHERE id = o.id OFFSET 0) s"
+							   " WHERE o.store_id = $1 AND o.key = $2 AND o.state = 'live'",
+							   QUERY_ARGS(q_int(wal->store->id),
+										  q_text(judge->judgement->key)));
+	return query_scan_open(&judge->reading->mode,
+						   "SELECT" SEGMENT_FACTS "FROM reclaim.object o,"
+						   " LATERAL (SELECT * FROM reclaim.wal_segment"
+						   "  WHERE id = o.id OFFSET 0) s"
+						   " WHERE o.dataset_id = $1 AND o.state = 'live' ORDER BY o.id",
+						   QUERY_ARGS(q_int(wal->id)));
+}
+
+/* Dry runs and explanations look at every live segment. */
+static void
+judge_all(Judge *judge)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext memory = AllocSetContextCreate(caller, "pg_reclaim segment",
+												 ALLOCSET_DEFAULT_SIZES);
+	QueryScan *scan;
+	const Row *segment;
+
+	begin_reading(judge);
+	scan = live_segments(judge);
+	while ((segment = query_scan_next(scan)) != NULL)
+	{
+		List *holds;
+
+		MemoryContextSwitchTo(memory);
+		holds = open_holds(judge, segment);
+		deliver(judge, segment, holds ? holds : examine(judge, segment).holds);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(memory);
+	}
+	query_scan_close(scan);
+	reading_end(judge->reading);
+}
+
+void
+wal_judge(const Dataset *wal, Judgement *judgement)
+{
+	Judge judge = {wal, judgement};
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim wal",
+							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+
+	if (judgement->purpose == JUDGE_TO_CONDEMN)
+		condemn(&judge);
+	else
+		judge_all(&judge);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
+}

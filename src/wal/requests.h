@@ -1,0 +1,19 @@
+/*
+ * requests.h
+ *		Asking the writer to flush, and noticing when a flush does not end.
+ */
+#ifndef RECLAIM_WAL_REQUESTS_H
+#define RECLAIM_WAL_REQUESTS_H
+
+#include "core/dataset.h"
+
+/* The rows (region, family) of wal_flush_needed() */
+extern const Rows *flushes_needed(const Dataset *wal);
+
+/* Record what must flush because of max_segments.  Needs LOCK_JUDGE. */
+extern void requests_refresh(const Dataset *wal);
+
+extern void requests_notify(const Dataset *wal);
+extern void flag_slow_flushes(const Dataset *wal);
+
+#endif

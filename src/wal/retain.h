@@ -1,0 +1,28 @@
+/*
+ * retain.h
+ *		Holders that retain a range of ids, and the ids that are gone.
+ */
+#ifndef RECLAIM_WAL_RETAIN_H
+#define RECLAIM_WAL_RETAIN_H
+
+#include "core/dataset.h"
+#include "wal/decide.h"
+
+/* The named holders' Retentions.  "snapshot" may be NULL, for the latest. */
+extern List *retentions_read(const Dataset *wal, Snapshot snapshot);
+
+extern List *add_retention_hold(List *holds, const Retention *retention);
+
+/*
+ * Make the condemned segments with ids in this range live again.  Returns
+ * false if one is past recall.  Needs LOCK_JUDGE.
+ */
+extern bool range_rescue(const Dataset *wal, int64 from, int64 to);
+
+/* Drop what is known of these segments, and note their ids as gone. */
+extern void segments_gone(const Dataset *wal, QueryArg segments);
+
+/* An id as its wal's users write it: a number, or an LSN */
+extern char *id_text(const Dataset *wal, int64 id);
+
+#endif
