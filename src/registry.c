@@ -12,6 +12,7 @@
 #include "store/external.h"
 #include "store/partitions.h"
 #include "store/s3.h"
+#include "wal/wal.h"
 
 const StoreKind *const store_kinds[] = {
 	&directory_kind,
@@ -24,6 +25,7 @@ const StoreKind *const store_kinds[] = {
 /* A pass applies them in this order. */
 const Rule *const rules[] = {
 	&journal_rule,
+	&wal_rule,
 	&topic_rule,
 	&bookie_rule,
 	NULL,
