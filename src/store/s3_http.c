@@ -112,8 +112,9 @@ md5_in_base64(const char *text)
 	char *base64 = palloc0(length + 1);
 
 	hash(PG_MD5, text, digest, sizeof(digest));
-	(void) pg_b64_encode((const void *) digest, sizeof(digest), base64,
-						 length);
+	if (pg_b64_encode((const void *) digest, sizeof(digest), base64, length) <
+		0)
+		elog(ERROR, "could not encode a request's checksum");
 	return base64;
 }
 
