@@ -5,7 +5,7 @@ use warnings;
 
 use ReclaimTest;
 use ReclaimTest::Garage;
-use ReclaimTest::S3       qw(garbage_sql purge);
+use ReclaimTest::S3       qw(garbage_sql live_sql purge);
 use ReclaimTest::S3Faults qw(delete_result http_reply keys_of listing);
 use Test::More;
 
@@ -78,8 +78,10 @@ is($session->query(q{SELECT state FROM reclaim.objects WHERE key = 'keep'}), 'de
 ok($done > 0 && $malformed > 0, "some replies were usable ($done keys) and some not ($malformed)");
 
 # A first page that says there is more: the listing fails, or asks for more.
+# Its objects are known ones, or finding them would start a second listing.
 $faults->answer;
 $session->query($s3->store_sql('pages', 'p/', endpoint => $faults->endpoint));
+$session->query(live_sql('pages', 'a b', 'c'));
 my $page = listing('more', 'p/a%20b', 'p/c') =~ s{(?=<Size>)}{<LastModified>2020-02-03T04:05:06.000Z</LastModified>}gr;
 $faults->answer(sub {
 		my $query = $_[0]{query};
