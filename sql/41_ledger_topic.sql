@@ -40,7 +40,8 @@ CREATE INDEX topic_due_by_topic ON reclaim.topic_due (topic_id, due_at);
 CREATE FUNCTION topic_create(
     topic text, store text = NULL, retention_time interval = NULL,
     retention_bytes bigint = NULL, cursors text[] = '{}', ttl interval = NULL,
-    backlog_bytes bigint = NULL, backlog_policy text = 'refuse')
+    backlog_bytes bigint = NULL, backlog_policy text = 'refuse',
+    id_column text = NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION topic_create IS 'declare a topic, of ledgers or on a partitioned table';
 
@@ -84,7 +85,7 @@ CREATE VIEW reclaim.cursors WITH (security_barrier) AS
 SELECT d.name AS topic, c.name AS cursor, nullif(c.ledger_id, 0) AS ledger,
        CASE WHEN c.ledger_id <> 0 THEN c.entry END AS entry,
        CASE WHEN s.kind = 'partitions' THEN c.entry END AS id,
-       greatest(b.entries - c.singles, 0) AS backlog_entries,
+       b.entries - c.singles AS backlog_entries,
        b.bytes AS backlog_bytes, clock_timestamp() - b.since AS backlog_age,
        c.singles AS single_acks, c.moved_at
 FROM reclaim.visible_dataset d

@@ -5,13 +5,14 @@
 #include "postgres.h"
 
 #include "catalog/pg_authid.h"
-#include "tcop/utility.h"
 
 #include "core/args.h"
 #include "core/condemn.h"
+#include "core/step.h"
 #include "ledger/chain.h"
 #include "ledger/cursor.h"
 #include "ledger/ledger.h"
+#include "ledger/outbox.h"
 #include "ledger/topic.h"
 
 PG_FUNCTION_INFO_V1(topic_create);
@@ -23,13 +24,41 @@ PG_FUNCTION_INFO_V1(cursor_ack);
 PG_FUNCTION_INFO_V1(cursor_seek);
 PG_FUNCTION_INFO_V1(reclaim_cursor_backlog);
 
+typedef struct BacklogQuery
+{
+	const Dataset *topic;
+	Position mark;
+	Backlog backlog;
+} BacklogQuery;
+
+/* Before all that can still be read, which this saves if it is condemned */
+static Position
+oldest_position(const Dataset *topic)
+{
+	const Outbox *outbox;
+	int64 gone;
+	int64 deleting;
+
+	if (!topic_is_on_partitions(topic))
+		return (Position){chain_rescue(topic->id, 0), -1};
+
+	outbox = outbox_open(topic);
+	deleting = outbox_rescue(outbox, outbox->start, &gone);
+	if (deleting > outbox->start)
+		ereport(NOTICE,
+				errmsg("the cursor starts after id %lld",
+					   (long long) deleting),
+				errdetail("The rows up to there are gone or being deleted."));
+	return (Position){0, deleting};
+}
+
 static void
 create_cursor(const Dataset *topic, const char *name)
 {
 	check_name(name, "cursor");
 	(void) topic_lock(topic->id);
 	cursors_stop_judge(topic);
-	cursor_add(topic, name, (Position){chain_rescue(topic->id, 0), -1});
+	cursor_add(topic, name, oldest_position(topic));
 	if (topic_head(topic->id).newest_ledger)
 		topic_touch(topic->id);
 }
@@ -48,9 +77,14 @@ topic_create(PG_FUNCTION_ARGS)
 	settings_set_from_arg(&settings, "backlog_bytes", fcinfo, 6, INT8OID);
 	settings_set(&settings, "backlog_policy",
 				 arg_text(fcinfo, 7, "backlog_policy"));
+	settings_set_from_arg(&settings, "id_column", fcinfo, 8, TEXTOID);
 	topic = dataset_create(&topic_rule, name, arg_text_or_null(fcinfo, 1),
 						   &settings);
 	topic_register(topic);
+	if (!PG_ARGISNULL(8))
+		outbox_check_has_ids(topic);
+	if (topic_is_on_partitions(topic))
+		outbox_create(topic);
 	for (int i = 0; i < cursors.count; i++)
 		create_cursor(topic, TextDatumGetCString(cursors.values[i]));
 	PG_RETURN_VOID();
@@ -98,7 +132,7 @@ cursor_drop(PG_FUNCTION_ARGS)
 	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
 
 	cursor_remove(topic, arg_text(fcinfo, 1, "cursor"));
-	topic_touch(topic->id);
+	topic_changed(topic);
 	PG_RETURN_VOID();
 }
 
@@ -200,21 +234,34 @@ cursor_seek(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+static void
+ask_partitions(void *arg)
+{
+	BacklogQuery *asked = arg;
+
+	asked->backlog = outbox_backlog(asked->topic, asked->mark);
+}
+
+/* A table that is gone or locked must not hide every other topic's cursors. */
 Datum
 reclaim_cursor_backlog(PG_FUNCTION_ARGS)
 {
 	const Dataset *topic = dataset_get(arg_int(fcinfo, 0, "topic_id"));
-	Position mark = {arg_bigint(fcinfo, 1, "ledger"),
-					 arg_bigint(fcinfo, 2, "entry")};
+	BacklogQuery asked = {topic,
+						  {arg_bigint(fcinfo, 1, "ledger"),
+						   arg_bigint(fcinfo, 2, "entry")}};
+	const Backlog *backlog = &asked.backlog;
 	Output *output = output_begin(fcinfo);
-	Backlog backlog;
 
 	if (topic == NULL || topic->rule != &topic_rule ||
 		!(user_may_use(topic->owner) || user_may_use(ROLE_PG_MONITOR)))
 		return (Datum) 0;
-	backlog = chain_backlog(topic->id, mark);
-	output_row(output, q_bigint(backlog.entries), q_bigint(backlog.bytes),
-			   backlog.entries > 0 ? q_time(backlog.since) :
-									 q_null(TIMESTAMPTZOID));
+	if (!topic_is_on_partitions(topic))
+		asked.backlog = chain_backlog(topic->id, asked.mark);
+	else if (attempt_in_subtransaction(ask_partitions, &asked))
+		return (Datum) 0;
+	output_row(output, q_bigint(backlog->entries), q_bigint(backlog->bytes),
+			   backlog->entries > 0 ? q_time(backlog->since) :
+									  q_null(TIMESTAMPTZOID));
 	return (Datum) 0;
 }

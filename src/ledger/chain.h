@@ -26,13 +26,6 @@ typedef struct ChainWalk
 	int next;
 } ChainWalk;
 
-typedef struct Backlog
-{
-	int64 entries;
-	int64 bytes;
-	TimestampTz since; /* no entry in it is older */
-} Backlog;
-
 extern ChainWalk *chain_walk(int32 topic, int64 first_ledger);
 extern bool chain_next(ChainWalk *walk);
 extern void chain_end(ChainWalk *walk);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/snapmgr.h"
+
 #include "ledger/chain.h"
 #include "ledger/cursor.h"
 #include "ledger/ledger.h"
@@ -60,6 +62,28 @@ cursors_of(int32 topic)
 	return cursors;
 }
 
+static void
+report_missing(const Dataset *topic, const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("topic \"%s\" has no cursor \"%.200s\"", topic->name, name),
+			errhint("Create it with cursor_create()."));
+}
+
+Position
+cursor_visible_mark(const Dataset *topic, const char *name)
+{
+	const Row *row = result_first(
+		query_run(&(QueryMode){.snapshot = GetActiveSnapshot(),
+							   .keep_plan = true},
+				  "SELECT * FROM reclaim.topic_cursor WHERE topic_id = $1 AND name = $2",
+				  QUERY_ARGS(q_int(topic->id), q_text(name))));
+
+	if (row == NULL)
+		report_missing(topic, name);
+	return cursor_from_row(row).mark;
+}
+
 void
 cursor_add(const Dataset *topic, const char *name, Position mark)
 {
@@ -102,10 +126,7 @@ cursor_lock(const Dataset *topic, const char *name)
 	Cursor cursor;
 
 	if (row == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("topic \"%s\" has no cursor \"%.200s\"", topic->name,
-					   name),
-				errhint("Create it with cursor_create()."));
+		report_missing(topic, name);
 	cursor = cursor_from_row(row);
 	cursor.table = table;
 	cursor.row = row;

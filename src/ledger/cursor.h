@@ -27,6 +27,9 @@ typedef struct Cursor
 /* Every Cursor of a topic, slowest first */
 extern List *cursors_of(int32 topic);
 
+/* As the running statement's snapshot has it */
+extern Position cursor_visible_mark(const Dataset *topic, const char *name);
+
 extern void cursor_add(const Dataset *topic, const char *name, Position mark);
 extern void cursor_remove(const Dataset *topic, const char *name);
 

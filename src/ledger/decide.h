@@ -27,6 +27,13 @@ typedef struct Span
 	TimestampTz closed_at;
 } Span;
 
+typedef struct Backlog
+{
+	int64 entries;
+	int64 bytes;
+	TimestampTz since; /* no entry in it is older */
+} Backlog;
+
 /* Times are in microseconds, and -1 is no limit. */
 typedef struct Limits
 {

@@ -6,7 +6,7 @@
 
 #include "core/kind.h"
 #include "ledger/bookie.h"
-#include "ledger/cursor.h"
+#include "ledger/frontier.h"
 #include "ledger/ledger.h"
 #include "ledger/topic.h"
 #include "ledger/trim.h"
@@ -26,6 +26,7 @@ static const Setting topic_settings[] = {
 	{"ttl", SETTING_INTERVAL},
 	{"backlog_bytes", SETTING_BYTES},
 	{"backlog_policy", SETTING_TEXT, "refuse", .check = check_backlog_policy},
+	{"id_column", SETTING_TEXT, "id"},
 	{"rollover_entries", SETTING_COUNT, "50000"},
 	{"rollover_bytes", SETTING_BYTES, "2147483648"},
 	{"rollover_time", SETTING_INTERVAL, "4 hours"},
@@ -40,29 +41,43 @@ static const Setting bookie_settings[] = {
 };
 
 static void
+topic_work(const Dataset *topic, Pass *pass)
+{
+	if (topic_is_on_partitions(topic))
+		outbox_work(topic, pass);
+}
+
+static void
 topic_judge(const Dataset *topic, Judgement *judgement)
 {
-	trim_ledgers(topic, judgement);
+	if (topic_is_on_partitions(topic))
+		trim_partitions(topic, judgement);
+	else
+		trim_ledgers(topic, judgement);
 }
 
 static bool
 topic_removed(const Dataset *topic, List *removals)
 {
-	query("DELETE FROM reclaim.ledger WHERE object_id = ANY ($1)",
-		  q_bigints(removal_ids(removals), list_length(removals)));
+	QueryArg objects = q_bigints(removal_ids(removals), list_length(removals));
+
+	if (topic_is_on_partitions(topic))
+		outbox_removed(topic, objects);
+	else
+		query("DELETE FROM reclaim.ledger WHERE object_id = ANY ($1)",
+			  objects);
 	return false;
 }
 
+/* "id_column" may follow a renamed column, and no more. */
 static void
 topic_altered(const Dataset *topic, const char *setting)
 {
-	topic_touch(topic->id);
-}
-
-static void
-topic_adopted(const Dataset *topic)
-{
-	topic_touch(topic->id);
+	if (strcmp(setting, "id_column") == 0)
+		outbox_check_guard(outbox_open(topic));
+	if (strncmp(setting, "backlog_", strlen("backlog_")) == 0)
+		frontier_set_full(topic->id, false);
+	topic_changed(topic);
 }
 
 static void
@@ -102,6 +117,8 @@ topic_forget(const Dataset *topic)
 {
 	QueryArg id = q_int(topic->id);
 
+	if (topic_is_on_partitions(topic))
+		outbox_forget(topic);
 	query("UPDATE reclaim.ledger SET topic_id = NULL, owner = $2"
 		  " WHERE topic_id = $1 AND object_id + 0 IS NULL",
 		  id, q_oid(topic->owner));
@@ -129,13 +146,14 @@ const Rule topic_rule = {
 	.name = "ledger",
 	.noun = "topic",
 	.settings = topic_settings,
-	.contents = CONTENT_FILES,
+	.contents = CONTENT_FILES | CONTENT_PARTITIONS,
 	.due = topics_due,
+	.work = topic_work,
 	.judge = topic_judge,
 	.removed = topic_removed,
 	.verify = topic_verify,
 	.altered = topic_altered,
-	.adopted = topic_adopted,
+	.adopted = topic_changed,
 	.forget = topic_forget,
 };
 

@@ -14,6 +14,7 @@
 #include "core/wake.h"
 #include "ledger/ledger.h"
 #include "ledger/topic.h"
+#include "partition/partition.h"
 
 /* One transaction may touch more topics than the lock table has room for. */
 #define CHANGE_LOCKS 256
@@ -62,15 +63,21 @@ topic_head(int32 topic)
 	return fetch(topic, false);
 }
 
+void
+topic_report_missing_row(void)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("a row of the topic's metadata is missing"),
+			errhint("If a restore is running, wait for it."));
+}
+
 TopicHead
 topic_lock(int32 topic)
 {
 	TopicHead head = fetch(topic, true);
 
 	if (head.cursors < 0)
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("a row of the topic's metadata is missing"),
-				errhint("If a restore is running, wait for it."));
+		topic_report_missing_row();
 	return head;
 }
 
@@ -152,12 +159,24 @@ topic_touch(int32 topic)
 	wake_at_commit();
 }
 
+void
+topic_changed(const Dataset *topic)
+{
+	if (topic_is_on_partitions(topic))
+		wake_at_commit();
+	else
+		topic_touch(topic->id);
+}
+
 List *
 topics_due(void)
 {
-	return result_ints(
-		query("SELECT topic_id FROM reclaim.topic_due WHERE due_at <= $1",
-			  q_time(GetCurrentTimestamp())));
+	List *on_partitions = partitions_due(&topic_rule);
+
+	return list_concat(on_partitions,
+					   result_ints(
+						   query("SELECT topic_id FROM reclaim.topic_due WHERE due_at <= $1",
+								 q_time(GetCurrentTimestamp()))));
 }
 
 void

@@ -16,6 +16,7 @@ typedef struct TopicHead
 
 extern void topic_register(const Dataset *topic);
 extern TopicHead topic_head(int32 topic);
+extern void topic_report_missing_row(void);
 
 /* Whoever adds to a topic, or to its set of cursors, locks it first. */
 extern TopicHead topic_lock(int32 topic);
@@ -27,6 +28,9 @@ extern void topic_check_has_ledgers(const Dataset *topic);
 
 /* This transaction's change may make garbage. */
 extern void topic_touch(int32 topic);
+
+/* The same for a topic that may be on partitions, and so is always due */
+extern void topic_changed(const Dataset *topic);
 
 /*
  * It may, together with changes that others make before it commits.  Call this

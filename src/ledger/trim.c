@@ -182,23 +182,34 @@ own_holds(const Trim *trim, const Span *span, int keepers)
 	return holds;
 }
 
+void
+trim_note_survivor(Trim *trim, const char *name, const Hold *hold)
+{
+	MemoryContext memory = GetMemoryChunkContext(trim);
+
+	trim->survivor = MemoryContextStrdup(memory, name);
+	trim->survivor_hold =
+		(Hold){hold->kind,
+			   MemoryContextStrdup(memory, hold->holder ? hold->holder : name),
+			   hold->since};
+}
+
 List *
 trim_holds(Trim *trim, const Span *span, const char *name)
 {
 	int keepers = span_keepers(span, &trim->facts);
 	List *holds = own_holds(trim, span, keepers);
+	Hold inherited = trim->survivor_hold;
 
 	if (holds == NIL && trim->survivor)
-		return add_hold(NIL, .kind = trim->survivor_hold,
-						.holder = trim->survivor, .since = span->closed_at,
-						.detail = "trimming stops at that older one",
-						.hint = psprintf("See what holds \"%s\".",
-										 trim->survivor));
+	{
+		inherited.detail =
+			psprintf("it holds %s, where trimming stops", trim->survivor);
+		return append_hold(NIL, &inherited);
+	}
 	if (holds != NIL && trim->survivor == NULL)
 	{
-		trim->survivor =
-			MemoryContextStrdup(GetMemoryChunkContext(trim), name);
-		trim->survivor_hold = ((Hold *) linitial(holds))->kind;
+		trim_note_survivor(trim, name, linitial(holds));
 		if (keepers == KEPT_BY_LIMITS)
 			come_back_at(trim,
 						 span_expiry(span, trim->facts.limits.retention_time));

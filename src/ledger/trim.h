@@ -22,7 +22,7 @@ typedef struct Trim
 
 	/* The first survivor, which keeps all later spans too */
 	const char *survivor;
-	const char *survivor_hold;
+	Hold survivor_hold;
 
 	/* When the answer changes with no change to the topic, or DT_NOEND */
 	TimestampTz next_due;
@@ -34,6 +34,8 @@ extern Trim *trim_begin(const Dataset *topic, Judgement *judgement);
 extern bool trim_may_skip(const Trim *trim);
 extern bool trim_skip(Trim *trim, const Span *span);
 extern void trim_push_cursors(Trim *trim);
+
+extern void trim_note_survivor(Trim *trim, const char *name, const Hold *hold);
 
 /* NIL: it is garbage.  "name" is for the holds of later spans. */
 extern List *trim_holds(Trim *trim, const Span *span, const char *name);
