@@ -12,7 +12,7 @@
 #include "utils/rel.h"
 
 #include "core/table.h"
-#include "partition/catalog.h"
+#include "partition/mirror.h"
 
 PG_FUNCTION_INFO_V1(reclaim_partition_trigger);
 PG_FUNCTION_INFO_V1(reclaim_default_trigger);
@@ -24,6 +24,8 @@ enum
 	PARTITION_REWRITE,
 	PARTITION_SEAL,
 	PARTITION_IS_RETIRED,
+	PARTITION_STORE,
+	PARTITION_RELATION,
 };
 
 /*
@@ -34,7 +36,7 @@ typedef struct Orders
 {
 	Seal seal;
 	bool is_retired;
-	int64 rewrite;
+	const Mirror *mirror;
 } Orders;
 
 static TriggerData *
@@ -52,9 +54,10 @@ trigger_data(FunctionCallInfo fcinfo, int64 *argument)
 }
 
 static Orders *
-read_orders(int64 object, MemoryContext memory)
+read_orders(int64 object, Oid relation, MemoryContext memory)
 {
-	Orders *orders = MemoryContextAllocZero(memory, sizeof(Orders));
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Orders *orders = palloc0(sizeof(Orders));
 	Table *table = table_begin("partition", "partition_pkey", false);
 	const Row *row = table_find(table, TABLE_KEY(Int64GetDatum(object)));
 
@@ -62,9 +65,14 @@ read_orders(int64 object, MemoryContext memory)
 	{
 		orders->seal = row_int(row, PARTITION_SEAL);
 		orders->is_retired = row_bool(row, PARTITION_IS_RETIRED);
-		orders->rewrite = row_bigint(row, PARTITION_REWRITE);
+
+		/* Anybody can put this trigger on a table of their own. */
+		if (!row_is_null(row, PARTITION_REWRITE) &&
+			row_oid(row, PARTITION_RELATION) == relation)
+			orders->mirror = mirror_begin(row_bigint(row, PARTITION_REWRITE));
 	}
 	table_finish(table);
+	MemoryContextSwitchTo(caller);
 	return orders;
 }
 
@@ -97,11 +105,15 @@ reclaim_partition_trigger(PG_FUNCTION_ARGS)
 
 	if (fcinfo->flinfo->fn_extra == NULL)
 		fcinfo->flinfo->fn_extra =
-			read_orders(object, fcinfo->flinfo->fn_mcxt);
+			read_orders(object, RelationGetRelid(trigger->tg_relation),
+						fcinfo->flinfo->fn_mcxt);
 	orders = fcinfo->flinfo->fn_extra;
 
 	if (orders->seal >= (only_removes ? SEAL_ALL : SEAL_NEW_ROWS))
 		refuse_write(trigger, orders);
+	if (orders->mirror && TRIGGER_FIRED_FOR_ROW(trigger->tg_event) &&
+		strcmp(trigger->tg_trigger->tgname, ROW_TRIGGER) == 0)
+		mirror_row(orders->mirror, trigger);
 	return PointerGetDatum(NULL);
 }
 

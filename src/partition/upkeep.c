@@ -8,6 +8,7 @@
 
 #include "core/each.h"
 #include "partition/create.h"
+#include "partition/job.h"
 #include "partition/locks.h"
 #include "partition/seal.h"
 #include "partition/upkeep.h"
@@ -170,6 +171,7 @@ partitions_forget(const Dataset *dataset)
 {
 	const Store *store = dataset->store;
 
+	rewrites_forget(store);
 	partitions_lock_objects(store);
 	foreach_row(row,
 				query("WITH gone AS (DELETE FROM reclaim.partition"

@@ -1,0 +1,36 @@
+-- Partitions that are becoming one. mirror.c knows the leading columns.
+CREATE TABLE reclaim.rewrite (
+    id              bigint PRIMARY KEY,
+    phase           int NOT NULL, -- a RewritePhase
+    target          regclass, -- the new table
+    -- The unique indexes that no partitioned index stands behind.
+    own_uniques     text[] NOT NULL,
+    store_id        int NOT NULL,
+    sources         regclass[] NOT NULL,
+    is_filtered     boolean NOT NULL,
+    default_checked regclass, -- the DEFAULT partition, once it has our CHECK
+    -- The DDL that is to come, each statement with its Stage.
+    statements      text[] NOT NULL,
+    stages          bigint[] NOT NULL,
+    -- Digests of the tables' catalog rows, to tell if anybody did DDL.
+    sources_digest  text NOT NULL,
+    target_digest   text NOT NULL,
+    -- A snapshot that sees this transaction may read the new table.
+    complete_xid    xid8
+);
+CREATE SEQUENCE reclaim.rewrite_id_seq;
+
+-- Rows that the new table has yet to gain (+1) or to lose (-1). An image is a
+-- tuple in this server's own layout; no other passes the digests to read it.
+CREATE TABLE reclaim.rewrite_change (
+    rewrite_id bigint NOT NULL,
+    xid        xid8 NOT NULL,
+    sign       int NOT NULL,
+    image      bytea NOT NULL
+);
+CREATE INDEX rewrite_change_by_xid ON reclaim.rewrite_change (rewrite_id, xid);
+
+CREATE FUNCTION reclaim.row_hash(record)
+RETURNS int LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'reclaim_row_hash';
+COMMENT ON FUNCTION reclaim.row_hash IS
+    'internal: what finds a row in a new partition that has no unique key';

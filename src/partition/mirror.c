@@ -1,0 +1,295 @@
+/*
+ * mirror.c
+ *		Carrying the sources' changes over to a rewrite's new table.
+ *
+ * A change is the loss of one row, the gain of one, or both.  Their order
+ * cannot be relied on: a user's trigger may change a row again before ours has
+ * heard of the first change.  So the log is netted before it is applied.  And
+ * a writer who finds nothing to delete logs the loss, for a later gain in the
+ * same transaction to cancel.  If one is left, the swap refuses.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "core/roster.h"
+#include "core/step.h"
+#include "core/table.h"
+#include "partition/mirror.h"
+#include "partition/target.h"
+
+/* The leading columns of reclaim.rewrite */
+enum
+{
+	REWRITE_ID,
+	REWRITE_PHASE,
+	REWRITE_TARGET,
+	REWRITE_OWN_UNIQUES,
+};
+
+enum
+{
+	CHANGE_REWRITE,
+	CHANGE_XID,
+	CHANGE_SIGN,
+	CHANGE_IMAGE,
+};
+
+struct Mirror
+{
+	int64 rewrite;
+	Oid target;
+	bool is_direct; /* false: changes are logged */
+	Datum own_uniques;
+};
+
+typedef struct Replay
+{
+	const Job *job;
+	Snapshot snapshot;
+	FullTransactionId floor;
+} Replay;
+
+/* The last transaction of this process to log a loss that it could not apply */
+static FullTransactionId debtor;
+
+Mirror *
+mirror_begin(int64 rewrite)
+{
+	Table *table = table_begin("rewrite", "rewrite_pkey", false);
+	const Row *row = table_find(table, TABLE_KEY(Int64GetDatum(rewrite)));
+	Mirror *mirror = NULL;
+
+	if (row && row_int(row, REWRITE_PHASE) != REWRITE_ABANDONED)
+	{
+		mirror = palloc(sizeof(Mirror));
+		*mirror = (Mirror){rewrite, row_oid(row, REWRITE_TARGET),
+						   row_int(row, REWRITE_PHASE) > REWRITE_CATCH_UP,
+						   PointerGetDatum(PG_DETOAST_DATUM_COPY(
+							   row->values[REWRITE_OWN_UNIQUES]))};
+	}
+	table_finish(table);
+	return mirror;
+}
+
+static void
+log_change(const Mirror *mirror, int sign, const bytea *image)
+{
+	Table *table;
+	Row *row;
+
+	if (image == NULL)
+		return;
+	table = table_begin("rewrite_change", NULL, true);
+	row = table_blank(table);
+	row_set(row, CHANGE_REWRITE, Int64GetDatum(mirror->rewrite));
+	row_set(row, CHANGE_XID,
+			FullTransactionIdGetDatum(GetTopFullTransactionId()));
+	row_set(row, CHANGE_SIGN, Int32GetDatum(sign));
+	row_set(row, CHANGE_IMAGE, PointerGetDatum(image));
+	table_add(table);
+	table_finish(table);
+}
+
+static bool
+cancels_a_loss(const Mirror *mirror, const bytea *image)
+{
+	return FullTransactionIdEquals(debtor, GetTopFullTransactionId()) &&
+		   query("DELETE FROM reclaim.rewrite_change WHERE rewrite_id = $1"
+				 " AND xid = $2 AND ctid = (SELECT ctid FROM reclaim.rewrite_change"
+				 "  WHERE rewrite_id = $1 AND xid = $2 AND sign < 0 AND image = $3 LIMIT 1)",
+				 q_bigint(mirror->rewrite), q_xid(debtor),
+				 q_datum(BYTEAOID, PointerGetDatum(image)))
+				   ->processed > 0;
+}
+
+static void
+apply_change(const Mirror *mirror, Target *target, const bytea *lost,
+			 const bytea *gained)
+{
+	if (gained && cancels_a_loss(mirror, gained))
+		gained = NULL;
+	if (lost && target_replace(target, lost, gained))
+		return;
+	if (lost)
+	{
+		log_change(mirror, -1, lost);
+		debtor = GetTopFullTransactionId();
+	}
+	if (gained)
+		target_insert(target, gained);
+}
+
+/*
+ * After DDL the tables may no longer fit.  That must not fail the writer, and
+ * the swap will refuse in any case.
+ */
+void
+mirror_row(const Mirror *mirror, const TriggerData *trigger)
+{
+	Relation relation =
+		try_table_open(mirror->target,
+					   mirror->is_direct ? RowExclusiveLock : AccessShareLock);
+	const AttrNumber *map =
+		relation ? map_columns(RelationGetDescr(trigger->tg_relation),
+							   RelationGetDescr(relation)) :
+				   NULL;
+	const bytea *lost = NULL;
+	const bytea *gained = NULL;
+	Target *target;
+
+	if (map && !TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+		lost =
+			row_image(map, trigger->tg_trigslot, RelationGetDescr(relation));
+	if (map && !TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
+		gained =
+			row_image(map, lost ? trigger->tg_newslot : trigger->tg_trigslot,
+					  RelationGetDescr(relation));
+
+	if (!mirror->is_direct)
+	{
+		log_change(mirror, -1, lost);
+		log_change(mirror, +1, gained);
+	}
+	else if (map && (target = target_open(relation, mirror->rewrite,
+										  mirror->own_uniques)) != NULL)
+	{
+		apply_change(mirror, target, lost, gained);
+		target_close(target);
+	}
+	if (relation)
+		table_close(relation, NoLock);
+}
+
+static int64
+delete_log(const Job *job, Snapshot snapshot, FullTransactionId floor)
+{
+	return query_run(&(QueryMode){.snapshot = snapshot, .keep_plan = true},
+					 "DELETE FROM reclaim.rewrite_change"
+					 " WHERE rewrite_id = $1 AND xid >= $2",
+					 QUERY_ARGS(q_bigint(job->id), q_xid(floor)))
+		->processed;
+}
+
+void
+mirror_skip_log(const Job *job, Snapshot snapshot)
+{
+	delete_log(job, snapshot, InvalidFullTransactionId);
+}
+
+/* The lowest xid, our own aside, whose changes the snapshot may not see */
+static FullTransactionId
+first_unseen(Snapshot snapshot)
+{
+	FullTransactionId next = ReadNextFullTransactionId();
+	TransactionId first = snapshot->xmax;
+
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+		if (TransactionIdPrecedes(snapshot->xip[i], first))
+			first = snapshot->xip[i];
+	next.value -= (uint32) (XidFromFullTransactionId(next) - first);
+	return next;
+}
+
+static Target *
+open_target(const Job *job, Relation relation)
+{
+	return target_open(relation, job->id, mirror_begin(job->id)->own_uniques);
+}
+
+static void
+apply_net_change(Target *target, const bytea *image, int64 count)
+{
+	for (; count > 0; count--)
+		target_insert(target, image);
+	for (; count < 0; count++)
+		if (!target_replace(target, image, NULL))
+			ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+					errmsg(
+						"the new partition lacks a row that the old ones had"),
+					errhint("Start again, and leave the new table alone."));
+}
+
+/* Index expressions run here, so this is called as the store's owner. */
+static void
+replay_log(void *arg)
+{
+	const Replay *replay = arg;
+	Relation relation = table_open(replay->job->target, RowExclusiveLock);
+	Target *target = open_target(replay->job, relation);
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim change",
+							  ALLOCSET_DEFAULT_SIZES);
+	QueryScan *changes =
+		query_scan_open(&(QueryMode){.snapshot = replay->snapshot,
+									 .keep_plan = true},
+						"SELECT image, sum(sign) FROM reclaim.rewrite_change"
+						" WHERE rewrite_id = $1 AND xid >= $2"
+						" GROUP BY 1 HAVING sum(sign) <> 0 ORDER BY 2",
+						QUERY_ARGS(q_bigint(replay->job->id),
+								   q_xid(replay->floor)));
+	const Row *row;
+	int64 done = 0;
+
+	if (target == NULL)
+		elog(ERROR, "the new partition has no index that finds a row");
+	while ((row = query_scan_next(changes)) != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(memory);
+
+		apply_net_change(target, DatumGetByteaP(row->values[0]),
+						 row_bigint(row, 1));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(memory);
+		if (++done % 1000 == 0)
+		{
+			roster_progress(done, 0);
+			step_check_interrupts();
+		}
+	}
+	query_scan_close(changes);
+	target_close(target);
+	table_close(relation, NoLock);
+	MemoryContextDelete(memory);
+}
+
+int64
+mirror_apply_log(const Job *job, FullTransactionId *floor)
+{
+	Replay replay = {job, RegisterSnapshot(GetLatestSnapshot()), *floor};
+	int64 length;
+
+	call_as(job->store->owner, replay_log, &replay);
+	length = delete_log(job, replay.snapshot, replay.floor);
+	*floor = first_unseen(replay.snapshot);
+	UnregisterSnapshot(replay.snapshot);
+	return length;
+}
+
+static void
+add_finder(void *arg)
+{
+	const Job *job = arg;
+	Relation relation = table_open(job->target, RowExclusiveLock);
+	Target *target = open_target(job, relation);
+
+	if (target)
+		target_close(target);
+	table_close(relation, NoLock);
+	if (target == NULL)
+		store_ddl(job->store, "CREATE INDEX %s ON %s (reclaim.row_hash(%s.*))",
+				  job_index_name(job->id), relation_name(job->target),
+				  quote_identifier(get_rel_name(job->target)));
+}
+
+void
+mirror_add_finder(const Job *job)
+{
+	call_for_store(job->store, add_finder, unconstify(Job *, job));
+}
