@@ -14,6 +14,7 @@ session one
 step one_claims_briefly { SELECT key FROM reclaim_claim('nas', 1, '0', 'one'); }
 step one_claims { SELECT key FROM reclaim_claim('nas', 1, claimant => 'one'); }
 step one_confirms { SELECT reclaim_confirm(claim, ARRAY['a']) FROM reclaim.claims WHERE claimant = 'one'; }
+step one_is_revoked { SELECT reclaim_revoke(claim) FROM reclaim.claims WHERE claimant = 'one'; }
 step look { SELECT key, state FROM reclaim.handovers ORDER BY key; }
 
 session two
@@ -27,3 +28,6 @@ permutation two_claims_one one_claims two_commits
 
 # A late confirmation sees the claim that is taking its place, so "a" stays deleting.
 permutation one_claims_briefly two_claims_all one_confirms two_commits look
+
+# So does a revocation, which then leaves the new lease alone.
+permutation one_claims_briefly two_claims_all one_is_revoked two_commits look

@@ -172,7 +172,7 @@ open_claim(int64 claim, const char *function)
 
 /*
  * Take objects out of a claim.  Locking their handovers waits for any claim on
- * them that has yet to commit, so that finish() sees it.
+ * them that has yet to commit, so that what follows sees it.
  */
 static void
 release(int64 claim, QueryArg objects)
