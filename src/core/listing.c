@@ -16,6 +16,9 @@
 #include "core/listing.h"
 #include "store/portable/marker_format.h"
 
+/* More would gain little, because listing takes far longer than sorting. */
+#define MAX_SORT_KB 4096
+
 enum
 {
 	ENTRY_KEY,
@@ -62,7 +65,8 @@ listing_begin(void)
 	listing->sort =
 		tuplesort_begin_heap(layout, 1, &(AttrNumber){ENTRY_KEY + 1},
 							 &(Oid){TextLessOperator}, &(Oid){C_COLLATION_OID},
-							 &(bool){false}, work_mem, NULL, TUPLESORT_NONE);
+							 &(bool){false}, Min(work_mem, MAX_SORT_KB), NULL,
+							 TUPLESORT_NONE);
 	listing->incoming = MakeSingleTupleTableSlot(layout, &TTSOpsVirtual);
 	listing->outgoing = MakeSingleTupleTableSlot(layout, &TTSOpsMinimalTuple);
 	initStringInfo(&listing->key);

@@ -2,8 +2,8 @@
  * listing.h
  *		Any number of keys in bytewise order, in bounded memory.
  *
- * What does not fit in work_mem goes to a temporary file, so a Listing lives
- * within one transaction.  Fill it first, then read it once.
+ * What does not fit in a few megabytes goes to a temporary file, so a Listing
+ * lives within one transaction.  Fill it first, then read it once.
  */
 #ifndef RECLAIM_LISTING_H
 #define RECLAIM_LISTING_H

@@ -1,0 +1,36 @@
+# Adoption and the marker's counter in a real bucket.
+use strict;
+use warnings;
+
+use ReclaimTest;
+use ReclaimTest::Garage;
+use ReclaimTest::Garbage qw(run_now);
+use ReclaimTest::S3      qw(garbage_sql);
+use Test::More;
+
+need_program('garage');
+my $s3 = ReclaimTest::Garage->start;
+my $node = start_node('main', settings => { 'pg_reclaim.enabled' => 'off' });
+my @copy = (database => 'copy');
+my $FORCE = q{SELECT reclaim_store_adopt('files', force => true)};
+
+sql($node, $s3->store_sql('files', 'files/'));
+$s3->put(map { "files/$_" } 1 .. 3);
+sql($node, garbage_sql('files', '1'));
+run_now($node);
+like($s3->get('files/.pg_reclaim'), qr/^counter: 1$/m, 'a purge advances the marker');
+
+sql($node, garbage_sql('files', '2'));
+sql($node, 'CREATE DATABASE copy TEMPLATE postgres', database => 'template1');
+is(run_now($node, @copy), '0|0|0', 'a copy deletes nothing');
+sql($node, $FORCE, @copy);
+is(run_now($node), '0|0|1', 'once it is adopted, the original stops');
+is(run_now($node, @copy), '1|10|0', '... and the copy deletes');
+
+$s3->request('DELETE', 'files/.pg_reclaim');
+sql($node, garbage_sql('files', '3'), @copy);
+is(run_now($node, @copy), '0|0|1', 'a lost marker stops the purge');
+sql($node, $FORCE, @copy);
+is(run_now($node, @copy), '1|10|0', '... until it is mended');
+
+done_testing();
