@@ -5,6 +5,7 @@ CREATE TABLE reclaim.rewrite (
     target          regclass, -- the new table
     -- The unique indexes that no partitioned index stands behind.
     own_uniques     text[] NOT NULL,
+    finder          text, -- the index by which a row is found in the new table
     store_id        int NOT NULL,
     sources         regclass[] NOT NULL,
     is_filtered     boolean NOT NULL,

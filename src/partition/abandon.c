@@ -3,8 +3,8 @@
  *		Undoing a rewrite.
  *
  * Taking a trigger off a source needs a lock that any reader withholds.  So
- *the rewrite is first marked, which stops the mirroring, and the new table's
- *space is given back even if the rest has to wait.
+ * the rewrite is first marked, which stops the mirroring, and the new table's
+ * space is given back even if the rest has to wait.
  */
 #include "postgres.h"
 

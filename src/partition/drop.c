@@ -233,7 +233,7 @@ drop_step(void *arg)
 									   victim->relation, AccessExclusiveLock);
 	}
 
-	drop->hold = locks_blocker(list_truncate(list_copy(shared), 1));
+	drop->hold = locks_make_way(list_truncate(list_copy(shared), 1));
 	drop->table_is_busy = drop->hold != NULL;
 	if (drop->hold)
 		return;

@@ -57,7 +57,7 @@ extern void job_set_phase(Job *job, RewritePhase phase);
 extern void job_run_stage(const Job *job, Stage stage);
 extern List *job_wish_sources(List *wishes, const Job *job, LOCKMODE mode);
 
-/* The name of its CHECK constraints, and of its index on row hashes */
+/* The name of its CHECK constraints, and of an index built only for it */
 extern char *job_check_name(int64 id);
 extern char *job_index_name(int64 id);
 
@@ -85,6 +85,9 @@ typedef struct Destination
 extern Destination rewrite_vet(const PartitionedTable *table,
 							   const RewritePlan *plan);
 extern void check_unpublished(const List *sources, Oid schema);
+
+/* finder.c: choose or build the index by which the mirror finds a row. */
+extern void job_choose_finder(const Job *job);
 
 /* copy.c */
 extern void job_copy(const Job *job, RewriteFilter filter, void *arg);

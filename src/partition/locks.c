@@ -225,6 +225,12 @@ outwait_holders(const List *wishes, bool is_for_real)
 }
 
 Hold *
+locks_make_way(const List *wishes)
+{
+	return outwait_holders(wishes, true);
+}
+
+Hold *
 locks_blocker(const List *wishes)
 {
 	return outwait_holders(wishes, false);
@@ -340,7 +346,7 @@ Hold *
 locks_try(const List *wishes, StepFunction function, void *arg)
 {
 	Attempt attempt = {wishes, function, arg};
-	Hold *hold = outwait_holders(wishes, true);
+	Hold *hold = locks_make_way(wishes);
 	ErrorData *error;
 
 	if (hold)

@@ -25,6 +25,9 @@ extern List *wish_lock_neighbours(List *wishes, Oid relation, LOCKMODE mode);
  */
 extern Hold *locks_blocker(const List *wishes);
 
+/* The same for one who means to take them: an autovacuum is sent away. */
+extern Hold *locks_make_way(const List *wishes);
+
 /*
  * Take the locks, and call "function" in a subtransaction.  If they cannot be
  * had in time, or it keeps somebody waiting for too long, all is undone and a

@@ -12,8 +12,6 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "utils/datum.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -31,6 +29,7 @@ enum
 	REWRITE_PHASE,
 	REWRITE_TARGET,
 	REWRITE_OWN_UNIQUES,
+	REWRITE_FINDER,
 };
 
 enum
@@ -46,7 +45,7 @@ struct Mirror
 	int64 rewrite;
 	Oid target;
 	bool is_direct; /* false: changes are logged */
-	Datum own_uniques;
+	TargetIndexes indexes;
 };
 
 typedef struct Replay
@@ -69,10 +68,12 @@ mirror_begin(int64 rewrite)
 	if (row && row_int(row, REWRITE_PHASE) != REWRITE_ABANDONED)
 	{
 		mirror = palloc(sizeof(Mirror));
-		*mirror = (Mirror){rewrite, row_oid(row, REWRITE_TARGET),
-						   row_int(row, REWRITE_PHASE) > REWRITE_CATCH_UP,
-						   PointerGetDatum(PG_DETOAST_DATUM_COPY(
-							   row->values[REWRITE_OWN_UNIQUES]))};
+		mirror->rewrite = rewrite;
+		mirror->target = row_oid(row, REWRITE_TARGET);
+		mirror->is_direct = row_int(row, REWRITE_PHASE) > REWRITE_CATCH_UP;
+		mirror->indexes.finder = row_text(row, REWRITE_FINDER);
+		mirror->indexes.own_uniques = PointerGetDatum(
+			PG_DETOAST_DATUM_COPY(row->values[REWRITE_OWN_UNIQUES]));
 	}
 	table_finish(table);
 	return mirror;
@@ -157,8 +158,8 @@ mirror_row(const Mirror *mirror, const TriggerData *trigger)
 		log_change(mirror, -1, lost);
 		log_change(mirror, +1, gained);
 	}
-	else if (map && (target = target_open(relation, mirror->rewrite,
-										  mirror->own_uniques)) != NULL)
+	else if (map && mirror->indexes.finder &&
+			 (target = target_open(relation, &mirror->indexes)) != NULL)
 	{
 		apply_change(mirror, target, lost, gained);
 		target_close(target);
@@ -197,12 +198,6 @@ first_unseen(Snapshot snapshot)
 	return next;
 }
 
-static Target *
-open_target(const Job *job, Relation relation)
-{
-	return target_open(relation, job->id, mirror_begin(job->id)->own_uniques);
-}
-
 static void
 apply_net_change(Target *target, const bytea *image, int64 count)
 {
@@ -222,7 +217,8 @@ replay_log(void *arg)
 {
 	const Replay *replay = arg;
 	Relation relation = table_open(replay->job->target, RowExclusiveLock);
-	Target *target = open_target(replay->job, relation);
+	Target *target =
+		target_open(relation, &mirror_begin(replay->job->id)->indexes);
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim change",
 							  ALLOCSET_DEFAULT_SIZES);
@@ -270,26 +266,4 @@ mirror_apply_log(const Job *job, FullTransactionId *floor)
 	*floor = first_unseen(replay.snapshot);
 	UnregisterSnapshot(replay.snapshot);
 	return length;
-}
-
-static void
-add_finder(void *arg)
-{
-	const Job *job = arg;
-	Relation relation = table_open(job->target, RowExclusiveLock);
-	Target *target = open_target(job, relation);
-
-	if (target)
-		target_close(target);
-	table_close(relation, NoLock);
-	if (target == NULL)
-		store_ddl(job->store, "CREATE INDEX %s ON %s (reclaim.row_hash(%s.*))",
-				  job_index_name(job->id), relation_name(job->target),
-				  quote_identifier(get_rel_name(job->target)));
-}
-
-void
-mirror_add_finder(const Job *job)
-{
-	call_for_store(job->store, add_finder, unconstify(Job *, job));
 }

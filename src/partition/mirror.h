@@ -24,7 +24,4 @@ extern void mirror_skip_log(const Job *job, Snapshot snapshot);
  */
 extern int64 mirror_apply_log(const Job *job, FullTransactionId *floor);
 
-/* Give the new table an index that finds a row, unless it has one. */
-extern void mirror_add_finder(const Job *job);
-
 #endif

@@ -158,7 +158,7 @@ rewrite_begin(const PartitionedTable *table, const RewritePlan *plan)
 	beginning.digest = tables_digest(job->sources);
 	beginning.destination = rewrite_vet(table, plan);
 	wishes = job_wish_sources(NIL, job, ShareRowExclusiveLock);
-	locks_raise(locks_blocker(wishes));
+	locks_raise(locks_make_way(wishes));
 
 	script = traits_script(table, plan->sources, beginning.destination);
 	call_for_store(job->store, create_target, &beginning);
@@ -186,9 +186,9 @@ build(void *arg)
 
 	job_check_unchanged(job);
 	job_run_stage(job, STAGE_BUILD);
-	if (!job->is_filtered)
-		mirror_add_finder(job);
 	store_ddl(job->store, "ANALYZE %s", relation_name(job->target));
+	if (!job->is_filtered)
+		job_choose_finder(job);
 }
 
 static void
@@ -220,7 +220,7 @@ catch_up(Job *job)
 	const Hold *hold = NULL;
 	int tries = 0;
 
-	locks_raise(locks_blocker(wishes));
+	locks_raise(locks_make_way(wishes));
 	LockRelationOid(job->target, RowExclusiveLock);
 	job_check_unchanged(job);
 	for (int round = 1;; round++)

@@ -194,7 +194,7 @@ swap_tables(Swap *swap)
 	wishes = job_wish_sources(wishes, job, AccessExclusiveLock);
 	wishes = wish_lock(wishes, job->target, AccessExclusiveLock);
 	wishes = wish_lock_neighbours(wishes, job->target, AccessExclusiveLock);
-	locks_raise(locks_blocker(wishes));
+	locks_raise(locks_make_way(wishes));
 
 	if (job->is_filtered)
 		foreach_oid(source, job->sources)

@@ -12,13 +12,13 @@
 #include "common/hashfn.h"
 #include "executor/executor.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
 #include "core/each.h"
-#include "partition/job.h"
 #include "partition/target.h"
 
 PG_FUNCTION_INFO_V1(reclaim_row_hash);
@@ -125,21 +125,6 @@ reclaim_row_hash(PG_FUNCTION_ARGS)
 }
 
 static bool
-is_key(const Target *target, const TargetIndex *index)
-{
-	const IndexInfo *info = index->info;
-
-	if (!info->ii_Unique || info->ii_Predicate || info->ii_Expressions)
-		return false;
-	for (int i = 0; i < info->ii_NumIndexKeyAttrs; i++)
-		if (!TupleDescAttr(RelationGetDescr(target->relation),
-						   info->ii_IndexAttrNumbers[i] - 1)
-				 ->attnotnull)
-			return false;
-	return true;
-}
-
-static bool
 is_listed(const char *name, Datum names)
 {
 	Datum *elements;
@@ -159,7 +144,7 @@ is_listed(const char *name, Datum names)
  * nothing else enforces a partition's own across the sources.
  */
 static void
-open_index(Target *target, Oid oid, int64 rewrite, Datum own_uniques)
+open_index(Target *target, Oid oid, const TargetIndexes *names)
 {
 	TargetIndex *index = palloc(sizeof(TargetIndex));
 	const char *name;
@@ -169,19 +154,19 @@ open_index(Target *target, Oid oid, int64 rewrite, Datum own_uniques)
 	index->info = BuildIndexInfo(index->relation);
 	index->predicate =
 		ExecPrepareQual(index->info->ii_Predicate, target->estate);
-	index->check = index->info->ii_Unique && is_listed(name, own_uniques) ?
-					   UNIQUE_CHECK_YES :
-					   UNIQUE_CHECK_NO;
+	index->check =
+		index->info->ii_Unique && is_listed(name, names->own_uniques) ?
+			UNIQUE_CHECK_YES :
+			UNIQUE_CHECK_NO;
 	target->indexes = lappend(target->indexes, index);
 
-	if (target->finder == NULL &&
-		index->relation->rd_rel->relam == BTREE_AM_OID &&
-		(is_key(target, index) || strcmp(name, job_index_name(rewrite)) == 0))
+	if (index->relation->rd_rel->relam == BTREE_AM_OID &&
+		strcmp(name, names->finder) == 0)
 		target->finder = index;
 }
 
 Target *
-target_open(Relation relation, int64 rewrite, Datum own_uniques)
+target_open(Relation relation, const TargetIndexes *names)
 {
 	Target *target = palloc0(sizeof(Target));
 
@@ -191,7 +176,7 @@ target_open(Relation relation, int64 rewrite, Datum own_uniques)
 		MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsHeapTuple);
 	target->found = table_slot_create(relation, NULL);
 	foreach_oid(oid, RelationGetIndexList(relation))
-		open_index(target, oid, rewrite, own_uniques);
+		open_index(target, oid, names);
 	if (target->finder)
 		return target;
 	target_close(target);
@@ -269,7 +254,8 @@ scan_for_given(Target *target)
 	FormIndexDatum(target->finder->info, target->given, target->estate, values,
 				   nulls);
 	for (int i = 0; i < nkeys; i++)
-		ScanKeyEntryInitialize(&keys[i], nulls[i] ? SK_ISNULL : 0, i + 1,
+		ScanKeyEntryInitialize(&keys[i],
+							   nulls[i] ? SK_ISNULL | SK_SEARCHNULL : 0, i + 1,
 							   BTEqualStrategyNumber, InvalidOid,
 							   index->rd_indcollation[i],
 							   get_opcode(

@@ -4,7 +4,7 @@
  *
  * This goes past the executor, so no trigger fires, and no right, policy or
  * constraint is checked: each row has passed all that in its source.  The
- *table is a multiset, in which a row is known by its whole content.
+ * table is a multiset, in which a row is known by its whole content.
  */
 #ifndef RECLAIM_PARTITION_TARGET_H
 #define RECLAIM_PARTITION_TARGET_H
@@ -26,12 +26,15 @@ extern void map_row(const AttrNumber *map, TupleTableSlot *from, int ncolumns,
 extern bytea *row_image(const AttrNumber *map, TupleTableSlot *row,
 						TupleDesc to);
 
-/*
- * "own_uniques" is the text[] of reclaim.rewrite.  Returns NULL if the table
- * has no index that finds a row.
- */
-extern Target *target_open(Relation relation, int64 rewrite,
-						   Datum own_uniques);
+/* By name, because a dump cannot refer to an index from a table's data */
+typedef struct TargetIndexes
+{
+	char *finder;	   /* a B-tree that leads to few rows for each key */
+	Datum own_uniques; /* the text[] of reclaim.rewrite */
+} TargetIndexes;
+
+/* Returns NULL if somebody has dropped the finder. */
+extern Target *target_open(Relation relation, const TargetIndexes *names);
 extern void target_close(Target *target);
 
 extern void target_insert(Target *target, const bytea *image);
