@@ -1,0 +1,62 @@
+/*
+ * decide.c
+ *		Which regions the normalizer would merge.
+ *
+ * In key order, a run takes in the next neighbour while its size stays within
+ * the target.  Each run of two or more is one merge.  A keyspace of fewer than
+ * three regions is left alone.
+ */
+#include "postgres.h"
+
+#include "core/each.h"
+#include "core/removal.h"
+#include "region/decide.h"
+
+#define MIN_REGIONS 3
+
+static int64
+mean_size(const List *regions)
+{
+	int64 total = 0;
+
+	foreach_ptr(Region, region, regions)
+		total = add_bytes(total, region->bytes);
+	return total / list_length(regions);
+}
+
+static bool
+may_be_merged(const Region *region, const Norm *norm)
+{
+	return !region->is_exempt && region->merge == 0 &&
+		   region->references == 0 && region->created_at < norm->made_before;
+}
+
+List *
+runs_to_merge(const List *regions, const Norm *norm)
+{
+	List *runs = NIL;
+	Run *run = NULL;
+	int64 target;
+
+	if (list_length(regions) < MIN_REGIONS)
+		return NIL;
+	target = norm->target_size >= 0 ? norm->target_size : mean_size(regions);
+
+	foreach_ptr(Region, region, regions)
+	{
+		if (!may_be_merged(region, norm))
+		{
+			run = NULL;
+			continue;
+		}
+		if (run == NULL || region->follows_gap ||
+			region->bytes > target - run->bytes ||
+			list_length(run->regions) == norm->max_regions)
+			run = palloc0(sizeof(Run));
+		run->regions = lappend(run->regions, region);
+		run->bytes += region->bytes;
+		if (list_length(run->regions) == 2)
+			runs = lappend(runs, run);
+	}
+	return runs;
+}

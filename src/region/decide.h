@@ -1,0 +1,26 @@
+/*
+ * decide.h
+ *		Which regions the normalizer would merge.
+ */
+#ifndef RECLAIM_REGION_DECIDE_H
+#define RECLAIM_REGION_DECIDE_H
+
+#include "region/keyspace.h"
+
+typedef struct Norm
+{
+	int64 target_size;		 /* -1: the mean */
+	TimestampTz made_before; /* younger regions are left alone */
+	int max_regions;		 /* in one merge */
+} Norm;
+
+typedef struct Run
+{
+	List *regions;
+	int64 bytes;
+} Run;
+
+/* The Runs to merge, from all of a keyspace's Regions in key order */
+extern List *runs_to_merge(const List *regions, const Norm *norm);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * hook.h
+ *		Calling a keyspace's hook.
+ */
+#ifndef RECLAIM_REGION_HOOK_H
+#define RECLAIM_REGION_HOOK_H
+
+#include "region/merge.h"
+
+/* The keyspace's "hook" was just set: may this user name this function? */
+extern void hook_check(const Dataset *keyspace);
+
+/* An error from the hook goes on, and so vetoes. */
+extern void hook_ask(const Merge *merge, const char *event);
+
+/* An error from the hook is noted and goes no further, unless it may pass. */
+extern void hook_tell(const Merge *merge, const char *event);
+
+/* For functions that would move a merge from under its own step */
+extern void hook_forbid(const char *function);
+
+#endif

@@ -1,0 +1,60 @@
+/*
+ * medium.h
+ *		What differs between keyspaces of files and keyspaces of partitions.
+ *
+ * Every callback runs in a transaction, and is required unless it says so.
+ */
+#ifndef RECLAIM_REGION_MEDIUM_H
+#define RECLAIM_REGION_MEDIUM_H
+
+#include "core/rule.h"
+#include "region/merge.h"
+
+typedef struct Medium
+{
+	int max_regions; /* in one merge */
+
+	/* Optional: a new keyspace, and between steps before its merges move */
+	void (*enlist)(const Dataset *keyspace);
+	void (*work)(const Dataset *keyspace, Pass *pass);
+
+	void (*judge)(const Dataset *keyspace, Judgement *judgement);
+	void (*forget)(const Dataset *keyspace);
+
+	/* All its Regions, in key order.  Writes nothing. */
+	List *(*regions)(const Dataset *keyspace);
+
+	/* These two, named in either order, and the Regions between them */
+	List *(*span)(const Dataset *keyspace, const char *one, const char *other);
+
+	/*
+	 * A merge is about to be recorded: make the medium's own checks, and
+	 * settle merge->merged, which may be NULL so far.
+	 */
+	void (*prepare)(Merge *merge);
+
+	/* What the next step waits for, as a phrase, or NULL.  Writes nothing. */
+	char *(*obstacle)(const Merge *merge);
+
+	/* Optional: refuse a user's transaction in which no step can be taken. */
+	void (*check_transaction)(const Merge *merge);
+
+	/* Work on a step.  Returns false if it has more to do after a commit. */
+	bool (*take)(Merge *merge, MergeStep step);
+
+	/*
+	 * Undo a step, even one that was not finished or not begun.  Returns NULL,
+	 * or else what it waits for before it can do the rest.
+	 */
+	char *(*undo)(const Merge *merge, MergeStep step);
+
+	/* Optional: the merge is ending, either way. */
+	void (*release)(const Merge *merge);
+} Medium;
+
+extern const Medium file_medium;
+extern const Medium partition_medium;
+
+extern const Medium *medium_of(const Dataset *keyspace);
+
+#endif

@@ -1,0 +1,101 @@
+/*
+ * merge.h
+ *		The record of a merge, and its journal.
+ *
+ * Steps take turns under LOCK_MERGE_STEP.  The row itself is locked only as a
+ * step ends, so that asking for a rollback never waits for a long copy.
+ */
+#ifndef RECLAIM_REGION_MERGE_H
+#define RECLAIM_REGION_MERGE_H
+
+#include "region/keyspace.h"
+
+/* Region A is the first in key order, and B stands for all the others. */
+typedef enum MergeStep
+{
+	NO_STEP,
+	SET_MERGING,
+	CREATED_MERGE_DIR,
+	CLOSED_REGION_A,
+	OFFLINED_REGION_A,
+	CLOSED_REGION_B,
+	OFFLINED_REGION_B,
+	STARTED_MERGED_REGION_CREATION,
+	PONR,
+} MergeStep;
+
+/*
+ *		FORWARD -> COMMITTED -> MERGED
+ *		   `-> FAILED -> UNDOING -> ROLLED_BACK
+ */
+typedef enum Stage
+{
+	STAGE_FORWARD,
+	STAGE_COMMITTED, /* past the point of no return */
+	STAGE_MERGED,
+	STAGE_FAILED, /* it will be rolled back */
+	STAGE_UNDOING,
+	STAGE_ROLLED_BACK,
+} Stage;
+
+typedef struct Merge
+{
+	int64 id;
+	const Dataset *keyspace;
+	int64 *region_ids; /* in key order */
+	int nregions;
+	const char *merged;
+	bool is_manual;
+	Stage stage;
+	MergeStep step; /* the newest that is taken and not undone */
+	int64 rewrite;
+	char *waiting_for;
+	char *error;
+	int sqlerrcode;
+	bool is_overdue; /* it has not moved within merge_timeout */
+} Merge;
+
+extern const char *merge_step_name(MergeStep step);
+
+static inline bool
+merge_is_finished(const Merge *merge)
+{
+	return merge->stage == STAGE_MERGED || merge->stage == STAGE_ROLLED_BACK;
+}
+
+/* merge_open() checks that it exists and that the user may use it. */
+extern Merge *merge_open(int64 id);
+extern Merge *merge_get(int64 id);
+
+extern int64 merge_next_id(void);
+extern void merge_insert(const Merge *merge, const List *regions);
+
+/* Lock the row.  Raises an error if a rollback was asked for since it was
+ * read. */
+extern void merge_lock(const Merge *merge);
+
+/* Each of these counts as moving. */
+extern void merge_save(Merge *merge, Stage stage);
+extern void merge_journal(Merge *merge, MergeStep step);
+extern void merge_journal_undo(Merge *merge);
+
+/* Doom it, unless it is doomed already or past the point of no return. */
+extern void merge_fail(int64 id, int sqlerrcode, const char *reason);
+
+/* For reclaim.merges */
+extern void merge_note_wait(const Merge *merge, const char *obstacle);
+extern void merge_note_error(const Merge *merge, const char *error);
+
+/* See the table reclaim.merge_parked. */
+extern bool merge_is_parked(int64 id);
+extern void merge_park(int64 id);
+extern void merge_unpark(int64 id);
+
+/* A keyspace's unfinished Merges, oldest first */
+extern List *merges_unfinished(const Dataset *keyspace);
+
+/* Delete those older than pg_reclaim.history_retention, or all. */
+extern void merges_prune(const Dataset *keyspace);
+extern void merges_forget(const Dataset *keyspace);
+
+#endif

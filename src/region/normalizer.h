@@ -1,0 +1,17 @@
+/*
+ * normalizer.h
+ *		Merging small neighbours without being asked.
+ */
+#ifndef RECLAIM_REGION_NORMALIZER_H
+#define RECLAIM_REGION_NORMALIZER_H
+
+#include "core/pass.h"
+#include "region/decide.h"
+
+/* The Runs that the keyspace's settings call for.  Writes nothing. */
+extern List *normalizer_plan(const Dataset *keyspace);
+
+/* Between steps: record the plan's next merge, if auto_merge says so. */
+extern void normalizer_work(const Dataset *keyspace, Pass *pass);
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * region.h
+ *		The region rule.
+ *
+ * A keyspace is cut into regions, which are sets of files or else partitions.
+ * Neighbours are merged by one state machine (machine.c), which reaches either
+ * kind through a Medium.  A file is garbage once a compaction has replaced it.
+ */
+#ifndef RECLAIM_REGION_H
+#define RECLAIM_REGION_H
+
+#include "core/rule.h"
+
+extern const Rule region_rule;
+
+#endif

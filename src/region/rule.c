@@ -1,0 +1,123 @@
+/*
+ * rule.c
+ *		The region rule's entry in the registry.
+ */
+#include "postgres.h"
+
+#include "core/each.h"
+#include "core/kind.h"
+#include "core/step.h"
+#include "partition/partition.h"
+#include "pg_reclaim.h"
+#include "region/catalog.h"
+#include "region/driver.h"
+#include "region/hook.h"
+#include "region/medium.h"
+#include "region/normalizer.h"
+#include "region/region.h"
+
+static const Setting keyspace_settings[] = {
+	{"wal", SETTING_TEXT, .fixed = true},
+	{"hook", SETTING_TEXT},
+	{"merge_timeout", SETTING_INTERVAL, "1 hour"},
+	{"auto_merge", SETTING_BOOL, "false"},
+	{"target_size", SETTING_BYTES},
+	{"min_age", SETTING_INTERVAL, "3 days"},
+	{NULL},
+};
+
+const Medium *
+medium_of(const Dataset *keyspace)
+{
+	return keyspace->store->kind->content == CONTENT_PARTITIONS ?
+			   &partition_medium :
+			   &file_medium;
+}
+
+static List *
+due(void)
+{
+	List *keyspaces = result_ints(
+		query("SELECT id FROM reclaim.dataset d WHERE kind = 'keyspace'"
+			  " AND (options ->> 'auto_merge' = 'true'"
+			  "  OR EXISTS (SELECT FROM reclaim.region_file"
+			  "   WHERE keyspace_id = d.id AND region_id IS NULL OFFSET 0)"
+			  "  OR EXISTS (SELECT FROM reclaim.merge"
+			  "   WHERE keyspace_id = d.id AND finished_at IS NULL OFFSET 0)"
+			  "  OR EXISTS (SELECT FROM reclaim.merge"
+			  "   WHERE keyspace_id = d.id AND finished_at < $1 OFFSET 0))",
+			  q_time(GetCurrentTimestamp() -
+					 reclaim_history_retention_s * USECS_PER_SEC)));
+
+	return list_concat(keyspaces, partitions_due(&region_rule));
+}
+
+static void
+prune(void *keyspace)
+{
+	merges_prune(keyspace);
+}
+
+/* Merges come first: nothing else that fails may keep a region closed. */
+static void
+work(const Dataset *keyspace, Pass *pass)
+{
+	const Medium *medium = medium_of(keyspace);
+
+	merges_drive(keyspace, pass);
+	step_run(prune, unconstify(Dataset *, keyspace));
+	if (medium->work)
+		medium->work(keyspace, pass);
+	normalizer_work(keyspace, pass);
+}
+
+static void
+judge(const Dataset *keyspace, Judgement *judgement)
+{
+	medium_of(keyspace)->judge(keyspace, judgement);
+}
+
+static void
+verify(const Dataset *keyspace, ProblemFunction report, void *arg)
+{
+	if (medium_of(keyspace) == &file_medium)
+		region_files_verify(keyspace, report, arg);
+}
+
+static void
+altered(const Dataset *keyspace, const char *setting)
+{
+	if (strcmp(setting, "hook") == 0)
+		hook_check(keyspace);
+}
+
+/* Whoever asked for these merges asked the original. */
+static void
+adopted(const Dataset *keyspace)
+{
+	foreach_ptr(Merge, merge, merges_unfinished(keyspace))
+		merge_fail(merge->id, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+				   "the store was adopted while it ran");
+}
+
+static void
+forget(const Dataset *keyspace)
+{
+	medium_of(keyspace)->forget(keyspace);
+	merges_forget(keyspace);
+	keyspace_unregister(keyspace);
+}
+
+const Rule region_rule = {
+	.name = "region",
+	.noun = "keyspace",
+	.settings = keyspace_settings,
+	.contents = CONTENT_FILES | CONTENT_PARTITIONS,
+	.due = due,
+	.work = work,
+	.judge = judge,
+	.verify = verify,
+	.altered = altered,
+	.adopted = adopted,
+	.forget = forget,
+};
