@@ -72,8 +72,8 @@ flushes_needed(const Dataset *wal)
  * need not read its thousands of regions.  The writer is told when the oldest
  * changes, and again at each new segment, in case it was not listening.
  */
-void
-requests_refresh(const Dataset *wal)
+static void
+record_excess(const Dataset *wal)
 {
 	QueryArg id = q_int(wal->id);
 	const Row *excess =
@@ -98,6 +98,16 @@ requests_refresh(const Dataset *wal)
 			  q_bigint(row_bigint(excess, 1)));
 		requests_notify(wal);
 	}
+}
+
+/* An append that was in flight may have committed since a merge last asked. */
+void
+requests_refresh(const Dataset *wal)
+{
+	record_excess(wal);
+	if (query_row("SELECT FROM reclaim.wal_must_flush_to_merge WHERE wal_id = $1 LIMIT 1",
+				  q_int(wal->id)))
+		requests_notify(wal);
 }
 
 void

@@ -10,7 +10,7 @@
 /* The rows (region, family) of wal_flush_needed() */
 extern const Rows *flushes_needed(const Dataset *wal);
 
-/* Record what must flush because of max_segments.  Needs LOCK_JUDGE. */
+/* Record what must flush, and tell the writer.  Needs LOCK_JUDGE. */
 extern void requests_refresh(const Dataset *wal);
 
 extern void requests_notify(const Dataset *wal);
