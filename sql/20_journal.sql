@@ -4,7 +4,9 @@
 CREATE TABLE reclaim.journal (
     id           int PRIMARY KEY, -- the dataset's
     style        text, -- records or counts, once the writer has shown which
-    open_segment bigint
+    open_segment bigint,
+    looks_ahead  boolean NOT NULL DEFAULT false, -- a negative has had a later target
+    seals        bigint NOT NULL DEFAULT 0
 );
 
 CREATE TABLE reclaim.journal_segment (
@@ -19,12 +21,18 @@ CREATE TABLE reclaim.journal_segment (
 ) WITH (fillfactor = 80);
 CREATE INDEX journal_segment_by_place ON reclaim.journal_segment (journal_id, place);
 
--- How many of the target's positives a segment cancels, and their size.
+-- Drawn under a journal's lock, so it rises with that journal's history.
+CREATE SEQUENCE reclaim.journal_change_seq;
+
+-- How many of the target's positives a segment cancels, and their size. Even
+-- with a count of 0, the segment must outlive the target.
 CREATE TABLE reclaim.journal_negative (
     segment_id bigint,
     target_id  bigint,
     count      bigint NOT NULL,
     bytes      bigint NOT NULL,
+    changed    bigint NOT NULL, -- from journal_change_seq
+    ends_tx    boolean NOT NULL, -- it commits or rolls back records of the target
     PRIMARY KEY (segment_id, target_id)
 ) WITH (fillfactor = 80);
 CREATE INDEX journal_negative_by_target
@@ -37,6 +45,20 @@ CREATE TABLE reclaim.journal_bucket (
     shares     bytea NOT NULL,
     PRIMARY KEY (journal_id, first_id)
 ) WITH (fillfactor = 70);
+
+-- What one call has added to a transaction that is still unfinished.
+CREATE TABLE reclaim.journal_tx_part (
+    tx         bigint,
+    segment_id bigint,
+    serial     bigint, -- from journal_change_seq
+    bytes      bigint NOT NULL,
+    created_at timestamptz NOT NULL,
+    journal_id int,
+    pins       boolean NOT NULL, -- it gave the segment the extra positive
+    prepares   boolean NOT NULL,
+    records    bigint[] NOT NULL, -- op, id and bytes of each in turn
+    PRIMARY KEY (journal_id, tx, segment_id, serial)
+);
 
 -- Segments to judge in the next pass. With no unique key, adding never waits.
 CREATE TABLE reclaim.journal_spent (
@@ -97,3 +119,13 @@ LEFT JOIN reclaim.journal_negative n
        ON n.segment_id = j.open_segment AND n.target_id = s.id;
 COMMENT ON VIEW reclaim.journal_segments IS
     'the segments of each journal; "place" gives their order';
+
+CREATE VIEW reclaim.journal_transactions WITH (security_barrier) AS
+SELECT d.name AS journal, p.tx, bool_or(p.prepares) AS prepared,
+       (sum(cardinality(p.records)) / 3)::bigint AS records, sum(p.bytes)::bigint AS bytes,
+       count(DISTINCT p.segment_id) AS segments, min(p.created_at) AS started_at
+FROM reclaim.visible_dataset d
+JOIN reclaim.journal_tx_part p ON p.journal_id = d.id
+GROUP BY d.name, p.tx;
+COMMENT ON VIEW reclaim.journal_transactions IS
+    'the journal transactions that are neither committed nor rolled back';

@@ -10,6 +10,7 @@
 #include "journal/counts.h"
 #include "journal/journal.h"
 #include "journal/records.h"
+#include "journal/tx.h"
 
 PG_FUNCTION_INFO_V1(journal_create);
 PG_FUNCTION_INFO_V1(journal_append);
@@ -36,10 +37,11 @@ journal_create(PG_FUNCTION_ARGS)
 
 /* A retry repeats records that the segment has; those are skipped. */
 static void
-append(const Dataset *journal, const char *key, Record *records, int count,
+append(const Dataset *journal, const char *key, Report report,
 	   int64 first_position)
 {
 	Segment segment;
+	Growth growth = {0};
 	int64 known;
 
 	journal_lock(journal);
@@ -55,30 +57,47 @@ append(const Dataset *journal, const char *key, Record *records, int count,
 				errdetail("The segment has %lld records.",
 						  (long long) segment.records),
 				errhint("Resume at \"records\" in reclaim.journal_segments."));
-	if (known >= count && first_position != AT_THE_END)
+	if (known >= report.count && first_position != AT_THE_END)
 		return;
 	segment_check_open(journal, key, &segment);
-	records_append(journal, key, segment.id, records + known,
-				   count - (int) known);
+
+	report.records += known;
+	report.txs = report.txs ? report.txs + known : NULL;
+	growth.records = report.count -= (int) known;
+	for (int i = 0; i < report.count; i++)
+	{
+		report.records[i].segment = segment.id;
+		growth.bytes += report.records[i].bytes;
+	}
+	if (report.txs)
+		report = transactions_resolve(journal, segment.id, &report, &growth);
+	records_apply(journal, segment.id, report.records, report.count, &growth);
+	segment_grow(journal, key, segment.id, &growth);
 }
 
 static Op
 parse_op(Datum datum)
 {
-	static const char *const names[] = {[OP_ADD] = "add",
-										[OP_UPDATE] = "update",
-										[OP_DELETE] = "delete",
-										[OP_PUT] = "put"};
 	const text *word = DatumGetTextPP(datum);
 	size_t length = VARSIZE_ANY_EXHDR(word);
 
-	for (int op = 0; op < (int) lengthof(names); op++)
-		if (length == strlen(names[op]) &&
-			pg_strncasecmp(VARDATA_ANY(word), names[op], length) == 0)
+	for (int op = 0; op < (int) lengthof(op_names); op++)
+		if (length == strlen(op_names[op]) &&
+			pg_strncasecmp(VARDATA_ANY(word), op_names[op], length) == 0)
 			return op;
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unknown op \"%s\"", text_to_cstring(word)),
-			errhint("The ops are add, update, delete and put."));
+			errhint(
+				"The ops are add, update, delete, put, prepare, commit and rollback."));
+}
+
+static void
+check_element(bool isnull, const char *what, Op op)
+{
+	if (isnull)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("op \"%s\" needs a value in \"%s\"", op_names[op],
+					   what));
 }
 
 Datum
@@ -87,31 +106,44 @@ journal_append(PG_FUNCTION_ARGS)
 	const Dataset *journal = dataset_from_arg(fcinfo, &journal_rule);
 	const char *key = arg_text(fcinfo, 1, "segment");
 	ArrayArg ops = arg_array(fcinfo, 2, "ops");
-	ArrayArg ids = arg_array(fcinfo, 3, "record_ids");
-	ArrayArg bytes = arg_array_or_null(fcinfo, 4, "bytes");
 	ArrayArg txs = arg_array_or_null(fcinfo, 5, "txs");
-	Record *records = palloc(sizeof(Record) * ops.count);
+	ArrayArg ids = txs.count < 0 || PG_ARGISNULL(3) ?
+					   arg_array(fcinfo, 3, "record_ids") :
+					   arg_array_or_null(fcinfo, 3, "record_ids");
+	ArrayArg bytes =
+		PG_ARGISNULL(4) ? (ArrayArg){-1} : arg_array(fcinfo, 4, "bytes");
+	Report report = {palloc(sizeof(Record) * ops.count), ops.count};
 
 	check_same_length(&ops, "ops", &ids, "record_ids");
 	check_same_length(&ops, "ops", &bytes, "bytes");
 	check_same_length(&ops, "ops", &txs, "txs");
 	if (!PG_ARGISNULL(6))
 		check_not_negative(PG_GETARG_INT64(6), "first_position");
-	if (bytes.count >= 0)
-		bytes = arg_array(fcinfo, 4, "bytes");
+	if (txs.count >= 0)
+		report.txs = palloc(sizeof(NullableDatum) * ops.count);
 
 	for (int i = 0; i < ops.count; i++)
 	{
-		records[i] =
-			(Record){DatumGetInt64(ids.values[i]),
-					 bytes.count < 0 ? 0 : DatumGetInt32(bytes.values[i]), i,
-					 parse_op(ops.values[i])};
-		check_not_negative(records[i].bytes, "bytes");
-		if (txs.count >= 0 && !txs.nulls[i])
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("journal transactions are not supported"));
+		Record *record = &report.records[i];
+
+		*record =
+			(Record){.bytes =
+						 bytes.count < 0 ? 0 : DatumGetInt32(bytes.values[i]),
+					 .position = i,
+					 .op = parse_op(ops.values[i])};
+		check_not_negative(record->bytes, "bytes");
+		if (report.txs)
+			report.txs[i] = (NullableDatum){txs.values[i], txs.nulls[i]};
+		if (record->op >= OP_PREPARE)
+			check_element(!report.txs || txs.nulls[i], "txs", record->op);
+		else
+		{
+			check_element(report.txs && ids.nulls[i], "record_ids",
+						  record->op);
+			record->id = DatumGetInt64(ids.values[i]);
+		}
 	}
-	append(journal, key, records, ops.count,
+	append(journal, key, report,
 		   PG_ARGISNULL(6) ? AT_THE_END : PG_GETARG_INT64(6));
 	PG_RETURN_VOID();
 }
@@ -120,11 +152,13 @@ static Datum
 append_one(FunctionCallInfo fcinfo, Op op)
 {
 	const Dataset *journal = dataset_from_arg(fcinfo, &journal_rule);
-	Record record = {arg_bigint(fcinfo, 2, "record_id"),
-					 arg_int(fcinfo, 3, "bytes"), 0, op};
+	Record record = {.id = arg_bigint(fcinfo, 2, "record_id"),
+					 .bytes = arg_int(fcinfo, 3, "bytes"),
+					 .op = op};
 
 	check_not_negative(record.bytes, "bytes");
-	append(journal, arg_text(fcinfo, 1, "segment"), &record, 1, AT_THE_END);
+	append(journal, arg_text(fcinfo, 1, "segment"), (Report){&record, 1},
+		   AT_THE_END);
 	PG_RETURN_VOID();
 }
 

@@ -23,7 +23,7 @@ typedef struct Share
 	int64 bytes;
 } Share;
 
-/* Shares come in the order of their slots, and within a slot oldest first. */
+/* Shares come in the order of their slots. */
 typedef struct BucketReader
 {
 	const uint8 *next;

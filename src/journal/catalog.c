@@ -4,6 +4,7 @@
  *
  * The open segment's negatives are only noted.  Sealing it applies them to
  * their targets, and queues every segment that is spent by then for the judge.
+ * A commit may also give negatives to a sealed segment; those apply at once.
  */
 #include "postgres.h"
 
@@ -21,6 +22,8 @@ enum
 	JOURNAL_ID,
 	JOURNAL_STYLE,
 	JOURNAL_OPEN_SEGMENT,
+	JOURNAL_LOOKS_AHEAD,
+	JOURNAL_SEALS,
 };
 
 /* Of reclaim.journal_segment */
@@ -43,6 +46,8 @@ enum
 	NEGATIVE_TARGET,
 	NEGATIVE_COUNT,
 	NEGATIVE_BYTES,
+	NEGATIVE_CHANGED,
+	NEGATIVE_ENDS_TX,
 };
 
 /* Of reclaim.journal_spent */
@@ -75,6 +80,7 @@ journal_forget(const Dataset *journal)
 	query("DELETE FROM reclaim.journal_segment WHERE journal_id = $1", id);
 	query("DELETE FROM reclaim.journal_spent WHERE journal_id = $1", id);
 	query("DELETE FROM reclaim.journal_bucket WHERE journal_id = $1", id);
+	query("DELETE FROM reclaim.journal_tx_part WHERE journal_id = $1", id);
 	query("DELETE FROM reclaim.journal WHERE id = $1", id);
 }
 
@@ -82,6 +88,12 @@ void
 journal_lock(const Dataset *journal)
 {
 	lock_take(LOCK_JOURNAL, journal->id, ExclusiveLock);
+}
+
+int64
+journal_next_change(void)
+{
+	return table_next_id("journal_change_seq");
 }
 
 static Row *
@@ -167,29 +179,30 @@ cancel(Row *segment, const Negatives *negatives)
 	row_add(segment, SEGMENT_LIVE_BYTES, -negatives->bytes);
 }
 
+/* Seal the open segment of this row of reclaim.journal, and note that in it. */
 static void
-seal(int64 id)
+seal(Row *head)
 {
+	int64 id = row_bigint(head, JOURNAL_OPEN_SEGMENT);
 	Table *segments =
 		table_begin("journal_segment", "journal_segment_pkey", true);
 	Table *noted =
 		table_begin("journal_negative", "journal_negative_pkey", false);
 	Table *queue = table_begin("journal_spent", NULL, true);
-	Negatives own = {id};
+	Negatives own = {id, id};
 	Row *row;
 
 	table_seek(noted, TABLE_KEY(Int64GetDatum(id)));
 	while ((row = table_next(noted)) != NULL)
 	{
-		Negatives negatives = {row_bigint(row, NEGATIVE_TARGET),
+		Negatives negatives = {id, row_bigint(row, NEGATIVE_TARGET),
 							   row_bigint(row, NEGATIVE_COUNT),
 							   row_bigint(row, NEGATIVE_BYTES)};
 
 		if (negatives.target == id)
-		{
 			own = negatives;
+		if (negatives.target == id || negatives.count == 0)
 			continue;
-		}
 		row = must_find(segments, Int64GetDatum(negatives.target));
 		cancel(row, &negatives);
 		save_and_queue_if_spent(segments, row, queue);
@@ -203,6 +216,8 @@ seal(int64 id)
 	table_finish(queue);
 	table_finish(noted);
 	table_finish(segments);
+	head->nulls[JOURNAL_OPEN_SEGMENT] = true;
+	row_add(head, JOURNAL_SEALS, 1);
 }
 
 void
@@ -213,8 +228,7 @@ journal_seal_open(const Dataset *journal)
 
 	if (!row_is_null(head, JOURNAL_OPEN_SEGMENT))
 	{
-		seal(row_bigint(head, JOURNAL_OPEN_SEGMENT));
-		head->nulls[JOURNAL_OPEN_SEGMENT] = true;
+		seal(head);
 		table_save(journals);
 	}
 	table_finish(journals);
@@ -270,7 +284,7 @@ segment_start(const Dataset *journal, const char *key, Style style)
 					"Name a new segment. To use this name again, write its file first."));
 
 	if (!row_is_null(head, JOURNAL_OPEN_SEGMENT))
-		seal(row_bigint(head, JOURNAL_OPEN_SEGMENT));
+		seal(head);
 	insert_segment(journal, id);
 	row_set(head, JOURNAL_STYLE, CStringGetTextDatum(style_names[style]));
 	row_set(head, JOURNAL_OPEN_SEGMENT, Int64GetDatum(id));
@@ -280,25 +294,30 @@ segment_start(const Dataset *journal, const char *key, Style style)
 }
 
 static void
-note_negatives(int64 segment, const Negatives *negatives, int count)
+note_negatives(const Negatives *negatives, int count)
 {
 	Table *noted =
 		table_begin("journal_negative", "journal_negative_pkey", true);
+	int64 change = journal_next_change();
 
 	for (const Negatives *each = negatives; each < negatives + count; each++)
 	{
-		Row *row = table_find(noted, TABLE_KEY(Int64GetDatum(segment),
+		Row *row = table_find(noted, TABLE_KEY(Int64GetDatum(each->segment),
 											   Int64GetDatum(each->target)));
 		bool is_new = row == NULL;
 
 		if (is_new)
 		{
 			row = table_blank(noted);
-			row_set(row, NEGATIVE_SEGMENT, Int64GetDatum(segment));
+			row_set(row, NEGATIVE_SEGMENT, Int64GetDatum(each->segment));
 			row_set(row, NEGATIVE_TARGET, Int64GetDatum(each->target));
 		}
 		row_add(row, NEGATIVE_COUNT, each->count);
 		row_add(row, NEGATIVE_BYTES, each->bytes);
+		row_set(row, NEGATIVE_CHANGED, Int64GetDatum(change));
+		row_set(row, NEGATIVE_ENDS_TX,
+				BoolGetDatum(each->ends_tx ||
+							 row_bool(row, NEGATIVE_ENDS_TX)));
 		if (is_new)
 			table_add(noted);
 		else
@@ -307,23 +326,61 @@ note_negatives(int64 segment, const Negatives *negatives, int count)
 	table_finish(noted);
 }
 
+static void
+add_positives(int64 records, const Positives *positives)
+{
+	Table *segments =
+		table_begin("journal_segment", "journal_segment_pkey", true);
+	Row *row = must_find(segments, Int64GetDatum(positives->segment));
+
+	row_add(row, SEGMENT_RECORDS, records);
+	row_add(row, SEGMENT_POSITIVES, positives->count);
+	row_add(row, SEGMENT_LIVE_BYTES, positives->bytes);
+	table_save(segments);
+	table_finish(segments);
+}
+
+/*
+ * A delete takes effect at its commit, so it can hide what a later segment
+ * wrote before then.
+ */
+static void
+cancel_at_once(const Dataset *journal, const Negatives *negatives)
+{
+	Table *segments =
+		table_begin("journal_segment", "journal_segment_pkey", true);
+	Table *queue = table_begin("journal_spent", NULL, true);
+	int64 place =
+		row_bigint(must_find(segments, Int64GetDatum(negatives->segment)),
+				   SEGMENT_PLACE);
+	Row *target = must_find(segments, Int64GetDatum(negatives->target));
+	bool looks_ahead = row_bigint(target, SEGMENT_PLACE) > place;
+
+	cancel(target, negatives);
+	save_and_queue_if_spent(segments, target, queue);
+	table_finish(queue);
+	table_finish(segments);
+	if (looks_ahead)
+		query("UPDATE reclaim.journal SET looks_ahead = true WHERE id = $1 AND NOT looks_ahead",
+			  q_int(journal->id));
+}
+
 void
 segment_grow(const Dataset *journal, const char *key, int64 segment,
 			 const Growth *growth)
 {
-	Table *segments =
-		table_begin("journal_segment", "journal_segment_pkey", true);
-	Row *row = must_find(segments, Int64GetDatum(segment));
-
 	/* This comes first because it refuses a size that could overflow. */
 	object_add_bytes(journal, key, growth->bytes);
-	row_add(row, SEGMENT_RECORDS, growth->records);
-	row_add(row, SEGMENT_POSITIVES, growth->positives);
-	row_add(row, SEGMENT_LIVE_BYTES, growth->live_bytes);
-	table_save(segments);
-	table_finish(segments);
+	add_positives(growth->records, &(Positives){segment, growth->positives,
+												growth->live_bytes});
+	for (int i = 0; i < growth->ncommitted; i++)
+		add_positives(0, &growth->committed[i]);
+
 	if (growth->nnegatives > 0)
-		note_negatives(segment, growth->negatives, growth->nnegatives);
+		note_negatives(growth->negatives, growth->nnegatives);
+	for (int i = 0; i < growth->nnegatives; i++)
+		if (growth->negatives[i].segment != segment)
+			cancel_at_once(journal, &growth->negatives[i]);
 }
 
 /* Negatives that point at a removed segment go with the segment that has them.

@@ -30,20 +30,32 @@ typedef struct Segment
 /* What one segment cancels in another, or in itself */
 typedef struct Negatives
 {
+	int64 segment;
 	int64 target;
 	int64 count;
 	int64 bytes;
+	bool ends_tx; /* some of them cancel a transaction's extra positive */
 } Negatives;
 
-/* What a write adds to the open segment */
+/* What a commit adds to a sealed segment that holds some of its records */
+typedef struct Positives
+{
+	int64 segment;
+	int64 count;
+	int64 bytes;
+} Positives;
+
+/* What a write adds to the open segment, and by its commits to others */
 typedef struct Growth
 {
 	int64 records;
 	int64 positives;
 	int64 live_bytes;
 	int64 bytes;
-	Negatives *negatives; /* at most one for each target */
+	Negatives *negatives; /* at most one for each segment and target */
 	int nnegatives;
+	Positives *committed;
+	int ncommitted;
 } Growth;
 
 extern void journal_register(const Dataset *journal);
@@ -63,6 +75,9 @@ extern Segment segment_start(const Dataset *journal, const char *key,
 extern void segment_grow(const Dataset *journal, const char *key,
 						 int64 segment, const Growth *growth);
 extern void journal_seal_open(const Dataset *journal);
+
+/* The next number in the order of the journal's changes */
+extern int64 journal_next_change(void);
 
 extern bool segments_removed(const Dataset *journal, List *removals);
 

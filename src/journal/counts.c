@@ -32,7 +32,7 @@ count_from_json(const char *target, const JsonbValue *value)
 
 /* Positives have no sizes here, so each is taken to have the average one. */
 static Negatives
-negatives_against(const Dataset *journal, const char *key,
+negatives_against(const Dataset *journal, int64 own_id, const char *key,
 				  const Segment *target, int64 count)
 {
 	int64 left = target->positives - target->cancelled;
@@ -47,7 +47,7 @@ negatives_against(const Dataset *journal, const char *key,
 						  (long long) count),
 				errhint("Check the writer's counts."));
 	share = (double) count / (double) left;
-	return (Negatives){target->id, count,
+	return (Negatives){own_id, target->id, count,
 					   count == left ?
 						   target->live_bytes :
 						   Min((int64) (share * (double) target->live_bytes),
@@ -85,7 +85,7 @@ read_negatives(const Dataset *journal, Jsonb *negatives, int64 own_id,
 			target = (Segment){own_id, .positives = growth->positives,
 							   .live_bytes = growth->live_bytes};
 		growth->negatives[growth->nnegatives++] =
-			negatives_against(journal, key, &target, count);
+			negatives_against(journal, own_id, key, &target, count);
 	}
 }
 

@@ -8,7 +8,8 @@
  *	   segments; and
  *	2. every older segment that its negatives point at is gone, or goes too.
  *
- * Segments are decided oldest first, so the second never looks ahead.
+ * Segments are decided oldest first.  The second criterion looks ahead only
+ * where a transaction's delete hides what was written before its commit.
  */
 #include "postgres.h"
 
@@ -22,16 +23,16 @@ segment_is_spent(const SegmentFacts *segment)
 }
 
 /*
- * The second; 0 if there is none.  A delete must outlive the add that it
+ * The second.  A delete must outlive the add that it
  * hides: if this segment went first, a replay would bring the record back.
  */
-int64
-oldest_kept_target(const SegmentFacts *segment, GoesToo goes, void *arg)
+static bool
+has_kept_target(const SegmentFacts *segment, GoesToo goes, void *arg)
 {
 	for (int i = 0; i < segment->ntargets; i++)
 		if (!goes(segment->targets[i], arg))
-			return segment->targets[i];
-	return 0;
+			return true;
+	return false;
 }
 
 Fate
@@ -41,7 +42,7 @@ segment_fate(const SegmentFacts *segment, GoesToo goes, void *arg)
 		return FATE_OPEN;
 	if (!segment_is_spent(segment))
 		return FATE_LIVE_RECORDS;
-	if (oldest_kept_target(segment, goes, arg) != 0)
+	if (has_kept_target(segment, goes, arg))
 		return FATE_OLDER_SEGMENT;
 	return FATE_GARBAGE;
 }

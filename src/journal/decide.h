@@ -11,7 +11,7 @@ typedef struct SegmentFacts
 	int64 positives;
 	int64 cancelled; /* by negatives in sealed segments, its own included */
 
-	/* The older, live segments that its negatives point at, oldest first */
+	/* The other live segments that its negatives point at */
 	const int64 *targets;
 	int ntargets;
 } SegmentFacts;
@@ -24,12 +24,10 @@ typedef enum Fate
 	FATE_OLDER_SEGMENT,
 } Fate;
 
-/* Has this older segment been found to be garbage in the same pass? */
+/* Has this segment been found to be garbage in the same pass? */
 typedef bool (*GoesToo)(int64 segment, void *arg);
 
 extern bool segment_is_spent(const SegmentFacts *segment);
-extern int64 oldest_kept_target(const SegmentFacts *segment, GoesToo goes,
-								void *arg);
 extern Fate segment_fate(const SegmentFacts *segment, GoesToo goes, void *arg);
 
 #endif

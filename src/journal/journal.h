@@ -17,4 +17,11 @@ extern const Rule journal_rule;
 extern List *journals_due(void);
 extern void journal_judge(const Dataset *journal, Judgement *judgement);
 
+/* explain.c */
+extern void journal_explain(const Dataset *journal, Judgement *judgement);
+
+/* verify.c */
+extern void journal_verify(const Dataset *journal, ProblemFunction report,
+						   void *arg);
+
 #endif

@@ -9,8 +9,8 @@
 
 #include "core/table.h"
 #include "journal/bucket.h"
-#include "journal/catalog.h"
 #include "journal/records.h"
+#include "journal/room.h"
 
 /* The columns of reclaim.journal_bucket */
 enum
@@ -20,21 +20,28 @@ enum
 	BUCKET_SHARES,
 };
 
-#define RECORD_ORDER(a, b) \
-	((a)->id != (b)->id ? ((a)->id > (b)->id) - ((a)->id < (b)->id) : \
-						  (a)->position - (b)->position)
+const char *const op_names[] = {
+	[OP_ADD] = "add",			[OP_UPDATE] = "update",
+	[OP_DELETE] = "delete",		[OP_PUT] = "put",
+	[OP_PREPARE] = "prepare",	[OP_COMMIT] = "commit",
+	[OP_ROLLBACK] = "rollback",
+};
+
+#define ORDER_BY(a, b, first, then) \
+	((a)->first != (b)->first ? \
+		 ((a)->first > (b)->first ? 1 : -1) : \
+		 ((a)->then > (b)->then) - ((a)->then < (b)->then))
 
 #define ST_SORT sort_records
 #define ST_ELEMENT_TYPE Record
-#define ST_COMPARE(a, b) RECORD_ORDER(a, b)
+#define ST_COMPARE(a, b) ORDER_BY(a, b, id, position)
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
 #define ST_SORT sort_negatives
 #define ST_ELEMENT_TYPE Negatives
-#define ST_COMPARE(a, b) \
-	(((a)->target > (b)->target) - ((a)->target < (b)->target))
+#define ST_COMPARE(a, b) ORDER_BY(a, b, segment, target)
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
@@ -42,9 +49,10 @@ enum
 typedef struct Append
 {
 	const Dataset *journal;
-	int64 segment;
+	int64 open_segment;
 	Growth growth;
 	int negatives_room;
+	int committed_room;
 	BucketWriter writer;
 
 	/* Of the record at hand; none if it is not live */
@@ -52,16 +60,6 @@ typedef struct Append
 	int nshares;
 	int shares_room;
 } Append;
-
-static void *
-with_room(void *array, int used, int *room, Size element_size)
-{
-	if (used < *room)
-		return array;
-	*room = Max(*room * 2, 8);
-	return array ? repalloc(array, element_size * *room) :
-				   palloc(element_size * *room);
-}
 
 static void
 push_share(Append *append, const Share *share)
@@ -71,21 +69,25 @@ push_share(Append *append, const Share *share)
 	append->shares[append->nshares++] = *share;
 }
 
-/* Neighbours with one target become one. */
+/* Neighbours with one segment and target become one. */
 static void
 push_negatives(Negatives *array, int *count, const Negatives *negatives)
 {
-	if (*count > 0 && array[*count - 1].target == negatives->target)
+	Negatives *last = *count > 0 ? &array[*count - 1] : NULL;
+
+	if (last && last->target == negatives->target &&
+		last->segment == negatives->segment)
 	{
-		array[*count - 1].count += negatives->count;
-		array[*count - 1].bytes += negatives->bytes;
+		last->count += negatives->count;
+		last->bytes += negatives->bytes;
+		last->ends_tx |= negatives->ends_tx;
 	}
 	else
 		array[(*count)++] = *negatives;
 }
 
 static void
-cancel_shares(Append *append)
+cancel_shares(Append *append, const Record *record)
 {
 	Growth *growth = &append->growth;
 
@@ -97,10 +99,26 @@ cancel_shares(Append *append)
 			with_room(growth->negatives, growth->nnegatives,
 					  &append->negatives_room, sizeof(Negatives));
 		push_negatives(growth->negatives, &growth->nnegatives,
-					   &(Negatives){share->segment, share->positives,
-									share->bytes});
+					   &(Negatives){record->segment, share->segment,
+									share->positives, share->bytes});
 	}
 	append->nshares = 0;
+}
+
+/* Few segments are in play at a time, and the last one is the likeliest. */
+static Positives *
+committed_in(Append *append, int64 segment)
+{
+	Growth *growth = &append->growth;
+
+	for (int i = growth->ncommitted - 1; i >= Max(growth->ncommitted - 16, 0);
+		 i--)
+		if (growth->committed[i].segment == segment)
+			return &growth->committed[i];
+	growth->committed = with_room(growth->committed, growth->ncommitted,
+								  &append->committed_room, sizeof(Positives));
+	growth->committed[growth->ncommitted] = (Positives){segment};
+	return &growth->committed[growth->ncommitted++];
 }
 
 static void
@@ -109,13 +127,24 @@ add_positive(Append *append, const Record *record)
 	Share *newest;
 
 	if (append->nshares == 0 ||
-		append->shares[append->nshares - 1].segment != append->segment)
-		push_share(append, &(Share){slot_of(record->id), append->segment});
+		append->shares[append->nshares - 1].segment != record->segment)
+		push_share(append, &(Share){slot_of(record->id), record->segment});
 	newest = &append->shares[append->nshares - 1];
 	newest->positives++;
 	newest->bytes += record->bytes;
-	append->growth.positives++;
-	append->growth.live_bytes += record->bytes;
+
+	if (likely(record->segment == append->open_segment))
+	{
+		append->growth.positives++;
+		append->growth.live_bytes += record->bytes;
+	}
+	else
+	{
+		Positives *committed = committed_in(append, record->segment);
+
+		committed->count++;
+		committed->bytes += record->bytes;
+	}
 }
 
 static void
@@ -134,8 +163,8 @@ check_record(const Append *append, const Record *record)
 	if ((record->op == OP_UPDATE || record->op == OP_DELETE) && !is_live)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("cannot %s record %lld of journal \"%s\"",
-					   record->op == OP_UPDATE ? "update" : "delete",
-					   (long long) record->id, append->journal->name),
+					   op_names[record->op], (long long) record->id,
+					   append->journal->name),
 				errdetail(
 					"The record does not exist: it was never added, or it was deleted."),
 				errhint("To retry a batch safely, pass first_position."));
@@ -146,11 +175,9 @@ apply_record(Append *append, const Record *record)
 {
 	check_record(append, record);
 	if (record->op == OP_DELETE || record->op == OP_PUT)
-		cancel_shares(append);
+		cancel_shares(append, record);
 	if (record->op != OP_DELETE)
 		add_positive(append, record);
-	append->growth.records++;
-	append->growth.bytes += record->bytes;
 }
 
 /* Returns the first record that belongs to a later bucket. */
@@ -230,10 +257,10 @@ total_by_target(Growth *growth)
 }
 
 void
-records_append(const Dataset *journal, const char *key, int64 segment,
-			   Record *records, int count)
+records_apply(const Dataset *journal, int64 open_segment, Record *records,
+			  int count, Growth *growth)
 {
-	Append append = {journal, segment};
+	Append append = {journal, open_segment, *growth, growth->nnegatives};
 	Table *buckets =
 		table_begin("journal_bucket", "journal_bucket_pkey", true);
 
@@ -244,5 +271,5 @@ records_append(const Dataset *journal, const char *key, int64 segment,
 
 	if (append.growth.nnegatives > 1)
 		total_by_target(&append.growth);
-	segment_grow(journal, key, segment, &append.growth);
+	*growth = append.growth;
 }

@@ -15,5 +15,6 @@ const Rule journal_rule = {
 	.due = journals_due,
 	.judge = journal_judge,
 	.removed = segments_removed,
+	.verify = journal_verify,
 	.forget = journal_forget,
 };

@@ -1,0 +1,245 @@
+/*
+ * explain.c
+ *		Putting the decision on each segment in words.
+ */
+#include "postgres.h"
+
+#include "core/object.h"
+#include "core/survey.h"
+#include "journal/journal.h"
+#include "journal/sweep.h"
+
+#define SEAL_HINT "Start a new segment, or call journal_seal()."
+
+/* Who keeps a segment, and what it keeps */
+typedef struct Blame
+{
+	bool has_record;
+	bool tx_is_prepared;
+	int64 record;  /* one of its live records */
+	int64 tx_pins; /* its positives that stand for unfinished transactions */
+	int64 tx;	   /* the oldest of those */
+	TimestampTz tx_since;
+	int64 root;			   /* the segment whose records keep it, in the end */
+	int64 pinned_segments; /* those whose root it is */
+	int64 pinned_bytes;
+} Blame;
+
+typedef struct Explanation
+{
+	Sweep sweep;
+	Judgement *judgement;
+	SpillArray *blames;
+} Explanation;
+
+static Blame *
+blame_on(Sweep *sweep, int64 segment)
+{
+	return sweep_element(sweep, ((Explanation *) sweep)->blames, segment);
+}
+
+static void
+note_record(Sweep *sweep, int64 record, int64 segment, int64 positives)
+{
+	Blame *blame = blame_on(sweep, segment);
+
+	if (!blame->has_record)
+		blame->record = record;
+	blame->has_record = true;
+}
+
+/* From a row of (segment, tx, since, prepared) */
+static void
+note_transaction(Sweep *sweep, const Row *row)
+{
+	Blame *blame = blame_on(sweep, row_bigint(row, 0));
+
+	if (blame->tx_pins++ > 0 && blame->tx_since <= row_time(row, 2))
+		return;
+	blame->tx = row_bigint(row, 1);
+	blame->tx_since = row_time(row, 2);
+	blame->tx_is_prepared = row_bool(row, 3);
+}
+
+static Note
+oldest_kept_target(const Sweep *sweep, const Swept *segment, int64 *id)
+{
+	Note oldest = {.place = PG_INT64_MAX};
+
+	for (int i = 0; i < segment->facts.ntargets; i++)
+	{
+		Note target = sweep_note(sweep, segment->facts.targets[i]);
+
+		if (!target.is_garbage && target.place <= oldest.place)
+		{
+			oldest = target;
+			*id = segment->facts.targets[i];
+		}
+	}
+	return oldest;
+}
+
+/* Charge a segment that only its deletes keep to the one that is to blame. */
+static void
+note_root(Sweep *sweep, const Swept *segment)
+{
+	int64 root = segment->id;
+	int64 target = 0;
+
+	if (sweep_decide(sweep, segment) == FATE_OLDER_SEGMENT)
+	{
+		Blame *blamed;
+
+		if (oldest_kept_target(sweep, segment, &target).place < segment->place)
+			root = blame_on(sweep, target)->root;
+		else
+			root = target;
+		blamed = blame_on(sweep, root);
+		blamed->pinned_segments++;
+		blamed->pinned_bytes = add_bytes(blamed->pinned_bytes, segment->bytes);
+	}
+	blame_on(sweep, segment->id)->root = root;
+}
+
+static const char *
+what_it_pins(const Blame *blame)
+{
+	if (blame->pinned_segments == 0)
+		return "";
+	return psprintf("; pins " INT64_FORMAT " segment%s (%s)",
+					blame->pinned_segments,
+					blame->pinned_segments == 1 ? "" : "s",
+					pretty_bytes(blame->pinned_bytes));
+}
+
+static List *
+live_records_holds(Sweep *sweep, const Swept *segment)
+{
+	Blame blame = *blame_on(sweep, segment->id);
+	int64 live = segment->live_positives - blame.tx_pins;
+	const char *pins = what_it_pins(&blame);
+	List *holds = NIL;
+
+	if (blame.tx_pins > 0)
+		holds =
+			add_hold(holds, .kind = "live_records",
+					 .holder = psprintf("transaction " INT64_FORMAT, blame.tx),
+					 .since = blame.tx_since,
+					 .detail =
+						 psprintf("%s, and neither committed nor rolled back%s",
+								  blame.tx_is_prepared ? "prepared" : "begun",
+								  pins),
+					 .hint = "Report its commit or rollback, or compact.");
+	if (live > 0)
+		holds = add_hold(holds, .kind = "live_records",
+						 .holder = blame.has_record ?
+									   psprintf("record " INT64_FORMAT,
+												blame.record) :
+									   sweep->journal->name,
+						 .since = segment->created_at,
+						 .detail = psprintf(INT64_FORMAT " of " INT64_FORMAT
+														 " records live%s",
+											live,
+											Min(segment->facts.positives,
+												segment->records),
+											pins),
+						 .hint = "Delete the record, or compact.");
+	if (holds == NIL)
+		holds =
+			add_hold(holds, .kind = "live_records",
+					 .holder = object_key(sweep->open_segment),
+					 .since = segment->created_at,
+					 .detail =
+						 psprintf("its last records are deleted in that open segment%s",
+								  pins),
+					 .hint = SEAL_HINT);
+	return holds;
+}
+
+static const char *
+describe_negatives(Sweep *sweep, int64 segment, int64 target, const char *key)
+{
+	const Row *negatives = result_first(
+		sweep_query(sweep,
+					"SELECT count, ends_tx FROM reclaim.journal_negative WHERE segment_id = $1 AND target_id = $2",
+					q_bigint(segment), q_bigint(target)));
+	int64 count = row_bigint(negatives, 0);
+
+	if (row_bool(negatives, 1))
+		return psprintf("ends a transaction that has records in %s", key);
+	return psprintf("deletes " INT64_FORMAT " record%s that %s adds", count,
+					count == 1 ? "" : "s", key);
+}
+
+static List *
+older_segment_hold(Sweep *sweep, const Swept *segment)
+{
+	int64 target = 0;
+	bool is_later =
+		oldest_kept_target(sweep, segment, &target).place > segment->place;
+	int64 root = blame_on(sweep, target)->root;
+	const char *key = object_key(target);
+	const char *root_key = root == target ? key : object_key(root);
+	const char *hint =
+		root_key ? psprintf("See what holds \"%s\".", root_key) : NULL;
+
+	return add_hold(NIL, .kind = "older_segment", .holder = key,
+					.since = segment->created_at,
+					.detail = describe_negatives(sweep, segment->id, target,
+												 key ? key : "it"),
+					.hint =
+						is_later ?
+							"That one was written before the delete was committed. Compact them both." :
+							hint);
+}
+
+static List *
+holds_on(Sweep *sweep, const Swept *segment)
+{
+	switch (sweep_decide(sweep, segment))
+	{
+		case FATE_OPEN:
+			return add_hold(NIL, .kind = "open",
+							.holder = sweep->journal->name,
+							.since = segment->created_at,
+							.detail = "the journal is still appending to it",
+							.hint = SEAL_HINT);
+		case FATE_LIVE_RECORDS:
+			return live_records_holds(sweep, segment);
+		case FATE_OLDER_SEGMENT:
+			return older_segment_hold(sweep, segment);
+		case FATE_GARBAGE:
+			break;
+	}
+	return NIL;
+}
+
+static void
+explain_segment(Sweep *sweep, const Swept *segment)
+{
+	Judgement *judgement = ((Explanation *) sweep)->judgement;
+
+	if (judgement->key == NULL || strcmp(judgement->key, segment->key) == 0)
+		swept_deliver(segment, judgement, holds_on(sweep, segment));
+}
+
+void
+journal_explain(const Dataset *journal, Judgement *judgement)
+{
+	Explanation explanation = {.judgement = judgement,
+							   .blames = spill_create(sizeof(Blame))};
+	Sweep *sweep = &explanation.sweep;
+
+	sweep_begin(sweep, journal);
+	sweep_shares(sweep, note_record);
+	sweep_rows(sweep,
+			   "SELECT segment_id, tx, since, prepared FROM (SELECT segment_id, tx, pins,"
+			   "  min(created_at) OVER whole AS since, bool_or(prepares) OVER whole AS prepared"
+			   "  FROM reclaim.journal_tx_part WHERE journal_id = $1"
+			   "  WINDOW whole AS (PARTITION BY tx)) part WHERE pins",
+			   note_transaction);
+	sweep_segments(sweep, note_root);
+	sweep_segments(sweep, explain_segment);
+	sweep_end(sweep);
+	spill_destroy(explanation.blames);
+}

@@ -1,0 +1,122 @@
+/*
+ * verify.c
+ *		The invariants of a journal's own tables.
+ */
+#include "postgres.h"
+
+#include "journal/journal.h"
+#include "journal/sweep.h"
+
+typedef struct Audit
+{
+	Sweep sweep;
+	ProblemFunction report;
+	void *arg;
+	SpillArray *positives; /* of each segment, that the index accounts for */
+	int64 unmatched;	   /* of those, the ones in no live segment so far */
+} Audit;
+
+/* From a row of (key, problem) */
+static void
+report_row(Sweep *sweep, const Row *row)
+{
+	const Audit *audit = (Audit *) sweep;
+
+	audit->report(row_text(row, 0), row_text(row, 1), -1, audit->arg);
+}
+
+static void
+check_rows(Sweep *sweep)
+{
+	sweep_rows(sweep,
+			   "SELECT * FROM (SELECT o.key, CASE"
+			   "  WHEN s.id IS NULL THEN 'its journal has no row for it'"
+			   "  WHEN s.sealed = (s.id IS NOT DISTINCT FROM j.open_segment)"
+			   "   THEN 'it and its journal disagree on whether it is open'"
+			   "  WHEN o.state <> 'live' THEN CASE WHEN o.condemned_at IS NOT NULL"
+			   " AND (NOT s.sealed OR s.cancelled <> s.positives)"
+			   "   THEN 'it is condemned, but has live records' END"
+			   "  WHEN s.cancelled NOT BETWEEN 0 AND s.positives OR s.live_bytes < 0"
+			   "   THEN 'more of it is cancelled than it has'"
+			   "  WHEN s.cancelled <> (SELECT coalesce(sum(count), 0) FROM reclaim.journal_negative"
+			   "    WHERE target_id = s.id AND segment_id IS DISTINCT FROM j.open_segment)"
+			   "   THEN 'the negatives against it do not add up'"
+			   "  WHEN EXISTS (SELECT FROM reclaim.journal_negative n WHERE n.target_id = s.id"
+			   "    AND (SELECT state FROM reclaim.object WHERE id = n.segment_id) IS DISTINCT FROM 'live')"
+			   "   THEN 'a segment that must outlive it is not live'"
+			   "  WHEN s.sealed AND s.cancelled = s.positives"
+			   "   AND" TARGETS(
+				   "t.state = 'live'") " = '{}'"
+									   "   AND NOT EXISTS (SELECT FROM reclaim.journal_spent"
+									   "    WHERE journal_id = $1 AND place = s.place AND segment_id = s.id)"
+									   "   THEN 'it is garbage, but no pass will look at it'"
+									   "  END AS problem"
+									   " FROM reclaim.object o LEFT JOIN reclaim.journal j ON j.id = $1"
+									   " LEFT JOIN LATERAL (SELECT * FROM reclaim.journal_segment WHERE id = o.id OFFSET 0) s ON true"
+									   " WHERE o.dataset_id = $1 OFFSET 0) checked WHERE problem IS NOT NULL",
+			   report_row);
+}
+
+static void
+count_share(Sweep *sweep, int64 record, int64 segment, int64 positives)
+{
+	Audit *audit = (Audit *) sweep;
+
+	*(int64 *) sweep_element(sweep, audit->positives, segment) += positives;
+	audit->unmatched += positives;
+}
+
+static void
+count_pin(Sweep *sweep, const Row *row)
+{
+	count_share(sweep, 0, row_bigint(row, 0), 1);
+}
+
+static void
+check_segment(Sweep *sweep, const Swept *segment)
+{
+	Audit *audit = (Audit *) sweep;
+	int64 indexed =
+		*(int64 *) sweep_element(sweep, audit->positives, segment->id);
+
+	if (indexed != segment->live_positives)
+		audit->report(segment->key,
+					  "its counts and the index of live records disagree", -1,
+					  audit->arg);
+	audit->unmatched -= indexed;
+}
+
+static void
+check_index(Audit *audit)
+{
+	Sweep *sweep = &audit->sweep;
+
+	audit->positives = spill_create(sizeof(int64));
+	sweep_shares(sweep, count_share);
+	sweep_rows(sweep,
+			   "SELECT segment_id FROM reclaim.journal_tx_part WHERE journal_id = $1 AND pins",
+			   count_pin);
+	sweep_segments(sweep, check_segment);
+	if (audit->unmatched != 0)
+		audit
+			->report(NULL,
+					 psprintf("journal \"%s\" has live records in no live segment",
+							  sweep->journal->name),
+					 -1, audit->arg);
+	spill_destroy(audit->positives);
+}
+
+void
+journal_verify(const Dataset *journal, ProblemFunction report, void *arg)
+{
+	Audit audit = {.report = report, .arg = arg};
+
+	sweep_begin(&audit.sweep, journal);
+	check_rows(&audit.sweep);
+	if (sweep_query(&audit.sweep,
+					"SELECT FROM reclaim.journal WHERE id = $1 AND style <> 'counts'",
+					q_int(journal->id))
+			->nrows > 0)
+		check_index(&audit);
+	sweep_end(&audit.sweep);
+}
