@@ -1,0 +1,275 @@
+/*
+ * ddl.c
+ *		The event trigger: renames, drops, and rows that arrive unseen.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
+#include "commands/event_trigger.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "core/schema.h"
+#include "core/step.h"
+#include "gc/ddl.h"
+#include "gc/fence.h"
+#include "gc/lookup.h"
+
+PG_FUNCTION_INFO_V1(gc_watch_ddl);
+
+/* A source, parsed before a rename so that it can be written out after it */
+typedef struct Parsed
+{
+	const Source *source;
+	Expression *expression;
+} Parsed;
+
+typedef struct Arrival
+{
+	const Dataset *collection;
+	Oid table;
+	int level;
+} Arrival;
+
+/* From the start of a rename to its end */
+static List *parsed_sources;
+
+static void
+complain(const char *key, void *arg)
+{
+	const Arrival *arrival = arg;
+
+	ereport(arrival->level, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+			errmsg("table %s refers to object \"%s\" of collection \"%s\"",
+				   table_name(arrival->table), key, arrival->collection->name),
+			errdetail("The object is being deleted."));
+}
+
+/* Voiding comes first: it stops more keys from being marked. */
+void
+rows_arrived(const Dataset *collection, const Source *source, Oid table,
+			 int level)
+{
+	const KeySet *deleting;
+
+	fences_void(collection);
+	deleting = keys_being_deleted(collection);
+	if (deleting->keys != NIL)
+		table_find_keys(collection, source, table, deleting, complain,
+						&(Arrival){collection, table, level});
+}
+
+static bool
+is_rename(const Node *statement)
+{
+	if (IsA(statement, RenameStmt))
+	{
+		const RenameStmt *rename = (const RenameStmt *) statement;
+
+		return rename->relation == NULL ||
+			   rename->renameType == OBJECT_COLUMN ||
+			   rename->renameType == OBJECT_ATTRIBUTE;
+	}
+	return IsA(statement, AlterEnumStmt) ||
+		   (IsA(statement, AlterObjectSchemaStmt) &&
+			((const AlterObjectSchemaStmt *) statement)->relation == NULL);
+}
+
+/* The lock is let go at once, or two renames would deadlock on it. */
+static void
+parse_source(void *arg)
+{
+	Parsed *parsed = arg;
+	const Source *source = parsed->source;
+	const Dataset *collection = dataset_get(source->collection);
+
+	LockRelationOid(source->table, AccessShareLock);
+	source = source_get(source->id);
+	if (collection && source && !source->dropped)
+		parsed->expression = expression_load(source->table, source->expression,
+											 collection->owner);
+	UnlockRelationOid(parsed->source->table, AccessShareLock);
+}
+
+static void
+before_rename(const Node *statement)
+{
+	MemoryContext caller = MemoryContextSwitchTo(CurTransactionContext);
+	const RenameStmt *rename = (const RenameStmt *) statement;
+	bool is_column =
+		IsA(statement, RenameStmt) && rename->renameType == OBJECT_COLUMN;
+	Oid table = is_column ? RangeVarGetRelid(rename->relation, NoLock, true) :
+							InvalidOid;
+	const List *tables =
+		table ? find_all_inheritors(table, NoLock, NULL) : NIL;
+
+	foreach_ptr(Source, source,
+				sources_from_rows(
+					query("SELECT" SOURCE_COLUMNS
+						  "FROM reclaim.gc_source s WHERE dropped IS NULL"
+						  " AND ($1 OR expression <> quote_ident(columns[1]))",
+						  q_bool(is_column))))
+	{
+		Parsed *parsed;
+
+		if (is_column && !list_member_oid(tables, source->table))
+			continue;
+		parsed = palloc0(sizeof(Parsed));
+		parsed->source = source;
+		if (!attempt_in_subtransaction(parse_source, parsed) &&
+			parsed->expression)
+			parsed_sources = lappend(parsed_sources, parsed);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+after_rename(void)
+{
+	const List *sources = parsed_sources;
+
+	parsed_sources = NIL;
+	foreach_ptr(Parsed, parsed, sources)
+	{
+		Oid table = parsed->source->table;
+
+		if (query("UPDATE reclaim.gc_source SET expression = $2, columns = $3"
+				  " WHERE id = $1 AND expression <> $2",
+				  q_int(parsed->source->id),
+				  q_text(expression_text(parsed->expression, table)),
+				  expression_columns(parsed->expression, table))
+				->processed > 0)
+			sources_invalidate();
+	}
+}
+
+static void
+after_drop(void)
+{
+	if (query(
+			"UPDATE reclaim.gc_source s SET dropped_at = now(),"
+			"  dropped = d.object_identity, tbl = CASE WHEN d.objsubid > 0 THEN tbl END"
+			" FROM pg_event_trigger_dropped_objects() d"
+			" WHERE d.classid = 'pg_class'::regclass AND s.tbl = d.objid::regclass"
+			"  AND (d.objsubid = 0 OR d.address_names[3] = ANY (s.columns))")
+			->processed > 0)
+		sources_invalidate();
+}
+
+/* Rows that came in with a table, or that a rewrite changed */
+static void
+note_arrival(Oid table, bool is_newcomer)
+{
+	foreach_ptr(Source, source, sources_above(table))
+	{
+		const Dataset *collection = dataset_get(source->collection);
+
+		if (collection == NULL)
+			continue;
+		if (is_newcomer)
+			source_watch(source, table);
+		rows_arrived(collection, source, table, ERROR);
+	}
+}
+
+static void
+after_alter(Oid table, const AlterTableStmt *statement)
+{
+	foreach_ptr(Source, source, sources_above(table))
+	{
+		const Dataset *collection = dataset_get(source->collection);
+
+		if (collection)
+			fences_void(collection);
+	}
+
+	foreach_ptr(AlterTableCmd, command, statement->cmds)
+		switch (command->subtype)
+		{
+			case AT_AttachPartition:
+				note_arrival(RangeVarGetRelid(castNode(PartitionCmd,
+													   command->def)
+												  ->name,
+											  NoLock, false),
+							 true);
+				break;
+			case AT_AddInherit:
+				note_arrival(table, true);
+				break;
+			case AT_AlterColumnType:
+#if PG_VERSION_NUM >= 170000
+			case AT_SetExpression:
+#endif
+				foreach_oid(each, find_all_inheritors(table, NoLock, NULL))
+					note_arrival(each, false);
+				break;
+			default:
+				break;
+		}
+}
+
+static void
+after_command(const Node *statement)
+{
+	foreach_row(row,
+				query("SELECT DISTINCT objid, command_tag = 'CREATE TABLE'"
+					  " FROM pg_event_trigger_ddl_commands()"
+					  " WHERE object_type = 'table'"))
+	{
+		Oid table = row_oid(row, 0);
+
+		if (row_bool(row, 1))
+		{
+			foreach_ptr(Source, source, sources_above(table))
+				source_watch(source, table);
+		}
+		else if (IsA(statement, AlterTableStmt))
+			after_alter(table, (const AlterTableStmt *) statement);
+	}
+}
+
+/* Our own scripts, and a schema under another name, must not trip us up. */
+static bool
+has_work(void)
+{
+	return !IsBinaryUpgrade &&
+		   !(creating_extension &&
+			 CurrentExtensionObject ==
+				 get_extension_oid(EXTENSION_NAME, true)) &&
+		   OidIsValid(get_relname_relid("gc_source",
+										get_namespace_oid("reclaim", true))) &&
+		   query_row("SELECT FROM reclaim.gc_source WHERE id > 0 LIMIT 1");
+}
+
+Datum
+gc_watch_ddl(PG_FUNCTION_ARGS)
+{
+	const EventTriggerData *event = (EventTriggerData *) fcinfo->context;
+	bool is_start;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR,
+				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("gc_watch_ddl() is only for event triggers"));
+
+	/* A rename that failed has left its list behind. */
+	is_start = strcmp(event->event, "ddl_command_start") == 0;
+	if (is_start)
+		parsed_sources = NIL;
+	if ((is_start && !is_rename(event->parsetree)) || !has_work())
+		PG_RETURN_VOID();
+
+	if (is_start)
+		before_rename(event->parsetree);
+	else if (strcmp(event->event, "sql_drop") == 0)
+		after_drop();
+	else if (is_rename(event->parsetree))
+		after_rename();
+	else
+		after_command(event->parsetree);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,14 @@
+/*
+ * ddl.h
+ *		Rows that come under a source without its trigger firing.
+ */
+#ifndef RECLAIM_GC_DDL_H
+#define RECLAIM_GC_DDL_H
+
+#include "gc/source.h"
+
+/* Void the fences, and report at "level" the rows that name a deleting key. */
+extern void rows_arrived(const Dataset *collection, const Source *source,
+						 Oid table, int level);
+
+#endif

@@ -1,0 +1,207 @@
+/*
+ * examine.c
+ *		The last look for references, and the decision to mark.
+ *
+ * By the time of the look, each writer that could have missed a key's fence
+ *has ended.  A later one locks the fence and queues the key.  So a key that
+ * nothing held then, whose fence we have locked, and that is not in the queue,
+ * has no reference and will get none.
+ */
+#include "postgres.h"
+
+#include "core/step.h"
+#include "gc/barrier.h"
+#include "gc/fence.h"
+#include "gc/gc.h"
+#include "gc/trace.h"
+
+/* The note on each Removal that was examined */
+typedef struct Examination
+{
+	const Dataset *collection;
+	Pass *pass;
+	Trace *trace;
+} Examination;
+
+static KeySet *
+keys_of(const List *removals)
+{
+	KeySet *set = keyset_create();
+
+	foreach_ptr(Removal, removal, removals)
+		keyset_add(set, removal->key);
+	return set;
+}
+
+typedef struct Companions
+{
+	Inquiry inquiry;
+	KeySet *batch;
+	List *keys;
+} Companions;
+
+static void
+find_companions(void *arg)
+{
+	Companions *search = arg;
+
+	foreach_ptr(Answer, ancestor,
+				inquire(&search->inquiry, ASK_ANCESTORS, search->batch->keys))
+		if (!keyset_find(search->batch, ancestor->key))
+			search->keys =
+				lappend(search->keys,
+						keyset_add(search->batch, ancestor->key)->text);
+}
+
+/* An error is left for the examination to meet, and to lay at the right door. */
+List *
+collection_companions(const Dataset *collection, List *removals)
+{
+	Companions search = {{collection, true}, keys_of(removals)};
+
+	return attempt_in_subtransaction(find_companions, &search) ? NIL :
+																 search.keys;
+}
+
+static void
+renew_fences(void *arg)
+{
+	fences_renew(((Examination *) arg)->collection);
+}
+
+static void
+look(void *arg)
+{
+	const Examination *examination = arg;
+	const Dataset *collection = examination->collection;
+	Trace *trace = examination->trace;
+	const KeySet *queued;
+	List *held = NIL;
+
+	trace_run(trace);
+
+	/* Only the judge lifts fences. */
+	foreach_ptr(Key, key, trace->set->keys)
+		if (key->is_subject && key->origin)
+			held = lappend(held, key);
+	queued = queue_find(collection, held);
+	foreach_ptr(Key, key, held)
+		if (!keyset_find(queued, key->text))
+			queue_add(collection, list_make1(key));
+	examination->pass->progress |= held && examination->pass->apply_rules;
+
+	/* What is condemned and not going with this batch may yet be rescued. */
+	foreach_ptr(Key, key, trace->set->keys)
+		if (!key->is_subject && key->fence == FENCE_CONDEMNED)
+			trace_hold(key);
+}
+
+/* Make subjects of those whose fences no open writer can have missed. */
+static void
+wait_for_writers(const Examination *examination, const List *removals)
+{
+	FullTransactionId newest = InvalidFullTransactionId;
+	FullTransactionId settled;
+
+	foreach_ptr(Removal, removal, removals)
+		if (!removal->is_deleting)
+			newest = FullTransactionIdNewer(newest, removal->condemned_xid);
+	if (!FullTransactionIdIsValid(newest))
+		return;
+
+	settled = barrier_wait(examination->collection, newest);
+	foreach_ptr(Removal, removal, removals)
+	{
+		Key *key;
+
+		if (removal->is_deleting)
+			continue;
+		if (!FullTransactionIdPrecedes(removal->condemned_xid, settled))
+		{
+			examination->pass->waiting = true;
+			continue;
+		}
+		key = trace_add(examination->trace, removal->key);
+		key->fence = FENCE_CONDEMNED;
+		key->was_looked_up = true;
+	}
+}
+
+void
+collection_examine(const Dataset *collection, List *removals, Pass *pass)
+{
+	Examination *examination = palloc(sizeof(Examination));
+	Trace *trace = trace_begin(collection, true);
+
+	*examination = (Examination){collection, pass, trace};
+	wait_for_writers(examination, removals);
+	if (trace->set->keys != NIL)
+	{
+		step_run(renew_fences, examination);
+		step_run(look, examination);
+	}
+
+	foreach_ptr(Removal, removal, removals)
+	{
+		const Key *key = keyset_find(trace->set, removal->key);
+
+		removal->note = examination;
+		removal->spared |=
+			!removal->is_deleting && (!key || !key->is_subject || key->origin);
+	}
+}
+
+/* A subject that does not go after all keeps all that it links to. */
+void
+collection_confirm(const Dataset *collection, List *removals)
+{
+	const Examination *examination = ((Removal *) linitial(removals))->note;
+	const KeySet *examined = examination->trace->set;
+	const KeySet *locked = keys_of(removals);
+	bool fences_are_sound = fences_stand(collection);
+	const KeySet *queued = queue_find(collection, locked->keys);
+
+	examination->pass->waiting |= !fences_are_sound;
+	examination->pass->progress |=
+		queued->keys && examination->pass->apply_rules;
+	foreach_ptr(Key, key, examined->keys)
+		if (key->is_subject &&
+			(!fences_are_sound || !keyset_find(locked, key->text) ||
+			 keyset_find(queued, key->text)))
+			trace_hold(key);
+	foreach_ptr(Removal, removal, removals)
+		removal->spared |= keyset_find(examined, removal->key)->origin != NULL;
+}
+
+bool
+links_remove(const Dataset *collection, const List *gone)
+{
+	QueryArg id = q_int(collection->id);
+	QueryArg keys;
+
+	if (!query_row("SELECT FROM reclaim.gc_link WHERE collection_id = $1 LIMIT 1",
+				   id))
+		return false;
+	keys = q_keys(gone);
+	query("DELETE FROM reclaim.gc_link WHERE ctid = ANY (ARRAY("
+		  " SELECT l.ctid FROM unnest($2) k, LATERAL (SELECT ctid FROM reclaim.gc_link"
+		  "  WHERE collection_id = $1 AND to_key = k OFFSET 0) l))",
+		  id, keys);
+	return row_bool(query_row("WITH cut AS (DELETE FROM reclaim.gc_link"
+							  "  WHERE collection_id = $1 AND from_key = ANY ($2) RETURNING to_key),"
+							  " queued AS (INSERT INTO reclaim.gc_queue SELECT $1, to_key FROM cut"
+							  "  WHERE NOT EXISTS (SELECT FROM reclaim.object"
+							  "   WHERE store_id = $3 AND key = to_key AND state <> 'live'))"
+							  " SELECT EXISTS (SELECT FROM cut)",
+							  id, keys,
+							  q_int(collection->store ? collection->store->id :
+														0)),
+					0);
+}
+
+bool
+collection_removed(const Dataset *collection, List *removals)
+{
+	return links_remove(collection, keys_of(removals)->keys) ||
+		   setting_text(&collection->settings, "parent_key") != NULL;
+}

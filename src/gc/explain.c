@@ -1,0 +1,292 @@
+/*
+ * explain.c
+ *		Naming the table, alias, session or chain that holds a key.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "core/failure.h"
+#include "core/step.h"
+#include "gc/barrier.h"
+#include "gc/fence.h"
+#include "gc/gc.h"
+#include "gc/session.h"
+#include "gc/source.h"
+#include "gc/trace.h"
+
+#define EXPLAIN_BATCH 5000
+
+/* Of a chain, only the start and this many keys at the end are shown. */
+#define SHOWN_LINKS 6
+
+typedef struct RemovalHolds
+{
+	const Dataset *collection;
+	const char *key;
+	List *holds;
+} RemovalHolds;
+
+static char *
+describe(const Answer *reference)
+{
+	const char *noun =
+		strcmp(reference->kind, "row") == 0 ? "table" : reference->kind;
+
+	return psprintf("%s %s%s%s", noun, reference->holder,
+					reference->node ? " on node " : "",
+					reference->node ? reference->node : "");
+}
+
+static bool
+is_link(const Answer *reference)
+{
+	return strcmp(reference->kind, "link") == 0;
+}
+
+/* "table docs -> a -> b -> key", where "b" is the source */
+static char *
+chain(const Key *source, const Key *key)
+{
+	char *text = key->text;
+	const Key *each = source;
+
+	if (source->origin == NULL)
+		return psprintf("%s -> %s, and %s", source->text, key->text,
+						source->fence == FENCE_CONDEMNED ?
+							"the source is only condemned" :
+							"the source was never condemned");
+	for (int i = 0; each && i < SHOWN_LINKS; i++, each = each->held_by)
+		text = psprintf("%s -> %s", each->text, text);
+	if (each)
+		text = psprintf("%s -> %s%s", source->origin->text,
+						each->held_by ? "... -> " : "", text);
+	foreach_ptr(Answer, root, source->origin->references)
+		if (!is_link(root))
+			return psprintf("%s -> %s", describe(root), text);
+	return text;
+}
+
+static List *
+add_root_hold(List *holds, const Answer *root)
+{
+	Hold hold = {root->kind, root->holder, root->since, root->detail};
+
+	if (strcmp(root->kind, "row") == 0)
+	{
+		hold.detail = psprintf(INT64_FORMAT " %s in %s", root->count,
+							   root->count == 1 ? "reference" : "references",
+							   root->detail);
+		hold.hint = "Delete the rows, or change them.";
+	}
+	else if (strcmp(root->kind, "alias") == 0)
+		hold.hint = "Remove it with gc_unalias().";
+	else
+		hold.hint = "Call gc_session_close(), or wait for it to expire.";
+
+	if (root->node)
+		hold.detail =
+			psprintf("on node %s%s%s", root->node, hold.detail ? ": " : "",
+					 hold.detail ? hold.detail : "");
+	return append_hold(holds, &hold);
+}
+
+static List *
+holds_on(const Trace *trace, const Key *key)
+{
+	List *holds = NIL;
+
+	foreach_ptr(Answer, reference, key->references)
+	{
+		const Key *source = keyset_find(trace->set, reference->holder);
+
+		if (!is_link(reference))
+			holds = add_root_hold(holds, reference);
+		else if (source && source != key && source->fence != FENCE_DELETING)
+			holds =
+				add_hold(holds, .kind = "link", .holder = source->text,
+						 .detail = chain(source, key),
+						 .hint =
+							 "Let go of the chain's start, or call gc_unlink().");
+	}
+	if (key->parent &&
+		(key->parent->origin || key->parent->fence == FENCE_CONDEMNED))
+		holds =
+			add_hold(holds, .kind = "link", .holder = key->parent->text,
+					 .detail = chain(key->parent, key),
+					 .hint = "By parent_key, it lives as long as its parent.");
+	return holds;
+}
+
+/* Find all that leads to the subjects, and who names them and those starts. */
+static void
+trace_references(Trace *trace)
+{
+	KeySet *asked = keyset_create();
+	const List *subjects = trace_subjects(trace);
+
+	trace_add_ancestors(trace);
+	trace_run(trace);
+	foreach_ptr(Key, key, subjects)
+		keyset_add(asked, key->text);
+	foreach_ptr(Key, key, trace->set->keys)
+		if (key->is_rooted)
+			keyset_add(asked, key->text);
+
+	foreach_ptr(Answer, reference,
+				inquire(&trace->inquiry, ASK_REFERENCES, asked->keys))
+	{
+		Key *key = keyset_add(trace->set, reference->key);
+
+		key->references = lappend(key->references, reference);
+	}
+}
+
+/* What the next pass will make of those that are queued */
+static Trace *
+trace_losses(const Dataset *collection, const List *keys)
+{
+	Trace *trace = trace_begin(collection, false);
+
+	foreach_ptr(Key, key, queue_find(collection, keys)->keys)
+		trace_add(trace, key->text);
+	trace_add_descendants(trace);
+	trace_run(trace);
+	return trace;
+}
+
+static void
+explain_keys(const Dataset *collection, const List *keys, Judgement *judgement)
+{
+	List *problems = collection_problems(collection);
+	Trace *trace = trace_begin(collection, false);
+	const Trace *losses;
+
+	if (problems != NIL)
+	{
+		foreach_ptr(Key, key, keys)
+			judgement_deliver(judgement,
+							  &(Verdict){.key = key->text, .holds = problems});
+		return;
+	}
+
+	foreach_ptr(Key, key, keys)
+		trace_add(trace, key->text);
+	trace_references(trace);
+	losses = trace_losses(collection, keys);
+	foreach_ptr(Key, key, keys)
+	{
+		const Key *lost = keyset_find(losses->set, key->text);
+		Verdict verdict = {.key = key->text};
+
+		if (!lost || !lost->is_subject || lost->origin)
+		{
+			verdict.holds =
+				holds_on(trace, keyset_find(trace->set, key->text));
+			if (verdict.holds == NIL)
+				continue;
+		}
+		judgement_deliver(judgement, &verdict);
+	}
+}
+
+/* Without a key: those that our own tables name.  Rows alone name too many. */
+void
+collection_explain(const Dataset *collection, Judgement *judgement)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext memory = AllocSetContextCreate(caller, "pg_reclaim trace",
+												 ALLOCSET_DEFAULT_SIZES);
+	QueryScan *known;
+	const Row *row;
+
+	if (judgement->key)
+	{
+		explain_keys(collection,
+					 list_make1(keyset_add(keyset_create(), judgement->key)),
+					 judgement);
+		return;
+	}
+
+	known =
+		query_scan("SELECT DISTINCT key FROM (SELECT key FROM reclaim.gc_queue"
+				   "   WHERE collection_id = $1 AND key > ''"
+				   "  UNION ALL SELECT key FROM reclaim.gc_alias WHERE collection_id = $1"
+				   "  UNION ALL SELECT key FROM reclaim.gc_hold WHERE collection_id = $1"
+				   "  UNION ALL SELECT unnest(ARRAY[from_key, to_key]) FROM reclaim.gc_link"
+				   "   WHERE collection_id = $1"
+				   "  UNION ALL SELECT key FROM reclaim.object WHERE dataset_id = $1) known"
+				   " WHERE NOT EXISTS (SELECT FROM reclaim.object o"
+				   "  WHERE o.store_id = $2 AND o.key = known.key AND o.state <> 'live')"
+				   " ORDER BY key",
+				   q_int(collection->id), q_int(collection->store->id));
+	MemoryContextSwitchTo(memory);
+	do
+	{
+		KeySet *batch = keyset_create();
+
+		while ((row = query_scan_next(known)) != NULL &&
+			   keyset_add(batch, row_text(row, 0)) &&
+			   list_length(batch->keys) < EXPLAIN_BATCH)
+			;
+		explain_keys(collection, batch->keys, judgement);
+		MemoryContextReset(memory);
+	} while (row != NULL);
+	MemoryContextSwitchTo(caller);
+	query_scan_close(known);
+}
+
+static void
+find_removal_holds(void *arg)
+{
+	RemovalHolds *search = arg;
+	Trace *trace = trace_begin(search->collection, false);
+	const Key *key = trace_add(trace, search->key);
+	bool is_queued =
+		queue_find(search->collection, trace->set->keys)->keys != NIL;
+
+	/*
+	 * There may be millions of condemned keys.  Unless one was rescued, only
+	 * its links are looked up.
+	 */
+	if (is_queued)
+	{
+		if (collection_problems(search->collection) != NIL)
+			return;
+		trace_references(trace);
+		search->holds = holds_on(trace, key);
+		return;
+	}
+	foreach_row(row,
+				query("SELECT l.from_key FROM reclaim.gc_link l"
+					  " WHERE l.collection_id = $1 AND l.to_key = $2 AND l.from_key <> $2"
+					  "  AND NOT EXISTS (SELECT FROM reclaim.object WHERE store_id = $3"
+					  "   AND key = l.from_key AND state = 'deleting') ORDER BY 1",
+					  q_int(search->collection->id), q_text(search->key),
+					  q_int(search->collection->store->id)))
+		search->holds =
+			add_hold(search->holds, .kind = "link", .holder = row_text(row, 0),
+					 .detail =
+						 "it goes together with that object, or after it");
+}
+
+List *
+collection_explain_removal(const Dataset *collection, const Removal *removal)
+{
+	RemovalHolds search = {collection, removal->key};
+	const ErrorData *error;
+	const Hold *writer;
+
+	if (removal->is_deleting)
+		return NIL;
+	error = attempt_in_subtransaction(find_removal_holds, &search);
+	if (error)
+		return add_hold(NIL, .kind = "error", .holder = collection->name,
+						.detail = failure_text(error), .hint = error->hint);
+
+	writer = removal->condemned_at + collection->store->grace <=
+					 GetCurrentTimestamp() ?
+				 barrier_hold(collection, removal->condemned_xid) :
+				 NULL;
+	return writer ? append_hold(search.holds, writer) : search.holds;
+}

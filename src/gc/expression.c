@@ -1,0 +1,379 @@
+/*
+ * expression.c
+ *		A column or an expression that gives keys.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "access/relation.h"
+#include "access/sysattr.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_expr.h"
+#include "parser/parse_relation.h"
+#include "parser/parser.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/array.h"
+#include "utils/fmgroids.h"
+#include "utils/jsonb.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+#include "utils/uuid.h"
+
+#include "core/schema.h"
+#include "gc/expression.h"
+
+#define MAX_EXPRESSION_BYTES 4096
+
+/* One call to be made as another role */
+typedef struct Call
+{
+	Oid table;
+	char *text;
+	Expression *expression;
+} Call;
+
+static Node *
+parse_raw(const char *text)
+{
+	const RawStmt *raw;
+	const SelectStmt *select;
+	const ResTarget *target;
+
+	if (strlen(text) > MAX_EXPRESSION_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("an expression may have at most %d bytes",
+					   MAX_EXPRESSION_BYTES));
+	raw = linitial(raw_parser(text, RAW_PARSE_PLPGSQL_EXPR));
+	select = castNode(SelectStmt, raw->stmt);
+	target = select->targetList ? linitial(select->targetList) : NULL;
+	if (list_length(select->targetList) != 1 || target->name ||
+		select->distinctClause || select->fromClause || select->whereClause ||
+		select->groupClause || select->havingClause || select->windowClause ||
+		select->sortClause || select->limitCount || select->limitOffset ||
+		select->lockingClause)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("\"%s\" is not a column or a single expression", text));
+	return target->val;
+}
+
+/* A position in an error is one in the expression, not in the user's query. */
+static void
+point_at_expression(void *text)
+{
+	int position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(text);
+	}
+}
+
+static Node *
+analyze(Relation table, const char *text)
+{
+	ErrorContextCallback context = {error_context_stack, point_at_expression,
+									unconstify(char *, text)};
+	ParseState *parser = make_parsestate(NULL);
+	Node *tree;
+
+	error_context_stack = &context;
+	parser->p_sourcetext = text;
+	addNSItemToQuery(parser,
+					 addRangeTableEntryForRelation(parser, table,
+												   AccessShareLock, NULL,
+												   false, true),
+					 false, true, true);
+	tree = transformExpr(parser, parse_raw(text), EXPR_KIND_INDEX_EXPRESSION);
+	assign_expr_collations(parser, tree);
+	free_parsestate(parser);
+	error_context_stack = context.previous;
+	return tree;
+}
+
+static KeyType
+key_type(Oid declared)
+{
+	Oid base = getBaseType(declared);
+	Oid element = get_element_type(base);
+	KeyType type = {OidIsValid(element) ? getBaseType(element) : base,
+					OidIsValid(element)};
+
+	switch (type.element)
+	{
+		case TEXTOID:
+		case VARCHAROID:
+		case UUIDOID:
+		case OIDOID:
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case JSONBOID:
+			return type;
+		default:
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("type %s cannot give keys",
+						   format_type_be(declared)),
+					errhint(
+						"Use text, varchar, uuid, oid, an integer type or jsonb, or an array of one. A cast will do."));
+	}
+}
+
+static bool
+is_wild_function(Oid function, void *context)
+{
+	switch (function)
+	{
+		case F_JSONB_OBJECT_FIELD:
+		case F_JSONB_OBJECT_FIELD_TEXT:
+		case F_JSONB_ARRAY_ELEMENT:
+		case F_JSONB_ARRAY_ELEMENT_TEXT:
+		case F_JSONB_EXTRACT_PATH:
+		case F_JSONB_EXTRACT_PATH_TEXT:
+		case F_TEXTCAT:
+		case F_TEXTIN:
+		case F_UUID_OUT:
+		case F_INT4OUT:
+		case F_INT8OUT:
+			return false;
+		default:
+			return true;
+	}
+}
+
+static bool
+is_wild(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_List:
+		case T_Var:
+		case T_Const:
+		case T_RelabelType:
+		case T_CoalesceExpr:
+		case T_OpExpr:
+		case T_FuncExpr:
+		case T_CoerceViaIO:
+			return check_functions_in_node(node, is_wild_function, NULL) ||
+				   expression_tree_walker(node, is_wild, NULL);
+		default:
+			return true;
+	}
+}
+
+static List *
+columns_read(Node *tree)
+{
+	Bitmapset *columns = NULL;
+	List *attnums = NIL;
+
+	pull_varattnos(tree, 1, &columns);
+	for (int i = bms_next_member(columns, -1); i >= 0;
+		 i = bms_next_member(columns, i))
+		attnums = lappend_int(attnums, i + FirstLowInvalidHeapAttributeNumber);
+	return attnums;
+}
+
+static Expression *
+compile(Oid relation, const char *text)
+{
+	Relation table = relation_open(relation, NoLock);
+	Expression *expression = palloc(sizeof(Expression));
+	Node *tree = expression->tree = analyze(table, text);
+	const List *named = columns_read(tree);
+
+	if (named == NIL || linitial_int(named) <= 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				errmsg("expression \"%s\" must read ordinary columns", text));
+#if PG_VERSION_NUM >= 180000
+	tree = expand_generated_columns_in_expr(copyObject(tree), table, 1);
+#endif
+	relation_close(table, NoLock);
+
+	expression->type = key_type(exprType(tree));
+	expression->planned = expression_planner((Expr *) copyObject(tree));
+	if (contain_mutable_functions((Node *) expression->planned))
+		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				errmsg("expression \"%s\" is not immutable", text),
+				errdetail(
+					"A row must give the same keys whenever it is read."));
+	expression->attnums = columns_read(tree);
+	expression->is_tame = !is_wild((Node *) expression->planned, NULL);
+	return expression;
+}
+
+Expression *
+expression_from_user(Oid table, const char *text)
+{
+	bool is_column = strlen(text) < NAMEDATALEN && get_attnum(table, text) > 0;
+
+	return compile(table, is_column ? quote_identifier(text) : text);
+}
+
+static void
+load(void *arg)
+{
+	Call *call = arg;
+
+	call->expression = compile(call->table, call->text);
+}
+
+Expression *
+expression_load(Oid table, const char *text, Oid owner)
+{
+	Call call = {table, unconstify(char *, text)};
+
+	call_as(owner, load, &call);
+	return call.expression;
+}
+
+static void
+deparse(void *arg)
+{
+	Call *call = arg;
+	bool quote_all = quote_all_identifiers;
+
+	quote_all_identifiers = false;
+	PG_TRY();
+	{
+		call->text = deparse_expression(call->expression->tree,
+										deparse_context_for("t", call->table),
+										false, false);
+	}
+	PG_FINALLY();
+	{
+		quote_all_identifiers = quote_all;
+	}
+	PG_END_TRY();
+}
+
+char *
+expression_text(const Expression *expression, Oid table)
+{
+	Call call = {table, NULL, unconstify(Expression *, expression)};
+
+	call_as(schema_owner(), deparse, &call);
+	return call.text;
+}
+
+QueryArg
+expression_columns(const Expression *expression, Oid table)
+{
+	KeySet *names = keyset_create();
+
+	foreach_int(attnum, columns_read(expression->tree))
+		keyset_add(names, get_attname(table, (AttrNumber) attnum, false));
+	return q_keys(names->keys);
+}
+
+/* Every string and number in it, at any depth: in doubt, keep. */
+static void
+jsonb_keys(Jsonb *document, KeyFunction report, void *arg)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&document->root);
+	JsonbIteratorToken token;
+	JsonbValue value;
+
+	while ((token = JsonbIteratorNext(&iterator, &value, false)) != WJB_DONE)
+	{
+		if (token != WJB_ELEM && token != WJB_VALUE)
+			continue;
+		if (value.type == jbvString && value.val.string.len > 0)
+			report(pnstrdup(value.val.string.val, value.val.string.len), arg);
+		else if (value.type == jbvNumeric)
+			report(numeric_normalize(value.val.numeric), arg);
+	}
+}
+
+static void
+scalar_keys(Oid type, Datum value, KeyFunction report, void *arg)
+{
+	char digits[MAXINT8LEN + 1];
+	const char *key = digits;
+
+	if (type == JSONBOID)
+	{
+		jsonb_keys(DatumGetJsonbP(value), report, arg);
+		return;
+	}
+	if (type == UUIDOID)
+		key = DatumGetCString(DirectFunctionCall1(uuid_out, value));
+	else if (type == TEXTOID || type == VARCHAROID)
+		key = TextDatumGetCString(value);
+	else
+		pg_lltoa(type == INT8OID ? DatumGetInt64(value) :
+				 type == INT4OID ? DatumGetInt32(value) :
+				 type == INT2OID ? DatumGetInt16(value) :
+								   (int64) DatumGetObjectId(value),
+				 digits);
+
+	/* OID 0 is how an application says "no large object". */
+	if (key[0] != '\0' && !(type == OIDOID && key[0] == '0'))
+		report(key, arg);
+}
+
+void
+value_keys(KeyType type, Datum value, KeyFunction report, void *arg)
+{
+	ArrayIterator elements;
+	bool isnull;
+
+	if (!type.is_array)
+	{
+		scalar_keys(type.element, value, report, arg);
+		return;
+	}
+	elements = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
+	while (array_iterate(elements, &value, &isnull))
+		if (!isnull)
+			scalar_keys(type.element, value, report, arg);
+}
+
+static bool
+is_integer_between(const char *key, int64 least, int64 most)
+{
+	char digits[MAXINT8LEN + 1];
+	int64 value = strtoll(key, NULL, 10);
+
+	pg_lltoa(value, digits);
+	return strcmp(digits, key) == 0 && value >= least && value <= most;
+}
+
+static bool
+is_uuid(const char *key)
+{
+	static const char pattern[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+
+	if (strlen(key) != strlen(pattern))
+		return false;
+	for (int i = 0; pattern[i]; i++)
+		if (!strchr(pattern[i] == '-' ? "-" : "0123456789abcdef", key[i]))
+			return false;
+	return true;
+}
+
+bool
+type_can_give(KeyType type, const char *key)
+{
+	switch (type.element)
+	{
+		case UUIDOID:
+			return is_uuid(key);
+		case OIDOID:
+			return is_integer_between(key, 1, OID_MAX);
+		case INT2OID:
+			return is_integer_between(key, PG_INT16_MIN, PG_INT16_MAX);
+		case INT4OID:
+			return is_integer_between(key, PG_INT32_MIN, PG_INT32_MAX);
+		case INT8OID:
+			return is_integer_between(key, PG_INT64_MIN, PG_INT64_MAX);
+		default:
+			return true;
+	}
+}

@@ -1,0 +1,376 @@
+/*
+ * fence.c
+ *		The writers' side of the protocol, and the queue that they write to.
+ *
+ * A writer has its xid before it reads the fences, and reads them in the latest
+ * snapshot.  So either it sees a fence, or the purge waits for it to end.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "lib/bloomfilter.h"
+#include "utils/lsyscache.h"
+
+#include "core/object.h"
+#include "core/schema.h"
+#include "core/table.h"
+#include "core/wake.h"
+#include "gc/fence.h"
+#include "gc/gc.h"
+#include "pg_reclaim.h"
+
+/*
+ * A statement that has looked up this many keys tries to read all the fences
+ * into a filter, and again at four times as many.  It gives up when there are
+ * more than reading is worth.
+ */
+#define FIRST_FILTER_AT 128
+#define FENCES_PER_LOOKUP 8
+#define MAX_FILTER_KB (16 * 1024)
+
+/* A table with an index on (id, key) */
+typedef struct KeyTable
+{
+	const char *name;
+	const char *index;
+} KeyTable;
+
+static const KeyTable objects = {"object", "object_by_key"};
+static const KeyTable history = {"deletion", "deletion_by_key"};
+static const KeyTable node_fences = {"gc_fence", "gc_fence_pkey"};
+
+struct Writer
+{
+	const Dataset *collection;
+	const KeyTable *fences;
+	Datum id; /* in that table */
+	MemoryContext memory;
+	int64 lookups;
+	int64 filter_at;
+	bool has_filter;
+	bloom_filter *filter; /* NULL: it is empty */
+};
+
+/* The columns of reclaim.gc_queue */
+enum
+{
+	QUEUE_COLLECTION,
+	QUEUE_KEY,
+};
+
+Writer *
+writer_begin(const Dataset *collection)
+{
+	const Store *store = collection->store;
+	Writer *writer = palloc(sizeof(Writer));
+
+	lock_take(LOCK_GC_CHANGE, collection->id, ShareLock);
+	(void) GetCurrentTransactionId();
+	*writer = (Writer){collection, store ? &objects : &node_fences,
+					   Int32GetDatum(store ? store->id : collection->id),
+					   CurrentMemoryContext, .filter_at = FIRST_FILTER_AT};
+	return writer;
+}
+
+bool
+is_valid_key(const Dataset *collection, const char *key)
+{
+	if (collection->store)
+		return store_key_problem(collection->store, key) == NULL;
+	return key[0] != '\0' && strlen(key) <= MAX_KEY_BYTES;
+}
+
+static char *
+checked_key(const Dataset *collection, char *key)
+{
+	if (collection->store)
+		store_check_key(collection->store, key);
+	else if (!is_valid_key(collection, key))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a key must have between 1 and %d bytes",
+					   MAX_KEY_BYTES));
+	return key;
+}
+
+char *
+arg_key(const Dataset *collection, FunctionCallInfo fcinfo, int n,
+		const char *what)
+{
+	return checked_key(collection, arg_text(fcinfo, n, what));
+}
+
+List *
+arg_keys(const Dataset *collection, FunctionCallInfo fcinfo, int n,
+		 const char *what)
+{
+	ArrayArg array = arg_array(fcinfo, n, what);
+	KeySet *set = keyset_create();
+
+	for (int i = 0; i < array.count; i++)
+		keyset_add(set, checked_key(collection,
+									TextDatumGetCString(array.values[i])));
+	return set->keys;
+}
+
+static int
+column_of(const KeyTable *table, const char *name)
+{
+	return get_attnum(schema_relation(table->name), name) - 1;
+}
+
+static Fence
+fence_of(const char *state)
+{
+	return strcmp(state, "condemned") == 0 ? FENCE_CONDEMNED :
+		   strcmp(state, "deleting") == 0  ? FENCE_DELETING :
+		   strcmp(state, "deleted") == 0   ? FENCE_DELETED :
+											 FENCE_NONE;
+}
+
+/* Returns false if the table has more keys than the budget. */
+static bool
+fill_filter(Writer *writer, const KeyTable *from, int64 *budget)
+{
+	Table *table = table_begin(from->name, from->index, false);
+	int column = column_of(from, "key");
+	const Row *row;
+
+	table_seek(table, TABLE_KEY(writer->id));
+	while ((row = table_next(table)) != NULL && --*budget >= 0)
+	{
+		char *key = row_text(row, column);
+
+		if (writer->filter == NULL)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(writer->memory);
+
+			writer->filter = bloom_create(*budget + 1, MAX_FILTER_KB, 0);
+			MemoryContextSwitchTo(caller);
+		}
+		bloom_add_element(writer->filter, (unsigned char *) key, strlen(key));
+		pfree(key);
+	}
+	table_finish(table);
+	return *budget >= 0;
+}
+
+/*
+ * The filter stays true for the transaction: a later fence waits for us.  An
+ * object moves from the fences to the history, so they are read in that order.
+ */
+static void
+try_filter(Writer *writer)
+{
+	int64 budget = writer->lookups * FENCES_PER_LOOKUP;
+
+	writer->has_filter =
+		fill_filter(writer, writer->fences, &budget) &&
+		(!writer->collection->store || fill_filter(writer, &history, &budget));
+	if (!writer->has_filter && writer->filter)
+	{
+		bloom_free(writer->filter);
+		writer->filter = NULL;
+	}
+	writer->filter_at *= 4;
+}
+
+static bool
+is_surely_unfenced(Writer *writer, const char *key)
+{
+	if (!writer->has_filter && ++writer->lookups == writer->filter_at)
+		try_filter(writer);
+	return writer->has_filter &&
+		   (writer->filter == NULL ||
+			bloom_lacks_element(writer->filter,
+								(unsigned char *) unconstify(char *, key),
+								strlen(key)));
+}
+
+/*
+ * A condemned fence is returned locked, so that the purge passes it over until
+ * we end.  The purge may have marked it while we waited for the lock, so it
+ * counts only when it is read again under the lock.
+ */
+static Fence
+lock_fence(const Writer *writer, const char *key)
+{
+	bool is_locked = false;
+
+	for (;;)
+	{
+		Table *table =
+			table_begin(writer->fences->name, writer->fences->index, false);
+		const Row *row;
+		Fence fence = FENCE_NONE;
+		bool is_final;
+
+		table_seek(table, TABLE_KEY(writer->id, CStringGetTextDatum(key)));
+		if ((row = table_next(table)) != NULL)
+			fence =
+				fence_of(row_text(row, column_of(writer->fences, "state")));
+		is_final = fence != FENCE_CONDEMNED || is_locked;
+		if (!is_final)
+			is_locked = table_share_lock(table);
+		table_finish(table);
+		if (is_final)
+			return fence;
+	}
+}
+
+static void
+enqueue(const Dataset *collection, const char *key)
+{
+	Table *queue = table_begin("gc_queue", NULL, true);
+	Row *row = table_blank(queue);
+
+	row_set(row, QUEUE_COLLECTION, Int32GetDatum(collection->id));
+	row_set(row, QUEUE_KEY, CStringGetTextDatum(key));
+	table_add(queue);
+	table_finish(queue);
+}
+
+static void
+refuse(const Dataset *collection, const char *key, Fence fence)
+{
+	ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+			errmsg("cannot refer to object \"%s\" of collection \"%s\"", key,
+				   collection->name),
+			fence == FENCE_DELETING ? errdetail("It is being deleted.") :
+									  errdetail("It has been deleted."),
+			errhint(
+				"Use another key. To use this one again once it is gone, call gc_expect() first and then upload."));
+}
+
+static void
+gain(Writer *writer, const char *key, bool may_reuse)
+{
+	const Dataset *collection = writer->collection;
+	Fence fence;
+
+	if (is_surely_unfenced(writer, key) || !is_valid_key(collection, key))
+		return;
+	fence = lock_fence(writer, key);
+	if (fence != FENCE_DELETING && !may_reuse && collection->store &&
+		object_was_deleted(collection->store, key))
+		fence = FENCE_DELETED;
+
+	if (fence == FENCE_CONDEMNED)
+		enqueue(collection, key);
+	else if (fence == FENCE_DELETED && may_reuse)
+		query("DELETE FROM reclaim.gc_fence"
+			  " WHERE collection_id = $1 AND key = $2 AND state = 'deleted'",
+			  q_int(collection->id), q_text(key));
+	else if (fence != FENCE_NONE)
+		refuse(collection, key, fence);
+}
+
+void
+writer_gain(const char *key, void *writer)
+{
+	gain(writer, key, false);
+}
+
+void
+writer_claim(const char *key, void *writer)
+{
+	gain(writer, key, true);
+}
+
+void
+writer_lose(const char *key, void *writer)
+{
+	const Dataset *collection = ((Writer *) writer)->collection;
+
+	if (!is_valid_key(collection, key))
+		return;
+	enqueue(collection, key);
+
+	/* Against a long grace, the worker's nap is not worth cutting short. */
+	if (collection->store &&
+		collection->store->grace < reclaim_naptime_ms * INT64CONST(1000))
+		wake_at_commit();
+}
+
+void
+queue_add(const Dataset *collection, const List *keys)
+{
+	foreach_ptr(Key, key, keys)
+		if (is_valid_key(collection, key->text))
+			enqueue(collection, key->text);
+}
+
+KeySet *
+queue_find(const Dataset *collection, const List *keys)
+{
+	KeySet *found = keyset_create();
+
+	if (query_row("SELECT FROM reclaim.gc_queue"
+				  " WHERE collection_id = $1 AND key > '' LIMIT 1",
+				  q_int(collection->id)))
+		keyset_add_rows(found,
+						query("SELECT k FROM unnest($2) k WHERE EXISTS (SELECT"
+							  " FROM reclaim.gc_queue WHERE collection_id = $1 AND key = k OFFSET 0)",
+							  q_int(collection->id), q_keys(keys)));
+	return found;
+}
+
+void
+fences_read(const Dataset *collection, KeySet *set, const List *keys)
+{
+	if (keys == NIL)
+		return;
+	foreach_row(row,
+				query("SELECT o.key, o.state, o.id FROM unnest($2) k"
+					  " JOIN reclaim.object o ON o.store_id = $1 AND o.key = k",
+					  q_int(collection->store->id), q_keys(keys)))
+	{
+		Key *key = keyset_find(set, row_text(row, 0));
+
+		key->fence = fence_of(row_text(row, 1));
+		key->object = row_bigint(row, 2);
+	}
+}
+
+void
+fences_renew(const Dataset *collection)
+{
+	query("DELETE FROM reclaim.gc_queue WHERE ctid = ANY (ARRAY(SELECT ctid"
+		  " FROM reclaim.gc_queue WHERE collection_id = $1 AND key = ''"
+		  " FOR UPDATE SKIP LOCKED))",
+		  q_int(collection->id));
+}
+
+/* The new row stands in for the old ones, so that they do not pile up. */
+void
+fences_void(const Dataset *collection)
+{
+	lock_take(LOCK_GC_DDL, collection->id, ShareLock);
+	if (!IsolationUsesXactSnapshot())
+		fences_renew(collection);
+	enqueue(collection, "");
+}
+
+bool
+fences_stand(const Dataset *collection)
+{
+	return lock_try(LOCK_GC_DDL, collection->id, ExclusiveLock) &&
+		   !query_row("SELECT FROM reclaim.gc_queue"
+					  " WHERE collection_id = $1 AND key = '' LIMIT 1",
+					  q_int(collection->id));
+}
+
+KeySet *
+keys_being_deleted(const Dataset *collection)
+{
+	return keyset_add_rows(keyset_create(),
+						   query("SELECT key FROM reclaim.object"
+								 "  WHERE store_id = $2 AND state = 'deleting'"
+								 "   AND condemned_at <= (SELECT deleting_through"
+								 "    FROM reclaim.store_state WHERE store_id = $2)"
+								 " UNION ALL SELECT key FROM reclaim.gc_fence"
+								 "  WHERE collection_id = $1 AND state = 'deleting'",
+								 q_int(collection->id),
+								 q_int(collection->store ?
+										   collection->store->id :
+										   0)));
+}

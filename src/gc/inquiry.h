@@ -1,0 +1,42 @@
+/*
+ * inquiry.h
+ *		The questions that a collection's nodes answer about a batch of keys.
+ */
+#ifndef RECLAIM_GC_INQUIRY_H
+#define RECLAIM_GC_INQUIRY_H
+
+#include "core/dataset.h"
+#include "gc/keyset.h"
+
+typedef enum Question
+{
+	ASK_ROOTED,		/* which of them a row, alias or session names */
+	ASK_REFERENCES, /* all that names each, links too, described and counted */
+	ASK_LINKS_INTO, /* the links to them; the holder is the source */
+	ASK_DESCENDANTS,
+	ASK_ANCESTORS,
+} Question;
+
+typedef struct Answer
+{
+	const char *key;
+	const char *kind; /* row, alias, session or link */
+	const char *holder;
+	const char *detail;
+	int64 count;
+	TimestampTz since;
+	const char *node; /* NULL: this one */
+} Answer;
+
+typedef struct Inquiry
+{
+	const Dataset *collection;
+	bool yields;		  /* see Lookup */
+	bool ignores_expired; /* sessions that the next pass will end */
+	bool has_scanned;	  /* set when a whole table had to be read */
+} Inquiry;
+
+/* Returns Answers, about a list of Keys.  Leaves no tracked table locked. */
+extern List *inquire(Inquiry *inquiry, Question question, const List *keys);
+
+#endif

@@ -1,0 +1,243 @@
+/*
+ * judge.c
+ *		Fencing the queued keys that nothing holds, and freeing those rescued.
+ *
+ * Keys leave the queue before their references are read.  So a change that the
+ * judge does not see has left a row that it did not take.
+ *
+ * A mistake here deletes nothing: the purge verifies for itself.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "core/kind.h"
+#include "core/object.h"
+#include "core/step.h"
+#include "gc/fence.h"
+#include "gc/gc.h"
+#include "gc/session.h"
+#include "gc/source.h"
+#include "gc/trace.h"
+
+#define PROBED_BATCH 2000
+
+/* Where a table has to be read whole, that is done for many keys at once. */
+#define SCANNED_BATCH 50000
+
+/* A call spends this long on asking the store for sizes, and no longer. */
+#define SIZING_MS 500
+
+typedef struct Judge
+{
+	const Dataset *collection;
+	Judgement *judgement;
+	TimestampTz sizing_ends; /* 0: sizes are not asked for */
+	KeySet *linked; /* a dry run has judged these along with an earlier key */
+} Judge;
+
+/*
+ * Where the last step stopped.  Starting over would walk all the index entries
+ * that it left dead.
+ */
+static struct
+{
+	int32 collection;
+	int batch;
+	char after[MAX_KEY_BYTES + 1];
+} place;
+
+typedef struct Sizing
+{
+	const Store *store;
+	Key *key;
+} Sizing;
+
+/* A dry run cannot end sessions, so it reads their keys where they are. */
+static Rows *
+next_keys(const Judge *judge)
+{
+	return query("SELECT key FROM ((SELECT DISTINCT key FROM reclaim.gc_queue"
+				 "   WHERE collection_id = $1 AND key > $2 ORDER BY key LIMIT $3)"
+				 "  UNION (SELECT DISTINCT h.key FROM reclaim.gc_session s"
+				 "   JOIN reclaim.gc_hold h ON h.session_id = s.id"
+				 "   WHERE $4 AND s.collection_id = $1 AND h.key > $2 AND" SESSION_IS_OVER
+				 "   ORDER BY h.key LIMIT $3)) due ORDER BY key LIMIT $3",
+				 q_int(judge->collection->id), q_text(place.after),
+				 q_int(place.batch), q_bool(judge->linked != NULL));
+}
+
+static void
+take_from_queue(const Judge *judge, const Trace *trace, const List *keys)
+{
+	const KeySet *taken;
+
+	if (keys == NIL)
+		return;
+	if (judge->linked)
+		taken = queue_find(judge->collection, keys);
+	else
+		taken =
+			keyset_add_rows(keyset_create(),
+							query("WITH taken AS (DELETE FROM reclaim.gc_queue"
+								  "  WHERE collection_id = $1 AND key = ANY ($2) RETURNING key)"
+								  " SELECT DISTINCT key FROM taken",
+								  q_int(judge->collection->id), q_keys(keys)));
+	foreach_ptr(Key, key, taken->keys)
+		keyset_find(trace->set, key->text)->was_queued = true;
+}
+
+static void
+ask_for_size(void *arg)
+{
+	const Sizing *sizing = arg;
+	int64 bytes;
+
+	if (sizing->store->kind->stat(sizing->store, sizing->key->text, &bytes))
+		sizing->key->bytes = bytes;
+}
+
+/* The size is only for show, so a store that fails is not asked again. */
+static void
+deliver_garbage(Judge *judge, Key *key)
+{
+	if (judge->sizing_ends != 0 &&
+		(GetCurrentTimestamp() > judge->sizing_ends ||
+		 attempt_in_subtransaction(ask_for_size,
+								   &(Sizing){judge->collection->store, key})))
+		judge->sizing_ends = 0;
+	judgement_deliver(judge->judgement,
+					  &(Verdict){.key = key->text, .bytes = key->bytes});
+}
+
+/* Another loss restarts the grace; merely being reached again does not. */
+static void
+deliver_verdicts(Judge *judge, const Trace *trace)
+{
+	int64 *rescued = palloc(sizeof(int64) * list_length(trace->set->keys));
+	int nrescued = 0;
+
+	foreach_ptr(Key, key, trace->set->keys)
+	{
+		if (!key->is_subject || key->fence == FENCE_DELETING ||
+			!is_valid_key(judge->collection, key->text) ||
+			(judge->linked && keyset_find(judge->linked, key->text)))
+			continue;
+		if (key->origin && key->fence == FENCE_CONDEMNED)
+			rescued[nrescued++] = key->object;
+		else if (!key->origin && (key->was_queued || key->fence == FENCE_NONE))
+			deliver_garbage(judge, key);
+	}
+	judgement_flush(judge->judgement);
+	if (nrescued > 0 && !judge->linked)
+		objects_rescue(rescued, nrescued);
+}
+
+/* Returns false at the end of the queue. */
+static bool
+judge_batch(Judge *judge)
+{
+	const Rows *due = next_keys(judge);
+	bool is_full = due->nrows == place.batch;
+	Trace *trace = trace_begin(judge->collection, judge->judgement->is_step);
+	const List *descendants;
+
+	trace->inquiry.ignores_expired = judge->linked != NULL;
+	foreach_row(row, due)
+		trace_add(trace, row_text(row, 0));
+	take_from_queue(judge, trace, trace->set->keys);
+	descendants = trace_add_descendants(trace);
+	take_from_queue(judge, trace, descendants);
+	trace_run(trace);
+	deliver_verdicts(judge, trace);
+
+	foreach_ptr(Key, key, judge->linked ? trace->set->keys : NIL)
+		if (key->is_subject && descendants != NIL)
+			keyset_add(judge->linked, key->text);
+	strlcpy(place.after,
+			is_full ? row_text(&due->rows[due->nrows - 1], 0) : "",
+			sizeof(place.after));
+	if (trace->inquiry.has_scanned)
+		place.batch = SCANNED_BATCH;
+	return is_full;
+}
+
+/*
+ * Dropping a row makes the writers that name its key wait, so only a step does
+ * it, and last of all.
+ */
+static void
+forget_rescued(const Dataset *collection)
+{
+	const Row *row =
+		query_row("SELECT array_agg(id) FROM (SELECT id FROM reclaim.object"
+				  " WHERE store_id = $1 AND condemned_at IS NULL"
+				  " LIMIT $2 FOR UPDATE SKIP LOCKED) rescued",
+				  q_int(collection->store->id), q_int(PROBED_BATCH));
+	int count;
+	const int64 *objects = row_bigints(row, 0, &count);
+
+	if (count > 0)
+		objects_forget(objects, count);
+}
+
+static void
+judge_queue(Judge *judge)
+{
+	Judgement *judgement = judge->judgement;
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim trace",
+							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	bool began_midway;
+	bool more;
+
+	if (!judgement->is_step || place.collection != judge->collection->id ||
+		place.after[0] == '\0')
+	{
+		place.collection = judge->collection->id;
+		place.batch = PROBED_BATCH;
+		place.after[0] = '\0';
+	}
+	began_midway = place.after[0] != '\0';
+	do
+	{
+		MemoryContextReset(memory);
+		more = judge_batch(judge) || began_midway;
+		began_midway &= place.after[0] != '\0';
+	} while (more && !judgement_is_out_of_time(judgement));
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
+}
+
+void
+collection_judge(const Dataset *collection, Judgement *judgement)
+{
+	Judge judge = {collection, judgement};
+
+	if (judgement->purpose == JUDGE_TO_EXPLAIN)
+	{
+		collection_explain(collection, judgement);
+		return;
+	}
+	if (judgement->purpose == JUDGE_DRY_RUN)
+		judge.linked = keyset_create();
+	else
+	{
+		departures_settle(collection);
+		while (sessions_expire(collection))
+			if (judgement_is_out_of_time(judgement))
+				return;
+	}
+
+	/* Without a store, the queue is for the node that has one. */
+	if (collection->store == NULL ||
+		!collection_check(collection, judgement->is_step ? DEBUG1 : WARNING))
+		return;
+	if (!judgement->is_step && collection->store->kind->stat)
+		judge.sizing_ends =
+			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SIZING_MS);
+	judge_queue(&judge);
+	if (judgement->is_step)
+		forget_rescued(collection);
+}

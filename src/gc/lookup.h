@@ -1,0 +1,54 @@
+/*
+ * lookup.h
+ *		Looking for references in the tracked tables.
+ */
+#ifndef RECLAIM_GC_LOOKUP_H
+#define RECLAIM_GC_LOOKUP_H
+
+#include "gc/expression.h"
+#include "gc/source.h"
+
+typedef struct Lookup
+{
+	const Dataset *collection;
+	Oid reader; /* the role that reads the tables */
+	List *sources;
+	List *tables; /* that are locked */
+	Snapshot snapshot;
+
+	/* Raise a lock error rather than keep DDL waiting. */
+	bool yields;
+
+	/* Set when a whole table had to be read */
+	bool has_scanned;
+} Lookup;
+
+/*
+ * Lock every tracked table, and only then take the snapshot: a table that was
+ * rewritten after the snapshot would look empty.  Raises an error if the
+ * collection is suspended.
+ */
+extern Lookup *lookup_begin(const Dataset *collection, bool yields);
+extern void lookup_end(Lookup *lookup);
+
+/*
+ * Report which of the wanted keys "table" names: the source's table, or one
+ * under it.  Each comes at least once, and if "every_row", once for each
+ * reference.  With wanted NULL, every value is reported, a valid key or not.
+ */
+extern void lookup_find(Lookup *lookup, const Source *source, Oid table,
+						const KeySet *wanted, bool every_row,
+						KeyFunction report, void *arg);
+
+/*
+ * The same for a table that nothing else can be changing, in the latest
+ * snapshot, whether the collection is suspended or not.
+ */
+extern void table_find_keys(const Dataset *collection, const Source *source,
+							Oid table, const KeySet *wanted,
+							KeyFunction report, void *arg);
+
+/* Does an index serve a search for keys, in each table under this one? */
+extern bool source_is_indexed(const Source *source, Oid table, Oid owner);
+
+#endif

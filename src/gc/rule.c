@@ -1,0 +1,94 @@
+/*
+ * rule.c
+ *		The gc rule's entry in the registry.
+ */
+#include "postgres.h"
+
+#include "core/kind.h"
+#include "gc/barrier.h"
+#include "gc/fence.h"
+#include "gc/gc.h"
+#include "gc/session.h"
+#include "gc/source.h"
+#include "gc/trace.h"
+
+static const Setting settings[] = {
+	{"parent_key", SETTING_TEXT},
+	{"sweep_interval", SETTING_INTERVAL},
+	{NULL},
+};
+
+static List *
+collections_due(void)
+{
+	return result_ints(query(
+		"SELECT id FROM reclaim.gc_collection c JOIN reclaim.dataset d USING (id)"
+		" WHERE d.store_id IS NOT NULL AND EXISTS (SELECT FROM reclaim.gc_queue"
+		"   WHERE collection_id = c.id AND key > '' OFFSET 0)"
+		"  OR EXISTS (SELECT FROM reclaim.gc_session s"
+		"   WHERE collection_id = c.id AND" SESSION_IS_OVER "OFFSET 0)"
+		"  OR EXISTS (SELECT FROM reclaim.object"
+		"   WHERE store_id = d.store_id AND condemned_at IS NULL OFFSET 0)"
+		"  OR EXISTS (SELECT FROM reclaim.gc_departure p"
+		"   WHERE collection_id = c.id AND" HAS_DEPARTED "OFFSET 0)"
+		"  OR" SWEEP_IS_DUE));
+}
+
+static void
+altered(const Dataset *collection, const char *setting)
+{
+	if (strcmp(setting, "parent_key") == 0)
+	{
+		(void) parent_key_of(collection);
+		fences_void(collection);
+	}
+	else if (setting_usecs(&collection->settings, setting) >= 0 &&
+			 !(collection->store && collection->store->kind->list))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("collection \"%s\" has no store that this server can list",
+					   collection->name));
+}
+
+#define CLEAR(table) \
+	query("DELETE FROM reclaim." table " WHERE collection_id = $1", \
+		  q_int(collection->id))
+
+static void
+forget(const Dataset *collection)
+{
+	foreach_ptr(Source, source, sources_of(collection))
+		source_remove(source);
+	CLEAR("gc_barrier");
+	CLEAR("gc_queue");
+	CLEAR("gc_departure");
+	CLEAR("gc_fence");
+	CLEAR("gc_session");
+	CLEAR("gc_hold");
+	CLEAR("gc_alias");
+	CLEAR("gc_link");
+	query("DELETE FROM reclaim.gc_collection WHERE id = $1",
+		  q_int(collection->id));
+}
+
+const Rule gc_rule = {
+	.name = "gc",
+	.noun = "collection",
+	.settings = settings,
+	.contents = CONTENT_FILES | CONTENT_LARGE_OBJECTS,
+	.owns_store = true,
+	.due = collections_due,
+	.work = collection_sweep_if_due,
+	.judge = collection_judge,
+	.companions = collection_companions,
+	.suspensions = collection_problems,
+	.examine = collection_examine,
+	.confirm = collection_confirm,
+	.removed = collection_removed,
+	.explain_removal = collection_explain_removal,
+	.verify = collection_verify,
+	.compare = collection_compare,
+	.altered = altered,
+	.adopted = barrier_reset,
+	.forget = forget,
+	.partition_leaving = departure_note,
+};

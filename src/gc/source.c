@@ -1,0 +1,258 @@
+/*
+ * source.c
+ *		The tracked columns and expressions, and the triggers on their tables.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_trigger.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+
+#include "core/each.h"
+#include "core/schema.h"
+#include "gc/source.h"
+
+/* SQL: is the row "t" of pg_trigger one of those of the source $1? */
+#define IS_ITS_TRIGGER \
+	" t.tgfoid = 'reclaim.gc_watch'::regproc" \
+	" AND t.tgargs = textsend($1::text) || decode('00', 'hex') "
+
+typedef struct TriggerKind
+{
+	const char *suffix;
+	const char *events;
+	const char *level;
+	int type;
+} TriggerKind;
+
+/*
+ * Only an AFTER trigger sees a new row's final values.  A delete is noted
+ * BEFORE, because PostgreSQL would keep an event for each row in memory, and a
+ * loss that another trigger then prevents does no harm.
+ */
+static const TriggerKind trigger_kinds[] = {
+	{"write", "AFTER INSERT OR UPDATE", "ROW",
+	 TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE},
+	{"delete", "BEFORE DELETE", "ROW",
+	 TRIGGER_TYPE_ROW | TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_DELETE},
+	{"truncate", "BEFORE TRUNCATE", "STATEMENT",
+	 TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE},
+};
+
+/* The columns of find_gaps() */
+enum
+{
+	GAP_TABLE,
+	GAP_KIND,
+	GAP_TRIGGER, /* NULL: it is missing */
+	GAP_IS_PARTITION,
+	GAP_IS_UNWATCHABLE,
+};
+
+List *
+sources_from_rows(const Rows *rows)
+{
+	List *sources = NIL;
+
+	foreach_row(row, rows)
+	{
+		Source *source = palloc(sizeof(Source));
+
+		*source =
+			(Source){row_int(row, 0),  row_int(row, 1),	 row_oid(row, 2),
+					 row_text(row, 3), row_text(row, 4), row_time(row, 5)};
+		sources = lappend(sources, source);
+	}
+	return sources;
+}
+
+List *
+sources_of(const Dataset *collection)
+{
+	return sources_from_rows(query("SELECT" SOURCE_COLUMNS
+								   "FROM reclaim.gc_source s"
+								   " WHERE collection_id = $1 ORDER BY id",
+								   q_int(collection->id)));
+}
+
+Source *
+source_get(int32 id)
+{
+	const List *found = sources_from_rows(
+		query("SELECT" SOURCE_COLUMNS "FROM reclaim.gc_source s WHERE id = $1",
+			  q_int(id)));
+
+	return found ? linitial(found) : NULL;
+}
+
+List *
+sources_above(Oid table)
+{
+	return sources_from_rows(
+		query("WITH RECURSIVE up (rel) AS (SELECT $1"
+			  "  UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = rel)"
+			  " SELECT" SOURCE_COLUMNS
+			  "FROM up JOIN reclaim.gc_source s ON s.tbl = up.rel::regclass"
+			  " WHERE s.dropped IS NULL ORDER BY s.id",
+			  q_oid(table)));
+}
+
+char *
+table_name(Oid table)
+{
+	const char *name = get_rel_name(table);
+
+	if (name == NULL)
+		return psprintf("with OID %u", table);
+	return quote_qualified_identifier(get_namespace_name(
+										  get_rel_namespace(table)),
+									  name);
+}
+
+void
+sources_invalidate(void)
+{
+	CacheInvalidateRelcacheByRelid(schema_relation("gc_source"));
+	CommandCounterIncrement();
+}
+
+/* The triggers that are missing, or not enabled ALWAYS; parents come first. */
+static Rows *
+find_gaps(const Source *source, Oid table)
+{
+	return query("WITH RECURSIVE tree (rel, depth) AS (SELECT $2, 0 UNION"
+				 "  SELECT inhrelid, depth + 1 FROM tree JOIN pg_inherits ON inhparent = rel)"
+				 " SELECT c.oid, k.n, t.tgname::text, c.relispartition,"
+				 "  c.relkind = 'f' OR c.relpersistence = 't'"
+				 " FROM tree JOIN pg_class c ON c.oid = tree.rel"
+				 " CROSS JOIN (VALUES (0, $3), (1, $4), (2, $5)) k (n, type)"
+				 " LEFT JOIN LATERAL (SELECT * FROM pg_trigger t"
+				 "  WHERE t.tgrelid = c.oid AND t.tgtype = k.type AND" IS_ITS_TRIGGER
+				 "  AND t.tgqual IS NULL AND cardinality(t.tgattr::int2[]) = 0"
+				 "  OFFSET 0) t ON true"
+				 " WHERE (k.n < 2 OR c.relkind <> 'p') AND (t.tgenabled IS DISTINCT FROM 'A'"
+				 "  OR c.relkind = 'f' OR c.relpersistence = 't')"
+				 " ORDER BY tree.depth, c.oid, k.n",
+				 q_int(source->id), q_oid(table), q_int(trigger_kinds[0].type),
+				 q_int(trigger_kinds[1].type), q_int(trigger_kinds[2].type));
+}
+
+static void
+create_trigger(const Source *source, Oid table, const TriggerKind *kind)
+{
+	query_as(schema_owner(),
+			 psprintf("CREATE OR REPLACE TRIGGER pg_reclaim_gc_%d_%s %s ON %s"
+					  " FOR EACH %s EXECUTE FUNCTION reclaim.gc_watch('%d')",
+					  source->id, kind->suffix, kind->events,
+					  table_name(table), kind->level, source->id));
+}
+
+/* A partition gets its row triggers from its parent, and no others. */
+void
+source_watch(const Source *source, Oid table)
+{
+	foreach_row(gap, find_gaps(source, table))
+	{
+		const TriggerKind *kind = &trigger_kinds[row_int(gap, GAP_KIND)];
+		bool is_inherited = row_bool(gap, GAP_IS_PARTITION) &&
+							row_oid(gap, GAP_TABLE) != source->table &&
+							TRIGGER_FOR_ROW(kind->type);
+
+		if (row_is_null(gap, GAP_TRIGGER) && !is_inherited &&
+			!row_bool(gap, GAP_IS_UNWATCHABLE))
+			create_trigger(source, row_oid(gap, GAP_TABLE), kind);
+	}
+	foreach_row(gap, find_gaps(source, table))
+		if (!row_is_null(gap, GAP_TRIGGER) &&
+			!row_bool(gap, GAP_IS_UNWATCHABLE))
+			query_as(schema_owner(),
+					 psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s",
+							  table_name(row_oid(gap, GAP_TABLE)),
+							  quote_identifier(row_text(gap, GAP_TRIGGER))));
+}
+
+void
+source_remove(const Source *source)
+{
+	query("DELETE FROM reclaim.gc_source WHERE id = $1", q_int(source->id));
+	foreach_row(row, query("SELECT t.tgrelid, t.tgname::text FROM pg_trigger t"
+						   " WHERE t.tgparentid = 0 AND" IS_ITS_TRIGGER
+						   "ORDER BY t.oid",
+						   q_int(source->id)))
+		query_as(schema_owner(), psprintf("DROP TRIGGER %s ON %s",
+										  quote_identifier(row_text(row, 1)),
+										  table_name(row_oid(row, 0))));
+	sources_invalidate();
+}
+
+static Hold *
+suspension(const char *holder, TimestampTz since, const char *detail,
+		   const char *hint)
+{
+	return linitial(add_hold(NIL, "suspended", holder, since, detail, hint));
+}
+
+Hold *
+source_problem(const Source *source)
+{
+	const Row *gap;
+	const char *name;
+
+	if (source->dropped || get_rel_name(source->table) == NULL)
+	{
+		name = source->dropped ? source->dropped : table_name(source->table);
+		return suspension(name, source->dropped_at,
+						  psprintf("the tracked %s %s was dropped",
+								   source->dropped && source->table ?
+									   "column" :
+									   "table",
+								   name),
+						  "Track whatever took its place with gc_track(), and then call gc_untrack() on it.");
+	}
+	gap = result_first(find_gaps(source, source->table));
+	if (gap == NULL)
+		return NULL;
+
+	name = table_name(row_oid(gap, GAP_TABLE));
+	if (row_bool(gap, GAP_IS_UNWATCHABLE))
+		return suspension(name, 0,
+						  psprintf("%s is a foreign or temporary table", name),
+						  "Take it out of the tracked table.");
+	return suspension(name, 0,
+					  psprintf("a trigger on %s is %s", name,
+							   row_is_null(gap, GAP_TRIGGER) ?
+								   "missing" :
+								   "not enabled ALWAYS"),
+					  "Call gc_track() again to repair it.");
+}
+
+List *
+collection_problems(const Dataset *collection)
+{
+	List *holds = NIL;
+
+	foreach_ptr(Source, source, sources_of(collection))
+	{
+		Hold *problem = source_problem(source);
+
+		if (problem)
+			holds = lappend(holds, problem);
+	}
+	return holds;
+}
+
+bool
+collection_check(const Dataset *collection, int level)
+{
+	const List *problems = collection_problems(collection);
+	const Hold *first = problems ? linitial(problems) : NULL;
+
+	if (first)
+		ereport(level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("collection \"%s\" is suspended", collection->name),
+				errdetail("Its references cannot be trusted: %s.",
+						  first->detail),
+				errhint("%s", first->hint));
+	return first == NULL;
+}
