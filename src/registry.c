@@ -6,10 +6,12 @@
 
 #include "core/kind.h"
 #include "core/rule.h"
+#include "gc/gc.h"
 #include "journal/journal.h"
 #include "ledger/ledger.h"
 #include "store/directory.h"
 #include "store/external.h"
+#include "store/large_object.h"
 #include "store/partitions.h"
 #include "store/s3.h"
 #include "wal/wal.h"
@@ -17,6 +19,7 @@
 const StoreKind *const store_kinds[] = {
 	&directory_kind,
 	&external_kind,
+	&large_object_kind,
 	&partitions_kind,
 	&s3_kind,
 	NULL,
@@ -28,5 +31,6 @@ const Rule *const rules[] = {
 	&wal_rule,
 	&topic_rule,
 	&bookie_rule,
+	&gc_rule,
 	NULL,
 };
