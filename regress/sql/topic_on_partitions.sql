@@ -85,7 +85,7 @@ ALTER TABLE o3 OWNER TO regress_outbox;
 ALTER TABLE o4 OWNER TO regress_outbox;
 ALTER TABLE o5 OWNER TO regress_outbox;
 SELECT reclaim_alter('o', 'owner', 'regress_outbox');
-ALTER TABLE o2 ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+ALTER TABLE o3 ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 CALL reclaim_run();
 SELECT parts('o');
 SELECT reclaim_alter('o', 'owner', current_user);

@@ -1,0 +1,81 @@
+# What being a topic costs a table's producers and consumers.  Commits are not
+# flushed, because waiting for the disk would hide the difference.
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use ReclaimBench;
+
+start_server(settings => { synchronous_commit => 'off' });
+sql('SET client_min_messages = warning');
+sql(<<"SQL") for qw(plain outbox);
+CREATE TABLE $_ (id bigserial PRIMARY KEY, payload text) PARTITION BY RANGE (id);
+CREATE TABLE ${_}_1 PARTITION OF $_ FOR VALUES FROM (1) TO (1000000000);
+SQL
+sql(<<'SQL');
+SELECT reclaim_store_create('outbox', 'partitions', 'outbox');
+SELECT topic_create('rows', 'outbox', cursors => '{c}');
+SELECT setval('outbox_id_seq', 1000000), topic_horizon('rows');
+SELECT topic_create('ledgers', cursors => '{c}');
+SELECT ledger_progress(ledger_create('{b}', 1, 1, 'ledgers'), 1000000, 1000000);
+CREATE TABLE mark (name text PRIMARY KEY, id bigint);
+INSERT INTO mark VALUES ('c', 0);
+SQL
+
+my $calls = scaled(20_000);
+my $folder = make_folder();
+
+# A contender that sends a prepared statement $calls times, with :n counting up.
+sub repeated
+{
+	my ($name, $statement, %more) = @_;
+
+	open my $script, '>', "$folder/$name" or croak "cannot write $name: $!";
+	print {$script} "\\set n :n + 1\n$statement;\n";
+	close $script or croak "cannot write $name: $!";
+	return $name => {
+		run => sub { run_program("pgbench -n -M prepared -D n=0 -t $calls -f $folder/$name >/dev/null") },
+		%more
+	};
+}
+
+sub reaches_the_end
+{
+	my $query = shift;
+	return check => sub { sql($query) == $calls };
+}
+
+my %acks = measure(
+	repeated('update', q{UPDATE mark SET id = :n WHERE name = 'c'}, reaches_the_end('SELECT id FROM mark')),
+	repeated(
+		'id', q{SELECT cursor_ack('rows', 'c', :n)},
+		setup => sub { sql(q{SELECT cursor_seek('rows', 'c', 0)}) },
+		reaches_the_end(q{SELECT cursor_position('rows', 'c')})),
+	repeated(
+		'entry', q{SELECT cursor_ack('ledgers', 'c', 1, :n)},
+		setup => sub { sql(q{SELECT cursor_seek('ledgers', 'c', 1, 0)}) },
+		reaches_the_end(q{SELECT entry FROM reclaim.cursors WHERE topic = 'ledgers'})));
+report_ratio("cursor_ack by $_ / a one-row UPDATE",
+	$calls / $acks{$_}, $calls / $acks{update}, at_least => 0.8, unit => '/s')
+  for qw(id entry);
+
+sub emptied
+{
+	my $table = shift;
+	return setup => sub { sql("TRUNCATE $table") };
+}
+
+my $payload = q{repeat('x', 200)};
+my %single = measure(map { repeated($_, "INSERT INTO $_ (payload) VALUES ($payload)", emptied($_)) } qw(plain outbox));
+report_ratio('one-row INSERTs: a topic / a plain table', @single{qw(outbox plain)}, at_most => 1.1);
+
+my $rows = scaled(300_000);
+my %bulk = measure(
+	map {
+		my $table = $_;
+		$table => {
+			emptied($table),
+			run => sub { sql("INSERT INTO $table (payload) SELECT $payload FROM generate_series(1, $rows)") }
+		}
+	} qw(plain outbox));
+report_ratio("an INSERT of $rows rows: a topic / a plain table", @bulk{qw(outbox plain)}, at_most => 1.1);
