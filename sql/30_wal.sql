@@ -47,7 +47,7 @@ CREATE TABLE reclaim.wal_edit (
     wal_id     int NOT NULL,
     family     text COLLATE "C" NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
-CREATE INDEX wal_edit_by_region ON reclaim.wal_edit (wal_id, region_id);
+CREATE INDEX wal_edit_by_region ON reclaim.wal_edit (wal_id, region_id, since);
 CREATE INDEX wal_edit_by_segment ON reclaim.wal_edit (segment_id, region_id, family);
 
 CREATE TABLE reclaim.wal_family (

@@ -14,6 +14,7 @@ session writer
 step begin      { BEGIN; }
 step begin_old  { BEGIN ISOLATION LEVEL REPEATABLE READ; DO 'BEGIN PERFORM 1; END'; }
 step append     { DO $$ BEGIN PERFORM wal_append('w', '1', 'a', ARRAY['x'], 2); END $$; }
+step append_marker { DO $$ BEGIN PERFORM wal_append('w', '1', 'a', ARRAY['x'], 0, false); END $$; }
 step append_to_many
 {
     DO $$ BEGIN
@@ -65,6 +66,9 @@ permutation begin_old roll append rollback
 
 # Of two starts, the second is refused.
 permutation f_begin start start_too f_commit
+
+# A reclaimer does not wait for a region to fold an entry, nor leave it behind.
+permutation flushed append_marker roll f_begin start reclaim f_commit reclaim
 
 # A holder and a reclaimer, in either order
 permutation flushed roll begin retain reclaim commit reclaim explain

@@ -166,7 +166,10 @@ note_file(Needs *needs, const ArchiveFile *file)
 	needs->furthest = Max(needs->furthest, file->name.lowest);
 }
 
-/* Of all the recorded files, these three are enough. */
+/*
+ * Of all the recorded files, these three are enough.  The "+ 0" makes the
+ * planner read the files in the window, and not all that come before it.
+ */
 static Needs
 needs_of(const Dataset *wal)
 {

@@ -123,14 +123,16 @@ wal_region_named(const Dataset *wal, const char *name)
 	return wal_region_read(wal, known_region(wal, name, false), NULL);
 }
 
-/* The caller has locked the regions.  Returns how many edits it folded. */
+/*
+ * Of these edits, fold those of these regions, which the caller has locked.
+ * The "+ 0" keeps the planner from looking them up again in an index.
+ */
 static int64
-fold(const Dataset *wal, QueryArg regions, int64 limit)
+fold(const Dataset *wal, Datum edits, QueryArg regions)
 {
 	const Row *folded =
-		query_row("WITH taken AS (DELETE FROM reclaim.wal_edit WHERE ctid = ANY (ARRAY("
-				  "   SELECT e.ctid FROM unnest($2) r (id), LATERAL (SELECT ctid FROM reclaim.wal_edit"
-				  "    WHERE wal_id = $1 AND region_id = r.id OFFSET 0) e LIMIT $3))"
+		query_row("WITH taken AS (DELETE FROM reclaim.wal_edit"
+				  "  WHERE ctid = ANY ($2) AND region_id + 0 = ANY ($3)"
 				  "  RETURNING *),"
 				  " sums AS (SELECT segment_id, region_id, family, min(lowest) AS lowest,"
 				  "   max(highest) AS highest, min(since) AS since, count(*)"
@@ -148,24 +150,38 @@ fold(const Dataset *wal, QueryArg regions, int64 limit)
 				  "  SET lowest = least(f.lowest, excluded.lowest),"
 				  "   highest = greatest(f.highest, excluded.highest), closed = false)"
 				  " SELECT sum(count)::bigint FROM sums",
-				  q_int(wal->id), regions, q_bigint(limit));
+				  q_int(wal->id), q_datum(TIDARRAYOID, edits), regions);
 
 	return row_bigint(folded, 0);
 }
 
-/* "regions" has their ids in its first column. */
 int64
-edits_try_fold(const Dataset *wal, const Rows *regions, int64 limit)
+edits_try_fold(const Dataset *wal, const Row *edits)
 {
-	int64 *ids = palloc(sizeof(int64) * regions->nrows);
-	const Row *locked;
+	const Row *locked =
+		query_row("SELECT ARRAY(SELECT id FROM reclaim.wal_region"
+				  " WHERE id = ANY ($1) FOR NO KEY UPDATE SKIP LOCKED)",
+				  q_datum(INT8ARRAYOID, edits->values[FOUND_REGIONS]));
 
-	for (int i = 0; i < regions->nrows; i++)
-		ids[i] = row_bigint(&regions->rows[i], 0);
-	locked = query_row("SELECT ARRAY(SELECT id FROM reclaim.wal_region"
-					   " WHERE id = ANY ($1) FOR NO KEY UPDATE SKIP LOCKED)",
-					   q_bigints(ids, regions->nrows));
-	return fold(wal, q_datum(INT8ARRAYOID, locked->values[0]), limit);
+	return fold(wal, edits->values[FOUND_EDITS],
+				q_datum(INT8ARRAYOID, locked->values[0]));
+}
+
+static void
+fold_region(const WalRegion *region)
+{
+	const Row *edits;
+
+	do
+	{
+		edits =
+			query_row("SELECT" EDITS_FOUND "FROM (SELECT ctid, region_id"
+					  " FROM reclaim.wal_edit WHERE wal_id = $1 AND region_id = $2 LIMIT $3) e",
+					  q_int(region->wal->id), q_bigint(region->id),
+					  q_int(FOLD_BATCH));
+	} while (!row_is_null(edits, FOUND_EDITS) &&
+			 fold(region->wal, edits->values[FOUND_EDITS],
+				  q_bigints(&region->id, 1)) == FOLD_BATCH);
 }
 
 /*
@@ -180,8 +196,7 @@ wal_region_lock(const Dataset *wal, const char *name)
 	Table *table;
 
 	*region = (WalRegion){wal, known_region(wal, name, true), name};
-	while (fold(wal, q_bigints(&region->id, 1), FOLD_BATCH) == FOLD_BATCH)
-		continue;
+	fold_region(region);
 
 	table = table_begin("wal_family", "wal_family_pkey", false);
 	table_seek(table,

@@ -53,9 +53,21 @@ extern void wal_region_save(const WalRegion *region);
 extern Family *wal_region_family(WalRegion *region, const char *name,
 								 bool add);
 
-/* Fold the edits of those of these regions that nobody has locked. */
-extern int64 edits_try_fold(const Dataset *wal, const Rows *regions,
-							int64 limit);
+/*
+ * A SELECT list over some rows "e" of reclaim.wal_edit; NULLs if there is
+ * none. They are found before anything is locked, because behind an old
+ * snapshot that can be slow.
+ */
+#define EDITS_FOUND " array_agg(e.ctid), array_agg(DISTINCT e.region_id) "
+enum
+{
+	FOUND_EDITS,
+	FOUND_REGIONS,
+	FOUND_NCOLUMNS,
+};
+
+/* Fold those of them whose region nobody has locked.  Returns how many. */
+extern int64 edits_try_fold(const Dataset *wal, const Row *edits);
 
 /* Tell the next pass that a region or a retention has moved; 0: a setting. */
 extern void change_note(const Dataset *wal, int64 holder);

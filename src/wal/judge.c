@@ -228,14 +228,14 @@ is_folded(const Judge *judge, int64 segment)
 
 	do
 	{
-		const Rows *regions =
-			query("SELECT DISTINCT region_id FROM (SELECT region_id"
-				  " FROM reclaim.wal_edit WHERE segment_id = $1 LIMIT $2) e",
-				  q_bigint(segment), q_int(JUDGE_BATCH));
+		const Row *edits =
+			query_row("SELECT" EDITS_FOUND "FROM (SELECT ctid, region_id"
+					  " FROM reclaim.wal_edit WHERE segment_id = $1 LIMIT $2) e",
+					  q_bigint(segment), q_bigint(limit));
 
-		if (regions->nrows == 0)
+		if (row_is_null(edits, FOUND_EDITS))
 			return true;
-		if (edits_try_fold(judge->wal, regions, limit) == 0)
+		if (edits_try_fold(judge->wal, edits) == 0)
 			break;
 	} while (!judgement_is_out_of_time(judge->judgement));
 	return false;

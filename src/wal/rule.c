@@ -24,7 +24,11 @@ typedef struct Work
 {
 	int32 wal;
 	Pass *pass;
-	int64 next_region; /* to fold; 0: none is left */
+
+	/* How far folding has got */
+	int64 region;
+	TimestampTz since;
+	bool is_folded;
 } Work;
 
 static void
@@ -108,21 +112,23 @@ fold_some(void *arg)
 {
 	Work *work = arg;
 	const Dataset *wal = dataset_get(work->wal);
-	const Rows *regions =
-		query("SELECT DISTINCT region_id FROM (SELECT region_id FROM reclaim.wal_edit"
-			  "  WHERE wal_id = $1 AND region_id >= $2 ORDER BY region_id LIMIT $3) e"
-			  " ORDER BY 1",
-			  q_int(work->wal), q_bigint(work->next_region), q_int(FOLD_STEP));
+	const Row *edits =
+		query_row("SELECT" EDITS_FOUND ", max(region_id), count(*) < $4,"
+				  "  (array_agg(since ORDER BY region_id DESC, since DESC))[1]"
+				  " FROM (SELECT ctid, region_id, since FROM reclaim.wal_edit"
+				  "  WHERE wal_id = $1 AND (region_id, since) >= ($2, $3)"
+				  "  ORDER BY region_id, since LIMIT $4) e",
+				  q_int(work->wal), q_bigint(work->region),
+				  q_time(work->since), q_int(FOLD_STEP));
 
-	if (wal == NULL || regions->nrows == 0)
-		work->next_region = 0;
-	else
-	{
-		bool has_more = edits_try_fold(wal, regions, FOLD_STEP) == FOLD_STEP;
+	work->region = row_bigint(edits, FOUND_NCOLUMNS);
+	work->is_folded = wal == NULL || row_bool(edits, FOUND_NCOLUMNS + 1);
+	work->since = row_time(edits, FOUND_NCOLUMNS + 2);
 
-		work->next_region = row_bigint(&regions->rows[regions->nrows - 1], 0) +
-							(has_more ? 0 : 1);
-	}
+	/* If these are locked, so are the rest of the last one's region. */
+	if (wal && !row_is_null(edits, FOUND_EDITS) &&
+		edits_try_fold(wal, edits) == 0)
+		work->since = DT_NOEND;
 }
 
 static void
@@ -145,7 +151,7 @@ look_around(void *arg)
 static void
 work(const Dataset *wal, Pass *pass)
 {
-	Work state = {wal->id, pass, .next_region = 1};
+	Work state = {wal->id, pass};
 	TimestampTz start = GetCurrentTimestamp();
 
 	if (wal_is_archive(wal))
@@ -153,7 +159,7 @@ work(const Dataset *wal, Pass *pass)
 		archive_list_if_due(wal, pass);
 		return;
 	}
-	while (state.next_region != 0 &&
+	while (!state.is_folded &&
 		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
 									   FOLD_TURN_MS))
 		step_run(fold_some, &state);
