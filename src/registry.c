@@ -9,6 +9,7 @@
 #include "gc/gc.h"
 #include "journal/journal.h"
 #include "ledger/ledger.h"
+#include "region/region.h"
 #include "store/directory.h"
 #include "store/external.h"
 #include "store/large_object.h"
@@ -32,5 +33,6 @@ const Rule *const rules[] = {
 	&topic_rule,
 	&bookie_rule,
 	&gc_rule,
+	&region_rule,
 	NULL,
 };
