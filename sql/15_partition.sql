@@ -15,7 +15,8 @@ CREATE TABLE reclaim.partition (
     relation   regclass, -- NULL: somebody else has dropped it
     lower_key  bigint NOT NULL,
     upper_key  bigint NOT NULL,
-    blocks     bigint NOT NULL -- of its heap, when it was last measured
+    blocks     bigint NOT NULL, -- of its heap, when it was last measured
+    seen_detaching boolean NOT NULL DEFAULT false -- halfway, in an earlier pass
 );
 CREATE UNIQUE INDEX partition_by_relation ON reclaim.partition (store_id, relation);
 

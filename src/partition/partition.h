@@ -143,7 +143,10 @@ extern PartitionedTable *partitions_enlist(const Dataset *dataset);
 /* The ids of the rule's datasets on partitions: time alone makes them due. */
 extern List *partitions_due(const Rule *rule);
 
-/* Between steps: guard a new DEFAULT partition, and make partitions ahead. */
+/*
+ * Between steps: finish a cancelled detach, guard a new DEFAULT partition, and
+ * make partitions ahead.
+ */
 extern void partitions_work(const Dataset *dataset, Pass *pass);
 
 /* Abandon the dataset's rewrites, and take our triggers off its tables. */

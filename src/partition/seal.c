@@ -10,7 +10,10 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
+#include "access/xact.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+
 #include "core/object.h"
 #include "partition/locks.h"
 #include "partition/seal.h"
@@ -22,6 +25,12 @@ typedef struct Sealing
 	Seal seal;
 } Sealing;
 
+typedef struct NewTrigger
+{
+	Oid relation;
+	CreateTrigStmt statement;
+} NewTrigger;
+
 typedef struct Stripping
 {
 	const Store *store;
@@ -29,40 +38,61 @@ typedef struct Stripping
 } Stripping;
 
 static void
-add_trigger(const Store *store, Oid relation, const char *name,
-			const char *events, const char *level, const char *call)
+create_trigger(void *arg)
 {
-	const char *table = relation_name(relation);
+	NewTrigger *trigger = arg;
 
-	if (table == NULL)
-		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("a partition was dropped meanwhile"));
-	store_ddl(store,
-			  "CREATE OR REPLACE TRIGGER %s AFTER %s ON %s"
-			  " FOR EACH %s EXECUTE FUNCTION reclaim.%s;"
-			  "ALTER TABLE %s ENABLE ALWAYS TRIGGER %s",
-			  name, events, table, level, call, table, name);
+	CreateTriggerFiringOn(&trigger->statement, NULL, trigger->relation,
+						  InvalidOid, InvalidOid, InvalidOid, InvalidOid,
+						  InvalidOid, NULL, false, false,
+						  TRIGGER_FIRES_ALWAYS);
+	CommandCounterIncrement();
 }
 
-static char *
-call_for(const Partition *partition)
+/*
+ * SQL can make a trigger fire ALWAYS only with ALTER TABLE, which refuses a
+ * partition whose concurrent detach was cancelled.
+ */
+static void
+add_trigger(const Store *store, Oid relation, char *name, int16 events,
+			char *function, int64 argument)
 {
-	return psprintf("partition_trigger('" INT64_FORMAT "')",
-					partition->object);
+	NewTrigger trigger =
+		{relation,
+		 {.type = T_CreateTrigStmt,
+		  .replace = true,
+		  .trigname = name,
+		  .funcname = list_make2(makeString("reclaim"), makeString(function)),
+		  .args = list_make1(makeString(psprintf(INT64_FORMAT, argument))),
+		  .row = events != TRIGGER_TYPE_TRUNCATE,
+		  .timing = TRIGGER_TYPE_AFTER,
+		  .events = events}};
+
+	if (relation_name(relation) == NULL)
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("a partition was dropped meanwhile"));
+	if (!store_owns_relation(store, relation))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("the owner of store \"%s\" must own partition %s",
+					   store->name, relation_name(relation)));
+	call_as(store->owner, create_trigger, &trigger);
 }
 
 void
 seal_add_trigger(const Store *store, const Partition *partition)
 {
 	add_trigger(store, partition->relation, ROW_TRIGGER,
-				"INSERT OR UPDATE OR DELETE", "ROW", call_for(partition));
+				TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
+					TRIGGER_TYPE_DELETE,
+				"partition_trigger", partition->object);
 }
 
 void
 seal_guard_default(const Store *store, Oid relation)
 {
-	add_trigger(store, relation, DEFAULT_TRIGGER, "INSERT OR UPDATE", "ROW",
-				psprintf("default_trigger('%d')", store->id));
+	add_trigger(store, relation, DEFAULT_TRIGGER,
+				TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE, "default_trigger",
+				store->id);
 }
 
 static void
@@ -77,8 +107,9 @@ seal_locked(const Store *store, Partition *partition, Seal seal)
 {
 	seal_add_trigger(store, partition);
 	if (seal == SEAL_ALL)
-		add_trigger(store, partition->relation, TRUNCATE_TRIGGER, "TRUNCATE",
-					"STATEMENT", call_for(partition));
+		add_trigger(store, partition->relation, TRUNCATE_TRIGGER,
+					TRIGGER_TYPE_TRUNCATE, "partition_trigger",
+					partition->object);
 	record_seal(partition, seal);
 }
 

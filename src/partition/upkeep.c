@@ -4,10 +4,12 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/lsyscache.h"
 
 #include "core/each.h"
 #include "partition/create.h"
+#include "partition/drop.h"
 #include "partition/job.h"
 #include "partition/locks.h"
 #include "partition/seal.h"
@@ -108,9 +110,52 @@ has_idle_trigger(const Entry *entry)
 		   entry->partition.rewrite == 0;
 }
 
+typedef struct Detach
+{
+	const PartitionedTable *table;
+	const Partition *partition;
+} Detach;
+
+static void
+finalize_locked(void *arg)
+{
+	const Detach *detach = arg;
+
+	store_ddl(detach->table->store,
+			  "ALTER TABLE %s DETACH PARTITION %s FINALIZE",
+			  relation_name(detach->table->relation),
+			  relation_name(detach->partition->relation));
+}
+
+/*
+ * A cancelled DETACH CONCURRENTLY cannot be undone, and leaves the rows hidden.
+ * The rule gets one round in which to find the partition garbage.  If it does
+ * not, the table is set free, before readers who miss its rows make it so.
+ */
+static void
+finish_detach(Pass *pass, const PartitionedTable *table,
+			  const Partition *partition)
+{
+	if (query_row("SELECT FROM pg_stat_get_activity(NULL) WHERE state = 'active'"
+				  " AND query ~* 'detach.*concurrently' AND pid <> pg_backend_pid()"
+				  " AND datid = $1",
+				  q_oid(MyDatabaseId)))
+		return;
+	if (query("UPDATE reclaim.partition SET seen_detaching = true"
+			  " WHERE id = $1 AND NOT seen_detaching",
+			  q_bigint(partition->object))
+			->processed > 0)
+		pass->again = true;
+	else if (locks_try(wish_lock_tree(wish_lock_table(NIL, table->relation),
+									  partition->relation,
+									  AccessExclusiveLock),
+					   finalize_locked, &(Detach){table, partition}))
+		pass->waiting = true;
+}
+
 /* One change, so that its lock is not held while we wait for another */
 static void
-tend_triggers(void *arg)
+tend(void *arg)
 {
 	const Upkeep *upkeep = arg;
 	PartitionedTable *table =
@@ -118,16 +163,21 @@ tend_triggers(void *arg)
 
 	foreach_entry(entry, table)
 	{
-		if (has_idle_trigger(entry))
-		{
+		const Partition *partition = &entry->partition;
+
+		if (partition->is_detaching && partition->is_live &&
+			partition->object != 0)
+			finish_detach(upkeep->pass, table, partition);
+		else if (has_idle_trigger(entry) &&
+				 store_owns_relation(table->store, partition->relation))
 			upkeep->pass->again |=
-				!seal_try_drop_triggers(table->store,
-										entry->partition.relation) &&
-				store_owns_relation(table->store, entry->partition.relation);
-			return;
-		}
-		if (entry->partition.is_default)
+				seal_try_drop_triggers(table->store, partition->relation) ==
+				NULL;
+		else if (partition->is_default)
 			upkeep->pass->waiting |= guard_default(table, entry) != NULL;
+		else
+			continue;
+		return;
 	}
 }
 
@@ -159,7 +209,7 @@ partitions_work(const Dataset *dataset, Pass *pass)
 {
 	Upkeep upkeep = {dataset, pass};
 
-	step_run(tend_triggers, &upkeep);
+	step_run(tend, &upkeep);
 
 	/* Its failure is shown, and must not keep the rule from judging. */
 	if (setting_count(&dataset->store->settings, "premake") > 0)
