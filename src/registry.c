@@ -18,21 +18,12 @@
 #include "wal/wal.h"
 
 const StoreKind *const store_kinds[] = {
-	&directory_kind,
-	&external_kind,
-	&large_object_kind,
-	&partitions_kind,
-	&s3_kind,
-	NULL,
+	&directory_kind,  &external_kind, &large_object_kind,
+	&partitions_kind, &s3_kind,		  NULL,
 };
 
 /* A pass applies them in this order. */
 const Rule *const rules[] = {
-	&journal_rule,
-	&wal_rule,
-	&topic_rule,
-	&bookie_rule,
-	&gc_rule,
-	&region_rule,
-	NULL,
+	&journal_rule, &wal_rule,	 &topic_rule, &bookie_rule,
+	&gc_rule,	   &region_rule, NULL,
 };
