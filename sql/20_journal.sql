@@ -68,7 +68,7 @@ CREATE TABLE reclaim.journal_spent (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 CREATE INDEX journal_spent_by_place ON reclaim.journal_spent (journal_id, place);
 
-CREATE FUNCTION journal_create(journal text, store text)
+CREATE FUNCTION journal_create(journal text, store text, options jsonb = '{}')
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION journal_create IS 'declare a journal, whose segments are in a store';
 

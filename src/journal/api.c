@@ -7,6 +7,7 @@
 #include "core/args.h"
 #include "core/condemn.h"
 #include "journal/catalog.h"
+#include "journal/compact.h"
 #include "journal/counts.h"
 #include "journal/journal.h"
 #include "journal/records.h"
@@ -20,6 +21,8 @@ PG_FUNCTION_INFO_V1(journal_delete);
 PG_FUNCTION_INFO_V1(journal_report);
 PG_FUNCTION_INFO_V1(journal_seal);
 PG_FUNCTION_INFO_V1(journal_reclaim);
+PG_FUNCTION_INFO_V1(journal_compaction_plan);
+PG_FUNCTION_INFO_V1(journal_compacted);
 
 /* In place of first_position: wherever the segment has got to */
 #define AT_THE_END (-1)
@@ -30,6 +33,8 @@ journal_create(PG_FUNCTION_ARGS)
 	const char *name = arg_text(fcinfo, 0, "journal");
 	Settings settings = settings_make(NULL, journal_rule.settings);
 
+	settings_set_all(&settings,
+					 DatumGetJsonbP(arg_datum(fcinfo, 2, "options")));
 	journal_register(dataset_create(&journal_rule, name,
 									arg_text(fcinfo, 1, "store"), &settings));
 	PG_RETURN_VOID();
@@ -210,4 +215,54 @@ Datum
 journal_reclaim(PG_FUNCTION_ARGS)
 {
 	return reclaim_function(fcinfo, &journal_rule);
+}
+
+static const Dataset *
+journal_to_compact(FunctionCallInfo fcinfo)
+{
+	const Dataset *journal = dataset_from_arg(fcinfo, &journal_rule);
+
+	if (journal_style(journal) == STYLE_COUNTS)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot compact journal \"%s\"", journal->name),
+				errdetail(
+					"Its writer reports counts, so its live records are not known."),
+				errhint(
+					"Write the live records to a new segment, and report them as negatives against the old ones."));
+	return journal;
+}
+
+Datum
+journal_compaction_plan(PG_FUNCTION_ARGS)
+{
+	const Dataset *journal = journal_to_compact(fcinfo);
+
+	compaction_describe(journal, arg_bool(fcinfo, 1, "force"),
+						output_begin(fcinfo));
+	return (Datum) 0;
+}
+
+Datum
+journal_compacted(PG_FUNCTION_ARGS)
+{
+	const Dataset *journal = journal_to_compact(fcinfo);
+	ArrayArg inputs = arg_array(fcinfo, 1, "inputs");
+	Compaction compaction = {journal,
+							 palloc(sizeof(char *) * inputs.count),
+							 inputs.count,
+							 arg_text(fcinfo, 2, "output"),
+							 UNKNOWN_NUMBER,
+							 UNKNOWN_NUMBER};
+
+	if (inputs.count == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a compaction needs at least one input"));
+	for (int i = 0; i < inputs.count; i++)
+		compaction.inputs[i] = TextDatumGetCString(inputs.values[i]);
+	if (!PG_ARGISNULL(3))
+		check_not_negative(compaction.as_of = PG_GETARG_INT64(3), "as_of");
+	if (!PG_ARGISNULL(4))
+		check_not_negative(compaction.bytes = PG_GETARG_INT64(4), "bytes");
+	compaction_swap(&compaction);
+	PG_RETURN_VOID();
 }

@@ -81,6 +81,7 @@ journal_forget(const Dataset *journal)
 	query("DELETE FROM reclaim.journal_spent WHERE journal_id = $1", id);
 	query("DELETE FROM reclaim.journal_bucket WHERE journal_id = $1", id);
 	query("DELETE FROM reclaim.journal_tx_part WHERE journal_id = $1", id);
+	query("DELETE FROM reclaim.journal_review WHERE id = $1", id);
 	query("DELETE FROM reclaim.journal WHERE id = $1", id);
 }
 
@@ -218,6 +219,7 @@ seal(Row *head)
 	table_finish(segments);
 	head->nulls[JOURNAL_OPEN_SEGMENT] = true;
 	row_add(head, JOURNAL_SEALS, 1);
+	wake_at_commit();
 }
 
 void
@@ -232,6 +234,20 @@ journal_seal_open(const Dataset *journal)
 		table_save(journals);
 	}
 	table_finish(journals);
+}
+
+Style
+journal_style(const Dataset *journal)
+{
+	Table *journals = table_begin("journal", "journal_pkey", false);
+	const char *used =
+		row_text(must_find(journals, Int32GetDatum(journal->id)),
+				 JOURNAL_STYLE);
+
+	table_finish(journals);
+	return used && strcmp(used, style_names[STYLE_COUNTS]) == 0 ?
+			   STYLE_COUNTS :
+			   STYLE_RECORDS;
 }
 
 static void
@@ -381,6 +397,19 @@ segment_grow(const Dataset *journal, const char *key, int64 segment,
 	for (int i = 0; i < growth->nnegatives; i++)
 		if (growth->negatives[i].segment != segment)
 			cancel_at_once(journal, &growth->negatives[i]);
+}
+
+void
+segment_insert_sealed(const Dataset *journal, const Segment *segment,
+					  int64 place)
+{
+	query("INSERT INTO reclaim.journal_segment VALUES ($1, $2, $3, $4, $5, $6, $7, true)",
+		  q_bigint(segment->id), q_bigint(place), q_bigint(segment->records),
+		  q_bigint(segment->positives), q_bigint(segment->cancelled),
+		  q_bigint(segment->live_bytes), q_int(journal->id));
+	if (segment->cancelled == segment->positives)
+		query("INSERT INTO reclaim.journal_spent VALUES ($1, $2, $3)",
+			  q_bigint(segment->id), q_bigint(place), q_int(journal->id));
 }
 
 /* Negatives that point at a removed segment go with the segment that has them.

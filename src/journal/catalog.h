@@ -61,6 +61,8 @@ typedef struct Growth
 extern void journal_register(const Dataset *journal);
 extern void journal_forget(const Dataset *journal);
 
+extern Style journal_style(const Dataset *journal);
+
 /* Until the transaction ends.  All that follows needs this lock. */
 extern void journal_lock(const Dataset *journal);
 
@@ -75,6 +77,10 @@ extern Segment segment_start(const Dataset *journal, const char *key,
 extern void segment_grow(const Dataset *journal, const char *key,
 						 int64 segment, const Growth *growth);
 extern void journal_seal_open(const Dataset *journal);
+
+/* For a segment that is complete when it is first heard of */
+extern void segment_insert_sealed(const Dataset *journal,
+								  const Segment *segment, int64 place);
 
 /* The next number in the order of the journal's changes */
 extern int64 journal_next_change(void);

@@ -27,7 +27,6 @@ typedef struct Blame
 
 typedef struct Explanation
 {
-	Sweep sweep;
 	Judgement *judgement;
 	SpillArray *blames;
 } Explanation;
@@ -35,7 +34,7 @@ typedef struct Explanation
 static Blame *
 blame_on(Sweep *sweep, int64 segment)
 {
-	return sweep_element(sweep, ((Explanation *) sweep)->blames, segment);
+	return sweep_element(sweep, ((Explanation *) sweep->arg)->blames, segment);
 }
 
 static void
@@ -217,7 +216,7 @@ holds_on(Sweep *sweep, const Swept *segment)
 static void
 explain_segment(Sweep *sweep, const Swept *segment)
 {
-	Judgement *judgement = ((Explanation *) sweep)->judgement;
+	Judgement *judgement = ((Explanation *) sweep->arg)->judgement;
 
 	if (judgement->key == NULL || strcmp(judgement->key, segment->key) == 0)
 		swept_deliver(segment, judgement, holds_on(sweep, segment));
@@ -228,18 +227,19 @@ journal_explain(const Dataset *journal, Judgement *judgement)
 {
 	Explanation explanation = {.judgement = judgement,
 							   .blames = spill_create(sizeof(Blame))};
-	Sweep *sweep = &explanation.sweep;
+	Sweep sweep;
 
-	sweep_begin(sweep, journal);
-	sweep_shares(sweep, note_record);
-	sweep_rows(sweep,
+	sweep_begin(&sweep, journal);
+	sweep.arg = &explanation;
+	sweep_shares(&sweep, note_record);
+	sweep_rows(&sweep,
 			   "SELECT segment_id, tx, since, prepared FROM (SELECT segment_id, tx, pins,"
 			   "  min(created_at) OVER whole AS since, bool_or(prepares) OVER whole AS prepared"
 			   "  FROM reclaim.journal_tx_part WHERE journal_id = $1"
 			   "  WINDOW whole AS (PARTITION BY tx)) part WHERE pins",
 			   note_transaction);
-	sweep_segments(sweep, note_root);
-	sweep_segments(sweep, explain_segment);
-	sweep_end(sweep);
+	sweep_segments(&sweep, note_root);
+	sweep_segments(&sweep, explain_segment);
+	sweep_end(&sweep);
 	spill_destroy(explanation.blames);
 }

@@ -9,12 +9,15 @@
 #ifndef RECLAIM_JOURNAL_H
 #define RECLAIM_JOURNAL_H
 
+#include "core/lock.h"
 #include "core/rule.h"
+
+/* LOCK_JOURNAL itself makes writers take turns.  This guards journal_review. */
+#define LOCK_JOURNAL_REVIEW (LOCK_JOURNAL + 1)
 
 extern const Rule journal_rule;
 
 /* judge.c */
-extern List *journals_due(void);
 extern void journal_judge(const Dataset *journal, Judgement *judgement);
 
 /* explain.c */

@@ -15,25 +15,11 @@
 
 #define JUDGE_BATCH 500
 
-typedef struct Judge
-{
-	Sweep sweep;
-	Judgement *judgement;
-} Judge;
-
 static void
 deliver_if_garbage(Sweep *sweep, const Swept *segment)
 {
 	if (sweep_decide(sweep, segment) == FATE_GARBAGE)
-		swept_deliver(segment, ((Judge *) sweep)->judgement, NIL);
-}
-
-List *
-journals_due(void)
-{
-	return result_ints(query("SELECT id FROM reclaim.journal j WHERE EXISTS ("
-							 " SELECT FROM reclaim.journal_spent"
-							 " WHERE journal_id = j.id OFFSET 0)"));
+		swept_deliver(segment, sweep->arg, NIL);
 }
 
 /* Queue the spent segments that these held.  Returns the first one's place. */
@@ -68,17 +54,15 @@ condemn_batch(const Dataset *journal, Judgement *judgement, int64 from)
 			  "  WHERE s.id = t.segment_id AND o.state = 'live' OFFSET 0) f ON true"
 			  " ORDER BY t.place, t.segment_id",
 			  q_int(journal->id), q_bigint(from), q_int(JUDGE_BATCH));
-	Judge judge = {{journal, .first_id = PG_INT64_MAX,
-					.notes = spill_create(sizeof(Note))},
-				   judgement};
+	Sweep sweep = {journal, .first_id = PG_INT64_MAX,
+				   .notes = spill_create(sizeof(Note)), .arg = judgement};
 	int64 *condemned = palloc(sizeof(int64) * batch->nrows);
 	int count = 0;
 	int64 next = PG_INT64_MAX;
 
 	foreach_row(row, batch)
 		if (!row_is_null(row, 0))
-			judge.sweep.first_id =
-				Min(judge.sweep.first_id, row_bigint(row, 0));
+			sweep.first_id = Min(sweep.first_id, row_bigint(row, 0));
 	foreach_row(row, batch)
 	{
 		Swept segment;
@@ -87,11 +71,11 @@ condemn_batch(const Dataset *journal, Judgement *judgement, int64 from)
 		if (row_is_null(row, 0))
 			continue;
 		segment = swept_from_row(row);
-		deliver_if_garbage(&judge.sweep, &segment);
-		if (sweep_note(&judge.sweep, segment.id).is_garbage)
+		deliver_if_garbage(&sweep, &segment);
+		if (sweep_note(&sweep, segment.id).is_garbage)
 			condemned[count++] = segment.id;
 	}
-	spill_destroy(judge.sweep.notes);
+	spill_destroy(sweep.notes);
 	if (count == 0)
 		return next;
 
@@ -121,11 +105,12 @@ condemn_spent(const Dataset *journal, Judgement *judgement)
 static void
 foresee(const Dataset *journal, Judgement *judgement)
 {
-	Judge judge = {.judgement = judgement};
+	Sweep sweep;
 
-	sweep_begin(&judge.sweep, journal);
-	sweep_segments(&judge.sweep, deliver_if_garbage);
-	sweep_end(&judge.sweep);
+	sweep_begin(&sweep, journal);
+	sweep.arg = judgement;
+	sweep_segments(&sweep, deliver_if_garbage);
+	sweep_end(&sweep);
 }
 
 void

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "core/table.h"
 #include "journal/bucket.h"
 #include "journal/records.h"
@@ -272,4 +274,76 @@ records_apply(const Dataset *journal, int64 open_segment, Record *records,
 	if (append.growth.nnegatives > 1)
 		total_by_target(&append.growth);
 	*growth = append.growth;
+}
+
+static int
+compare_ids(const void *a, const void *b)
+{
+	return (*(const int64 *) a > *(const int64 *) b) -
+		   (*(const int64 *) a < *(const int64 *) b);
+}
+
+/* NULL if no share of the bucket moves.  A record's shares that meet become
+ * one. */
+static bytea *
+move_shares(const bytea *packed, const int64 *from, int count, int64 to)
+{
+	BucketReader reader;
+	BucketWriter writer = {0};
+	Share moved = {0};
+	bool any = false;
+	const Share *share;
+
+	bucket_read_begin(&reader, packed);
+	bucket_write_begin(&writer);
+	while ((share = bucket_read(&reader)) != NULL)
+	{
+		if (moved.positives > 0 && moved.slot != share->slot)
+		{
+			bucket_write(&writer, &moved);
+			moved = (Share){0};
+		}
+		if (bsearch(&share->segment, from, count, sizeof(int64), compare_ids))
+		{
+			moved =
+				(Share){share->slot, to, moved.positives + share->positives,
+						moved.bytes + share->bytes};
+			any = true;
+		}
+		else
+			bucket_write(&writer, share);
+	}
+	if (moved.positives > 0)
+		bucket_write(&writer, &moved);
+	return any ? bucket_write_end(&writer) : NULL;
+}
+
+void
+records_move(const Dataset *journal, const int64 *from, int count, int64 to)
+{
+	Table *buckets =
+		table_begin("journal_bucket", "journal_bucket_pkey", true);
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim bucket",
+							  ALLOCSET_DEFAULT_SIZES);
+	Row *row;
+
+	table_seek(buckets, TABLE_KEY(Int32GetDatum(journal->id)));
+	while ((row = table_next(buckets)) != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(memory);
+		const bytea *packed =
+			move_shares(DatumGetByteaPP(row->values[BUCKET_SHARES]), from,
+						count, to);
+
+		MemoryContextSwitchTo(caller);
+		if (packed)
+		{
+			row_set(row, BUCKET_SHARES, PointerGetDatum(packed));
+			table_save(buckets);
+		}
+		MemoryContextReset(memory);
+	}
+	MemoryContextDelete(memory);
+	table_finish(buckets);
 }

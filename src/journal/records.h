@@ -39,4 +39,8 @@ typedef struct Record
 extern void records_apply(const Dataset *journal, int64 open_segment,
 						  Record *records, int count, Growth *growth);
 
+/* Give the shares in these segments, whose ids ascend, to another. */
+extern void records_move(const Dataset *journal, const int64 *from, int count,
+						 int64 to);
+
 #endif

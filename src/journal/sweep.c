@@ -183,6 +183,13 @@ decide_only(Sweep *sweep, const Swept *segment)
 }
 
 void
+sweep_decide_all(Sweep *sweep)
+{
+	sweep->found_garbage = false;
+	sweep_segments(sweep, decide_only);
+}
+
+void
 sweep_begin(Sweep *sweep, const Dataset *journal)
 {
 	const Row *head;
@@ -202,10 +209,7 @@ sweep_begin(Sweep *sweep, const Dataset *journal)
 
 	/* Where a segment may wait for a later one, one round does not settle it. */
 	for (bool again = row_bool(head, 2); again; again = sweep->found_garbage)
-	{
-		sweep->found_garbage = false;
-		sweep_segments(sweep, decide_only);
-	}
+		sweep_decide_all(sweep);
 }
 
 void

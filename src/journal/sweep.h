@@ -59,6 +59,7 @@ typedef struct Sweep
 	int64 first_id; /* no segment that it notes has a lower one */
 	SpillArray *notes;
 	bool found_garbage;
+	void *arg; /* for the visits */
 } Sweep;
 
 typedef void (*SegmentVisit)(Sweep *sweep, const Swept *segment);
@@ -68,7 +69,6 @@ extern Swept swept_from_row(const Row *row);
 extern void swept_deliver(const Swept *segment, Judgement *judgement,
 						  List *holds);
 
-/* A caller may put the Sweep first in a struct of its own. */
 extern void sweep_begin(Sweep *sweep, const Dataset *journal);
 extern void sweep_end(Sweep *sweep);
 
@@ -88,6 +88,7 @@ extern void sweep_shares(Sweep *sweep, ShareVisit visit);
 
 /* Decide a segment's fate, and note it. */
 extern Fate sweep_decide(Sweep *sweep, const Swept *segment);
+extern void sweep_decide_all(Sweep *sweep);
 extern Note sweep_note(const Sweep *sweep, int64 segment);
 
 /* A segment's element in an array of the caller's own */

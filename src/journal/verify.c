@@ -9,7 +9,6 @@
 
 typedef struct Audit
 {
-	Sweep sweep;
 	ProblemFunction report;
 	void *arg;
 	SpillArray *positives; /* of each segment, that the index accounts for */
@@ -20,7 +19,7 @@ typedef struct Audit
 static void
 report_row(Sweep *sweep, const Row *row)
 {
-	const Audit *audit = (Audit *) sweep;
+	const Audit *audit = sweep->arg;
 
 	audit->report(row_text(row, 0), row_text(row, 1), -1, audit->arg);
 }
@@ -60,7 +59,7 @@ check_rows(Sweep *sweep)
 static void
 count_share(Sweep *sweep, int64 record, int64 segment, int64 positives)
 {
-	Audit *audit = (Audit *) sweep;
+	Audit *audit = sweep->arg;
 
 	*(int64 *) sweep_element(sweep, audit->positives, segment) += positives;
 	audit->unmatched += positives;
@@ -75,7 +74,7 @@ count_pin(Sweep *sweep, const Row *row)
 static void
 check_segment(Sweep *sweep, const Swept *segment)
 {
-	Audit *audit = (Audit *) sweep;
+	Audit *audit = sweep->arg;
 	int64 indexed =
 		*(int64 *) sweep_element(sweep, audit->positives, segment->id);
 
@@ -87,9 +86,9 @@ check_segment(Sweep *sweep, const Swept *segment)
 }
 
 static void
-check_index(Audit *audit)
+check_index(Sweep *sweep)
 {
-	Sweep *sweep = &audit->sweep;
+	Audit *audit = sweep->arg;
 
 	audit->positives = spill_create(sizeof(int64));
 	sweep_shares(sweep, count_share);
@@ -110,13 +109,15 @@ void
 journal_verify(const Dataset *journal, ProblemFunction report, void *arg)
 {
 	Audit audit = {.report = report, .arg = arg};
+	Sweep sweep;
 
-	sweep_begin(&audit.sweep, journal);
-	check_rows(&audit.sweep);
-	if (sweep_query(&audit.sweep,
+	sweep_begin(&sweep, journal);
+	sweep.arg = &audit;
+	check_rows(&sweep);
+	if (sweep_query(&sweep,
 					"SELECT FROM reclaim.journal WHERE id = $1 AND style <> 'counts'",
 					q_int(journal->id))
 			->nrows > 0)
-		check_index(&audit);
-	sweep_end(&audit.sweep);
+		check_index(&sweep);
+	sweep_end(&sweep);
 }

@@ -1,0 +1,47 @@
+/*
+ * plan.h
+ *		Whether a compaction is due, and which segments it should rewrite.
+ */
+#ifndef RECLAIM_JOURNAL_PLAN_H
+#define RECLAIM_JOURNAL_PLAN_H
+
+#include "journal/sweep.h"
+
+/* SQL: has the row "j" of reclaim.journal changed enough to be planned for? */
+#define REVIEW_IS_DUE \
+	" (j.style <> 'counts' AND j.seals >= coalesce((" \
+	"  SELECT at_seals FROM reclaim.journal_review WHERE id = j.id), 1)) "
+
+typedef enum Admission
+{
+	ADMIT_ANYWHERE,
+	ADMIT_FIRST, /* something lies between it and the segment before */
+	ADMIT_NOWHERE,
+} Admission;
+
+typedef struct Plan
+{
+	/* The question */
+	const Dataset *journal;
+	bool force;		  /* whether one is due or not */
+	int64 max_inputs; /* 0: as many as one call can name */
+
+	/* A replay reads segments until they are gone, not only the live ones. */
+	bool replays_garbage;
+	Admission (*admit)(int64 segment, void *arg); /* optional */
+	void *arg;
+
+	/* The answer: the segments between these places that are not garbage */
+	int64 first_place;
+	int64 last_place;
+	int64 segments; /* that were looked at */
+} Plan;
+
+/* Each returns false if there is nothing to do. */
+extern bool plan_choose(Plan *plan, Sweep *sweep);
+
+/* For a pass: the same, but only when the journal has changed enough. */
+extern bool plan_review(Plan *plan);
+extern void plan_review_soon(const Dataset *journal);
+
+#endif
