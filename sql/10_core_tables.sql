@@ -37,7 +37,8 @@ CREATE TABLE reclaim.dataset (
     store_id   int,
     owner      regrole, -- only without a store
     options    jsonb NOT NULL,
-    created_at timestamptz NOT NULL DEFAULT now()
+    created_at timestamptz NOT NULL DEFAULT now(),
+    installation text -- only without a store
 );
 CREATE INDEX dataset_by_store ON reclaim.dataset (store_id);
 CREATE INDEX dataset_by_kind ON reclaim.dataset (kind);

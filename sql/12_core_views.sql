@@ -21,6 +21,11 @@ RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_store_suspension';
 COMMENT ON FUNCTION reclaim.store_suspension IS
     'internal: why a store is suspended';
 
+CREATE FUNCTION reclaim.dataset_suspension(dataset_id int)
+RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_dataset_suspension';
+COMMENT ON FUNCTION reclaim.dataset_suspension IS
+    'internal: why a dataset''s rule is suspended';
+
 CREATE FUNCTION reclaim.seats()
 RETURNS TABLE (pid int, kind text, started timestamptz, last_pass timestamptz,
                activity text, store_id int, dataset_id int, done bigint,
@@ -52,7 +57,8 @@ COMMENT ON VIEW reclaim.stores IS 'the places where bytes live';
 
 CREATE VIEW reclaim.datasets WITH (security_barrier) AS
 SELECT d.name AS dataset, d.kind, d.rule, d.store, d.owner, d.options,
-       d.created_at, f.message AS last_error, f.since AS failing_since
+       d.created_at, f.message AS last_error, f.since AS failing_since,
+       reclaim.dataset_suspension(d.id) AS suspension
 FROM reclaim.visible_dataset d
 LEFT JOIN reclaim.failure f ON f.subject = d.id;
 COMMENT ON VIEW reclaim.datasets IS 'the datasets, with their rules and settings';

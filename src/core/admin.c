@@ -155,6 +155,9 @@ alter_dataset(Dataset *dataset, const char *setting, FunctionCallInfo fcinfo)
 	locked =
 		query_row("SELECT options FROM reclaim.dataset WHERE id = $1 FOR UPDATE",
 				  q_int(dataset->id));
+
+	/* It may have been given away while we waited. */
+	dataset = dataset_open(NULL, dataset->name);
 	dataset->settings.values = DatumGetJsonbP(locked->values[0]);
 
 	if (is_owner)
@@ -237,6 +240,7 @@ forget_store(const Store *store)
 	lock_take(LOCK_PURGE, store->id, ExclusiveLock);
 	lock_take(LOCK_STORE, store->id, ExclusiveLock);
 	store = store_reload(store);
+	check_user_may_use(store->owner, "store", store->name);
 	dataset = query_row("SELECT kind, name FROM reclaim.dataset"
 						" WHERE store_id = $1 ORDER BY name LIMIT 1",
 						id);

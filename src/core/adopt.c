@@ -140,6 +140,14 @@ refuse_if_in_doubt(const Store *store, const Incumbent *incumbent)
 					"This database would delete objects that only the other one still needs. If that is right, call again with force => true."));
 }
 
+static void
+tell_rule(const Dataset *dataset)
+{
+	if (dataset->rule->adopted)
+		dataset->rule->adopted(dataset);
+	failure_clear(dataset->id);
+}
+
 /* Another cluster's xids mean nothing, so every reader here is waited for. */
 static void
 restamp(const Store *store)
@@ -153,9 +161,8 @@ restamp(const Store *store)
 	{
 		const Dataset *dataset = dataset_get(id);
 
-		if (dataset && dataset->rule->adopted)
-			dataset->rule->adopted(dataset);
-		failure_clear(id);
+		if (dataset)
+			tell_rule(dataset);
 	}
 }
 
@@ -179,16 +186,12 @@ locate_again(Store *store, char *location)
 		store->kind->created(store);
 }
 
-Datum
-reclaim_store_adopt(PG_FUNCTION_ARGS)
+static void
+adopt_store(Store *store, bool force, char *location)
 {
-	Store *store = store_open(arg_text(fcinfo, 0, "store"));
-	bool force = arg_bool(fcinfo, 1, "force");
-	char *location = arg_text_or_null(fcinfo, 2);
 	Incumbent incumbent;
 	int64 since;
 
-	PreventCommandIfReadOnly("reclaim_store_adopt()");
 	store_check_server_rights(store->kind);
 	lock_take(LOCK_PURGE, store->id, ExclusiveLock);
 	lock_take(LOCK_STORE_LIST, 0, ExclusiveLock);
@@ -203,7 +206,7 @@ reclaim_store_adopt(PG_FUNCTION_ARGS)
 	{
 		ereport(NOTICE, errmsg("store \"%s\" belongs to this database already",
 							   store->name));
-		PG_RETURN_VOID();
+		return;
 	}
 
 	/*
@@ -216,6 +219,39 @@ reclaim_store_adopt(PG_FUNCTION_ARGS)
 	failure_clear(store->id);
 	marker_take_at_commit(store_reload(store),
 						  sign_of_life(&incumbent) != NULL);
+}
+
+/* It has nothing outside the database, so there is no former owner to stop. */
+static void
+adopt_dataset(const Dataset *dataset)
+{
+	check_user_may_use(dataset->owner, dataset->rule->noun, dataset->name);
+	if (query_row("UPDATE reclaim.dataset SET installation = $2"
+				  " WHERE id = $1 AND installation <> $2 RETURNING id",
+				  q_int(dataset->id), q_text(binding_installation())))
+		tell_rule(dataset);
+	else
+		ereport(NOTICE, errmsg("%s \"%s\" belongs to this database already",
+							   dataset->rule->noun, dataset->name));
+}
+
+/* A name that is both a store's and such a dataset's adopts each that it may. */
+Datum
+reclaim_store_adopt(PG_FUNCTION_ARGS)
+{
+	const char *name = arg_text(fcinfo, 0, "store");
+	bool force = arg_bool(fcinfo, 1, "force");
+	char *location = arg_text_or_null(fcinfo, 2);
+	const Store *store = store_named(name);
+	const Dataset *dataset = location ? NULL : dataset_named(name);
+	bool takes_dataset = dataset && dataset->store == NULL &&
+						 (store == NULL || user_may_use(dataset->owner));
+
+	PreventCommandIfReadOnly("reclaim_store_adopt()");
+	if (!takes_dataset || (store && user_may_use(store->owner)))
+		adopt_store(store_open(name), force, location);
+	if (takes_dataset)
+		adopt_dataset(dataset);
 	wake_at_commit();
 	PG_RETURN_VOID();
 }

@@ -17,6 +17,8 @@
 
 #define MAX_SITE_FILE_BYTES 4096
 
+#define IS_RESTORED "the metadata is a restored or copied one"
+
 /* What binding_site() says */
 typedef struct Site
 {
@@ -177,17 +179,16 @@ static const char *
 mismatch(const Store *store)
 {
 	if (strcmp(store->installation, binding_installation()) != 0)
-		return "the metadata is a restored or copied one";
+		return IS_RESTORED;
 	if (store->kind->is_outside && !RecoveryInProgress() &&
 		strcmp(store->site, binding_site()) != 0)
 		return site_mismatch(store);
 	return NULL;
 }
 
-Hold *
-binding_hold(const Store *store)
+static Hold *
+hold_if(const char *why)
 {
-	const char *why = mismatch(store);
 	Hold *hold;
 
 	if (why == NULL)
@@ -200,4 +201,21 @@ binding_hold(const Store *store)
 			   .hint =
 				   "If this database is to delete from now on, call reclaim_store_adopt()."};
 	return hold;
+}
+
+Hold *
+binding_hold(const Store *store)
+{
+	return hold_if(mismatch(store));
+}
+
+Hold *
+binding_dataset_hold(const Dataset *dataset)
+{
+	if (dataset->store)
+		return binding_hold(dataset->store);
+	if (query_row("SELECT FROM reclaim.dataset WHERE id = $1 AND installation = $2",
+				  q_int(dataset->id), q_text(binding_installation())))
+		return NULL;
+	return hold_if(IS_RESTORED);
 }

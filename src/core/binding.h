@@ -2,15 +2,15 @@
  * binding.h
  *		Telling the original from a copy.
  *
- * Every store is bound to an installation of the extension, and a store
- * outside the database also to a site.  Where either differs, nothing is
- * condemned or deleted.
+ * Every store, and every dataset without one, is bound to an installation of
+ * the extension, and a store outside the database also to a site.  Where
+ *either differs, nothing is condemned or deleted.
  */
 #ifndef RECLAIM_BINDING_H
 #define RECLAIM_BINDING_H
 
+#include "core/dataset.h"
 #include "core/hold.h"
-#include "core/store.h"
 
 /* A restore or a TEMPLATE copy changes this. */
 extern char *binding_installation(void);
@@ -36,5 +36,8 @@ extern Liveness binding_liveness(const char *site);
 
 /* The Hold on a store that is bound elsewhere, or NULL */
 extern Hold *binding_hold(const Store *store);
+
+/* Likewise for a dataset: its store's, if it has one */
+extern Hold *binding_dataset_hold(const Dataset *dataset);
 
 #endif

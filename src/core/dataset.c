@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "core/args.h"
+#include "core/binding.h"
 #include "core/kind.h"
 #include "core/lock.h"
 #include "core/rule.h"
@@ -200,6 +201,18 @@ dataset_open(const Rule *rule, const char *name)
 }
 
 Dataset *
+dataset_if_visible(int32 id)
+{
+	return query_row("SELECT FROM reclaim.dataset d"
+					 " LEFT JOIN reclaim.store s ON s.id = d.store_id WHERE d.id = $1"
+					 "  AND (pg_has_role($2, coalesce(s.owner, d.owner), 'USAGE')"
+					 "   OR pg_has_role($2, 'pg_monitor', 'USAGE'))",
+					 q_int(id), q_oid(GetUserId())) ?
+			   dataset_get(id) :
+			   NULL;
+}
+
+Dataset *
 dataset_owning(const Store *store)
 {
 	const Row *row =
@@ -253,13 +266,15 @@ dataset_create(const Rule *rule, const char *name, const char *store_name,
 	if (store)
 		check_store_suits(store, rule);
 	row =
-		query_row("INSERT INTO reclaim.dataset (name, kind, rule, store_id, owner, options)"
-				  " VALUES ($1, $2, $3, $4, $5, $6)"
+		query_row("INSERT INTO reclaim.dataset"
+				  " (name, kind, rule, store_id, owner, options, installation)"
+				  " VALUES ($1, $2, $3, $4, $5, $6, $7)"
 				  " ON CONFLICT (name) DO NOTHING RETURNING id",
 				  q_text(name), q_text(rule->noun), q_text(rule->name),
 				  store ? q_int(store->id) : q_null(INT4OID),
 				  store ? q_null(OIDOID) : q_oid(GetUserId()),
-				  q_settings(settings));
+				  q_settings(settings),
+				  q_text(store ? NULL : binding_installation()));
 	if (row == NULL)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("dataset \"%s\" already exists", name),

@@ -29,6 +29,9 @@ extern Dataset *dataset_open(const struct Rule *rule, const char *name);
 extern Dataset *dataset_named(const char *name);
 extern Dataset *dataset_get(int32 id);
 
+/* For the functions behind views.  A stranger gets NULL, and takes no lock. */
+extern Dataset *dataset_if_visible(int32 id);
+
 /* The dataset that owns every key in this store, or NULL */
 extern Dataset *dataset_owning(const Store *store);
 

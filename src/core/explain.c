@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 
 #include "core/args.h"
+#include "core/binding.h"
 #include "core/each.h"
 #include "core/gate.h"
 #include "core/roster.h"
@@ -19,6 +20,7 @@ PG_FUNCTION_INFO_V1(reclaim_explain);
 PG_FUNCTION_INFO_V1(reclaim_map);
 PG_FUNCTION_INFO_V1(reclaim_store_holds);
 PG_FUNCTION_INFO_V1(reclaim_store_suspension);
+PG_FUNCTION_INFO_V1(reclaim_dataset_suspension);
 PG_FUNCTION_INFO_V1(reclaim_seats);
 
 #define BAR_WIDTH 20
@@ -137,11 +139,14 @@ reclaim_map(PG_FUNCTION_ARGS)
 static const Store *
 visible_store(FunctionCallInfo fcinfo)
 {
-	const Store *store = store_get(arg_int(fcinfo, 0, "store_id"));
+	int32 id = arg_int(fcinfo, 0, "store_id");
+	const Row *row =
+		query_row("SELECT owner FROM reclaim.store WHERE id = $1", q_int(id));
 
-	return store && (user_may_use(store->owner) ||
-					 user_may_use(ROLE_PG_MONITOR)) ?
-			   store :
+	/* A stranger must not come away with the store's lock. */
+	return row && (user_may_use(row_oid(row, 0)) ||
+				   user_may_use(ROLE_PG_MONITOR)) ?
+			   store_get(id) :
 			   NULL;
 }
 
@@ -178,6 +183,19 @@ reclaim_store_suspension(PG_FUNCTION_ARGS)
 	if (reasons.len == 0)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(reasons.data));
+}
+
+Datum
+reclaim_dataset_suspension(PG_FUNCTION_ARGS)
+{
+	const Dataset *dataset =
+		dataset_if_visible(arg_int(fcinfo, 0, "dataset_id"));
+	const Hold *copy = dataset ? binding_dataset_hold(dataset) : NULL;
+
+	if (copy == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(
+		cstring_to_text(psprintf("%s: %s", copy->holder, copy->detail)));
 }
 
 Datum

@@ -185,9 +185,7 @@ load_dataset(void *arg)
 	Dataset *dataset = dataset_get(visit->subject);
 
 	visit->dataset =
-		dataset && !(dataset->store && binding_hold(dataset->store)) ?
-			dataset :
-			NULL;
+		dataset && !binding_dataset_hold(dataset) ? dataset : NULL;
 }
 
 static void

@@ -6,7 +6,6 @@
 
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -213,11 +212,10 @@ gc_source_problem(PG_FUNCTION_ARGS)
 {
 	const Source *source = source_get(arg_int(fcinfo, 0, "source_id"));
 	const Dataset *collection =
-		source ? dataset_get(source->collection) : NULL;
+		source ? dataset_if_visible(source->collection) : NULL;
 	const Hold *problem = NULL;
 
-	if (collection &&
-		(user_may_use(collection->owner) || user_may_use(ROLE_PG_MONITOR)))
+	if (collection)
 		problem = source_problem(source);
 	if (problem == NULL)
 		PG_RETURN_NULL();

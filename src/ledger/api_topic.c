@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
-
 #include "core/args.h"
 #include "core/condemn.h"
 #include "core/step.h"
@@ -246,15 +244,14 @@ ask_partitions(void *arg)
 Datum
 reclaim_cursor_backlog(PG_FUNCTION_ARGS)
 {
-	const Dataset *topic = dataset_get(arg_int(fcinfo, 0, "topic_id"));
+	const Dataset *topic = dataset_if_visible(arg_int(fcinfo, 0, "topic_id"));
 	BacklogQuery asked = {topic,
 						  {arg_bigint(fcinfo, 1, "ledger"),
 						   arg_bigint(fcinfo, 2, "entry")}};
 	const Backlog *backlog = &asked.backlog;
 	Output *output = output_begin(fcinfo);
 
-	if (topic == NULL || topic->rule != &topic_rule ||
-		!(user_may_use(topic->owner) || user_may_use(ROLE_PG_MONITOR)))
+	if (topic == NULL || topic->rule != &topic_rule)
 		return (Datum) 0;
 	if (!topic_is_on_partitions(topic))
 		asked.backlog = chain_backlog(topic->id, asked.mark);

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
 #include "utils/regproc.h"
 
 #include "core/args.h"
@@ -258,14 +257,13 @@ unless(bool is_null, QueryArg arg)
 Datum
 reclaim_keyspace_regions(PG_FUNCTION_ARGS)
 {
-	RegionList list = {dataset_get(arg_int(fcinfo, 0, "keyspace_id"))};
+	RegionList list = {dataset_if_visible(arg_int(fcinfo, 0, "keyspace_id"))};
 	const Dataset *keyspace = list.keyspace;
 	Output *output = output_begin(fcinfo);
 	const ErrorData *error;
 	bool has_files;
 
-	if (keyspace == NULL || keyspace->rule != &region_rule ||
-		!(user_may_use(keyspace->owner) || user_may_use(ROLE_PG_MONITOR)))
+	if (keyspace == NULL || keyspace->rule != &region_rule)
 		return (Datum) 0;
 	error = attempt_in_subtransaction(list_regions, &list);
 	if (error)
