@@ -23,6 +23,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define MAX_RULES_BYTES 8192
@@ -159,6 +160,19 @@ ssize_t
 write(int fd, const void *bytes, size_t count)
 {
 	INTERCEPT("write", fd, NULL, SYS_write, fd, bytes, count);
+}
+
+/* PostgreSQL grows a table with these, so a tablespace can be made full. */
+ssize_t
+pwrite(int fd, const void *bytes, size_t count, off_t offset)
+{
+	INTERCEPT("write", fd, NULL, SYS_pwrite64, fd, bytes, count, offset);
+}
+
+ssize_t
+pwritev(int fd, const struct iovec *parts, int count, off_t offset)
+{
+	INTERCEPT("write", fd, NULL, SYS_pwritev, fd, parts, count, offset, 0L);
 }
 
 static int
