@@ -39,7 +39,7 @@ CREATE TABLE reclaim.merge (
     keyspace_id int NOT NULL,
     region_ids  bigint[] NOT NULL, -- in key order; on partitions, their objects
     regions     text[] NOT NULL,
-    merged      text COLLATE "C" NOT NULL,
+    merged      text COLLATE "C", -- NULL: the normalizer's request was refused
     manual      boolean NOT NULL,
     stage       text NOT NULL, -- see merge.h
     steps       int NOT NULL DEFAULT 0, -- taken, and not undone

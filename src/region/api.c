@@ -221,15 +221,9 @@ region_merge_plan(PG_FUNCTION_ARGS)
 	Output *output = output_begin(fcinfo);
 
 	foreach_ptr(Run, run, normalizer_plan(keyspace))
-	{
-		char **names = palloc(sizeof(char *) * list_length(run->regions));
-		int count = 0;
-
-		foreach_ptr(Region, region, run->regions)
-			names[count++] = region->name;
-		output_row(output, q_text(names[0]), q_text(names[count - 1]),
-				   q_texts(names, count), q_bigint(run->bytes));
-	}
+		output_row(output, q_text(((Region *) linitial(run->regions))->name),
+				   q_text(((Region *) llast(run->regions))->name),
+				   q_region_names(run->regions), q_bigint(run->bytes));
 	return (Datum) 0;
 }
 

@@ -12,6 +12,26 @@
 
 #include "region/keyspace.h"
 
+int64 *
+region_ids(const List *regions)
+{
+	int64 *ids = palloc(sizeof(int64) * list_length(regions));
+
+	for (int i = 0; i < list_length(regions); i++)
+		ids[i] = ((const Region *) list_nth(regions, i))->id;
+	return ids;
+}
+
+QueryArg
+q_region_names(const List *regions)
+{
+	char **names = palloc(sizeof(char *) * list_length(regions));
+
+	for (int i = 0; i < list_length(regions); i++)
+		names[i] = ((const Region *) list_nth(regions, i))->name;
+	return q_texts(names, list_length(regions));
+}
+
 void
 keyspace_register(const Dataset *keyspace, const Dataset *wal)
 {

@@ -38,6 +38,10 @@ typedef struct Region
 	char *upper_bound;
 } Region;
 
+/* Of a list of Regions */
+extern int64 *region_ids(const List *regions);
+extern QueryArg q_region_names(const List *regions);
+
 /* "wal" may be NULL. */
 extern void keyspace_register(const Dataset *keyspace, const Dataset *wal);
 extern void keyspace_unregister(const Dataset *keyspace);

@@ -11,7 +11,6 @@
 #include "miscadmin.h"
 
 #include "core/binding.h"
-#include "core/each.h"
 #include "core/failure.h"
 #include "core/wake.h"
 #include "region/hook.h"
@@ -102,16 +101,14 @@ merge_request(const Dataset *keyspace, const MergeRequest *request)
 	check_count(regions, request, medium->max_regions);
 
 	merge.nregions = list_length(regions);
-	merge.region_ids = palloc(sizeof(int64) * merge.nregions);
+	merge.region_ids = region_ids(regions);
 	for (int i = 0; i < merge.nregions; i++)
-	{
 		check_region(regions, i, request);
-		merge.region_ids[i] = ((const Region *) list_nth(regions, i))->id;
-	}
 	merge.id = merge_next_id();
 	medium->prepare(&merge);
 	keyspace_check_name_is_free(keyspace, merge.merged);
 	merge_insert(&merge, regions);
+	merge_park(merge.id);
 	wake_at_commit();
 	return merge.id;
 }

@@ -76,7 +76,10 @@ merge_step_by_hand(int64 id)
 	MergeStep before;
 
 	check_may_move(id, "region_merge_step()");
-	lock_take(LOCK_MERGE_STEP, id, ExclusiveLock);
+	if (merge_open(id)->is_manual)
+		lock_take(LOCK_MERGE_STEP, id, ExclusiveLock);
+	else if (!lock_try(LOCK_MERGE_STEP, id, ExclusiveLock))
+		return "WAITING"; /* its driver may be in a long copy */
 	merge = merge_open(id);
 	merge_check_binding(merge->keyspace);
 	before = merge->step;

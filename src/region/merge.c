@@ -10,6 +10,9 @@
 
 #define PRUNE_BATCH 1000
 
+/* Whoever waits for a merge has yet to read its outcome. */
+#define MIN_KEPT_S 60
+
 static const char *const stage_names[] = {
 	[STAGE_FORWARD] = "forward", [STAGE_COMMITTED] = "committed",
 	[STAGE_MERGED] = "merged",	 [STAGE_FAILED] = "failed",
@@ -100,18 +103,13 @@ merge_next_id(void)
 void
 merge_insert(const Merge *merge, const List *regions)
 {
-	char **names = palloc(sizeof(char *) * merge->nregions);
-
-	for (int i = 0; i < merge->nregions; i++)
-		names[i] = ((const Region *) list_nth(regions, i))->name;
 	query("INSERT INTO reclaim.merge"
 		  " (id, keyspace_id, region_ids, regions, merged, manual, stage)"
 		  " VALUES ($1, $2, $3, $4, $5, $6, 'forward')",
 		  q_bigint(merge->id), q_int(merge->keyspace->id),
-		  q_bigints(merge->region_ids, merge->nregions),
-		  q_texts(names, merge->nregions), q_text(merge->merged),
+		  q_bigints(region_ids(regions), list_length(regions)),
+		  q_region_names(regions), q_text(merge->merged),
 		  q_bool(merge->is_manual));
-	merge_park(merge->id);
 }
 
 void
@@ -235,13 +233,18 @@ merges_unfinished(const Dataset *keyspace)
 	"  WHERE merge_id = gone.id)" \
 	" DELETE FROM reclaim.merge_step USING gone WHERE merge_id = gone.id"
 
+TimestampTz
+merges_kept_since(void)
+{
+	return GetCurrentTimestamp() -
+		   Max(reclaim_history_retention_s, MIN_KEPT_S) * USECS_PER_SEC;
+}
+
 void
 merges_prune(const Dataset *keyspace)
 {
 	query(DELETE_MERGES("AND finished_at < $2 LIMIT $3"), q_int(keyspace->id),
-		  q_time(GetCurrentTimestamp() -
-				 reclaim_history_retention_s * USECS_PER_SEC),
-		  q_int(PRUNE_BATCH));
+		  q_time(merges_kept_since()), q_int(PRUNE_BATCH));
 }
 
 void

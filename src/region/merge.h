@@ -94,7 +94,8 @@ extern void merge_unpark(int64 id);
 /* A keyspace's unfinished Merges, oldest first */
 extern List *merges_unfinished(const Dataset *keyspace);
 
-/* Delete those older than pg_reclaim.history_retention, or all. */
+/* Delete those that finished before merges_kept_since(), or all. */
+extern TimestampTz merges_kept_since(void);
 extern void merges_prune(const Dataset *keyspace);
 extern void merges_forget(const Dataset *keyspace);
 

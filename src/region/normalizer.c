@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "core/each.h"
+#include "core/failure.h"
 #include "core/step.h"
 #include "region/driver.h"
 #include "region/machine.h"
@@ -35,7 +36,6 @@ typedef struct Job
 	List *runs;
 	const Run *run;
 	bool is_busy; /* another merge is under way */
-	bool is_recorded;
 } Job;
 
 List *
@@ -68,74 +68,110 @@ rest_of(const Dataset *keyspace)
 	return added;
 }
 
+static int
+compare_ids(const void *a, const void *b)
+{
+	return (*(const int64 *) a > *(const int64 *) b) -
+		   (*(const int64 *) a < *(const int64 *) b);
+}
+
+static bool
+touches(const Run *run, const int64 *sorted_ids, int count)
+{
+	foreach_ptr(Region, region, run->regions)
+		if (bsearch(&region->id, sorted_ids, count, sizeof(int64),
+					compare_ids))
+			return true;
+	return false;
+}
+
+/* Is it there, still to be normalized, and with no merge under way? */
+static const Dataset *
+idle_keyspace(const Job *job)
+{
+	const Dataset *keyspace = dataset_get(job->keyspace->id);
+
+	return keyspace && setting_bool(&keyspace->settings, "auto_merge") &&
+				   merges_unfinished(keyspace) == NIL ?
+			   keyspace :
+			   NULL;
+}
+
+/* A recent veto, refusal or rollback by a person would only be repeated. */
 static void
 make_plan(void *arg)
 {
 	Job *job = arg;
+	const Dataset *keyspace = idle_keyspace(job);
+	const int64 *rolled_back;
+	int count;
 
-	if (dataset_get(job->keyspace->id) && !merges_unfinished(job->keyspace))
-		job->runs = normalizer_plan(job->keyspace);
+	if (keyspace == NULL)
+		return;
+	rolled_back =
+		row_bigints(query_row("SELECT ARRAY(SELECT unnest(region_ids) FROM reclaim.merge"
+							  " WHERE keyspace_id = $1 AND finished_at > $2"
+							  "  AND stage = 'rolled_back' ORDER BY 1)",
+							  q_int(keyspace->id),
+							  q_time(GetCurrentTimestamp() -
+									 setting_usecs(&keyspace->settings,
+												   "merge_timeout"))),
+					0, &count);
+	foreach_ptr(Run, run, normalizer_plan(keyspace))
+		if (!touches(run, rolled_back, count))
+			job->runs = lappend(job->runs, run);
 }
 
-/* A veto, or a person's rollback, would only be repeated. */
-static bool
-was_rolled_back_lately(const Dataset *keyspace, const Region *region)
+static void
+request_merge(void *arg)
 {
-	return query_row("SELECT FROM reclaim.merge"
-					 " WHERE keyspace_id = $1 AND finished_at > $2"
-					 "  AND stage = 'rolled_back' AND $3 = ANY (region_ids) LIMIT 1",
-					 q_int(keyspace->id),
-					 q_time(
-						 GetCurrentTimestamp() -
-						 setting_usecs(&keyspace->settings, "merge_timeout")),
-					 q_bigint(region->id)) != NULL;
+	const Job *job = arg;
+	const Region *first = linitial(job->run->regions);
+	const Region *last = llast(job->run->regions);
+
+	merge_request(job->keyspace,
+				  &(MergeRequest){first->name, last->name, .is_range = true});
 }
 
+/* With nobody to raise it to, a refusal is shown as a merge that got nowhere. */
 static void
 record_merge(void *arg)
 {
 	Job *job = arg;
-	const Dataset *keyspace = dataset_get(job->keyspace->id);
-	const Region *first = linitial(job->run->regions);
-	const Region *last = llast(job->run->regions);
+	ErrorData *error;
+	Merge refused = {.keyspace = job->keyspace};
 
-	job->is_busy = keyspace == NULL || merges_unfinished(keyspace) != NIL;
-	if (job->is_busy || was_rolled_back_lately(keyspace, first) ||
-		was_rolled_back_lately(keyspace, last))
+	job->is_busy = idle_keyspace(job) == NULL;
+	error =
+		job->is_busy ? NULL : attempt_in_subtransaction(request_merge, job);
+	if (error == NULL)
 		return;
-	merge_request(keyspace,
-				  &(MergeRequest){first->name, last->name, .is_range = true});
-	job->is_recorded = true;
+	if (failure_is_lock(error))
+		ReThrowError(error);
+	refused.id = merge_next_id();
+	merge_insert(&refused, job->run->regions);
+	merge_fail(refused.id, error->sqlerrcode, failure_text(error));
+	merge_save(merge_get(refused.id), STAGE_ROLLED_BACK);
 }
 
-/* A run that is refused must not hold up the others, but it is reported. */
 static void
 carry_out(Job *job, Pass *pass)
 {
 	TimestampTz start = GetCurrentTimestamp();
-	ErrorData *refusal = NULL;
 
 	foreach_ptr(Run, run, job->runs)
 	{
-		ErrorData *error;
-
 		job->run = run;
-		job->is_recorded = false;
-		error = step_try(record_merge, job);
-		refusal = refusal ? refusal : error;
+		step_run(record_merge, job);
 		if (job->is_busy || !step_may_go_on())
-			break;
-		if (!job->is_recorded)
-			continue;
+			return;
 		merges_drive(job->keyspace, pass);
 		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TURN_MS))
 		{
 			pass->again = true;
-			break;
+			return;
 		}
 	}
-	if (refusal)
-		ReThrowError(refusal);
 }
 
 void

@@ -11,7 +11,7 @@
 /* The Runs that the keyspace's settings call for.  Writes nothing. */
 extern List *normalizer_plan(const Dataset *keyspace);
 
-/* Between steps: record the plan's next merge, if auto_merge says so. */
+/* Between steps: carry out the plan, if auto_merge says so. */
 extern void normalizer_work(const Dataset *keyspace, Pass *pass);
 
 #endif

@@ -8,7 +8,6 @@
 #include "core/kind.h"
 #include "core/step.h"
 #include "partition/partition.h"
-#include "pg_reclaim.h"
 #include "region/catalog.h"
 #include "region/driver.h"
 #include "region/hook.h"
@@ -46,8 +45,7 @@ due(void)
 			  "   WHERE keyspace_id = d.id AND finished_at IS NULL OFFSET 0)"
 			  "  OR EXISTS (SELECT FROM reclaim.merge"
 			  "   WHERE keyspace_id = d.id AND finished_at < $1 OFFSET 0))",
-			  q_time(GetCurrentTimestamp() -
-					 reclaim_history_retention_s * USECS_PER_SEC)));
+			  q_time(merges_kept_since())));
 
 	return list_concat(keyspaces, partitions_due(&region_rule));
 }
