@@ -12,7 +12,7 @@ my @compressors = qw(.gz .bz2 .xz .lz4 .lzma .lzo .zst .zstd .br);
 my $hex = qr/[0-9A-F]{8}/;
 my $packed = join '|', map { quotemeta } @compressors;
 
-sub pick { return $_[ rand @_ ] }
+sub pick { my @choices = @_; return $choices[ rand @choices ] }
 
 # (form, timeline, log, segment), or nothing
 sub read_name

@@ -19,7 +19,7 @@ my @families = qw(x y z);
 # its state is "in flight", "unflushed", "flushing" or "flushed".
 my ($wal, $folder, $segment, $seq, @regions, @edits, @open, %flush, $holder, %there);
 
-sub pick { return $_[ rand @_ ] }
+sub pick { my @choices = @_; return $choices[ rand @choices ] }
 sub edits_of
 {
 	my ($region, $state) = @_;

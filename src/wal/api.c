@@ -135,8 +135,7 @@ group_batch(FunctionCallInfo fcinfo)
 	ArrayArg regions = arg_array(fcinfo, 2, "regions");
 	ArrayArg families = arg_array(fcinfo, 3, "families");
 	ArrayArg seqs = arg_array(fcinfo, 4, "seqs");
-	ArrayArg in_memory = PG_ARGISNULL(5) ? (ArrayArg){.count = -1} :
-										   arg_array(fcinfo, 5, "in_memory");
+	ArrayArg in_memory = {.count = -1};
 	HASHCTL layout = {.keysize = sizeof(GroupKey),
 					  .entrysize = sizeof(Group),
 					  .hash = hash_group,
@@ -146,6 +145,8 @@ group_batch(FunctionCallInfo fcinfo)
 		hash_create("pg_reclaim edits", 256, &layout,
 					HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 
+	if (!PG_ARGISNULL(5))
+		in_memory = arg_array(fcinfo, 5, "in_memory");
 	check_same_length(&seqs, "seqs", &regions, "regions");
 	check_same_length(&seqs, "seqs", &families, "families");
 	check_same_length(&seqs, "seqs", &in_memory, "in_memory");

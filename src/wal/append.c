@@ -8,7 +8,7 @@
  * A transaction is admitted to a segment and to a region once: it takes a
  * shared lock, and then sees that the one is open and the other is not shut.
  * Sealing and shutting do not wait for these locks.  Instead, whoever relies
- *on a seal or a shut first sees it, and then sees that the lock is free.
+ * on a seal or a shut first sees it, and then sees that the lock is free.
  */
 #include "postgres.h"
 

@@ -7,7 +7,7 @@
  *
  * 1. some family's floor is at or below that family's highest id in it; or
  * 2. it has an entry that is not in memory, and some floor of that region is
- *at or below the entry's id; or
+ *    at or below the entry's id; or
  * 3. a holder retains an id between its lowest and its highest.
  */
 #include "postgres.h"

@@ -5,7 +5,7 @@
  * An edit belongs to a family of a region, and has an id.  A wal whose format
  * is "postgres" is an archive instead: it has no regions, its segments are
  * found by listing, and its ids are LSNs.  In both, a holder may retain a
- *range of ids.
+ * range of ids.
  */
 #ifndef RECLAIM_WAL_H
 #define RECLAIM_WAL_H
