@@ -47,14 +47,7 @@ CREATE FUNCTION cursor_position(topic text, cursor text)
 RETURNS bigint LANGUAGE c STABLE AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION cursor_position IS 'the last id that a cursor has acknowledged';
 
--- The check is in the triggers' WHEN, so that no event is queued for a row.
-CREATE FUNCTION reclaim.refuses_id(topic_id int, sequence regclass, id bigint)
-RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_refuses_id';
-GRANT EXECUTE ON FUNCTION reclaim.refuses_id TO PUBLIC;
-COMMENT ON FUNCTION reclaim.refuses_id IS
-    'internal: raise an error if a topic cannot take a row with this id';
-
 CREATE FUNCTION reclaim.id_trigger()
 RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_id_trigger';
 COMMENT ON FUNCTION reclaim.id_trigger IS
-    'internal: the body of triggers whose work is done by reclaim.refuses_id';
+    'internal: refuse a row whose id a consumer may have passed';

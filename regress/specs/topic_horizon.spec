@@ -63,3 +63,6 @@ permutation horizon draw insert add block paused commit unblock read
 # A backfill either holds the horizon, or is refused, even by an uncommitted one.
 permutation backfill add horizon commit read
 permutation begin horizon backfill rollback end
+
+# A writer that was admitted once looks again after the horizon has moved.
+permutation backfill rollback horizon backfill rollback

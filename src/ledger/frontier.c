@@ -19,25 +19,23 @@
 #include "access/xact.h"
 #include "commands/sequence.h"
 #include "miscadmin.h"
+#include "port/atomics.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
+#include "storage/shmem.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "core/args.h"
 #include "core/schema.h"
 #include "ledger/frontier.h"
-
-PG_FUNCTION_INFO_V1(reclaim_refuses_id);
-PG_FUNCTION_INFO_V1(reclaim_id_trigger);
 
 /* Behind a slow writer, more fences would only wait for it too. */
 #define MAX_WAITING_FENCES 8
 
 #define NANSWERS 64
+#define NCOUNTERS 64
 
 /* The columns of reclaim.outbox_fence */
 enum
@@ -84,14 +82,37 @@ typedef struct Answer
 	int64 horizon;
 } Answer;
 
-/* This subtransaction may insert any id from "lowest" on. */
-static struct
+/* No fence stood at or above "lowest" when this many had been raised. */
+typedef struct Clearance
 {
-	int64 transaction;
-	SubTransactionId subtransaction;
+	Oid sequence;
 	int32 topic;
+	uint64 raised;
 	int64 lowest;
-} admitted;
+} Clearance;
+
+/*
+ * How many fences have been raised, for topics that share the counter.  While
+ * it stands still, a writer need not look for fences again.
+ */
+static pg_atomic_uint64 *
+fences_raised(int32 topic)
+{
+	static pg_atomic_uint64 *counters = NULL;
+	bool found;
+
+	if (counters == NULL)
+	{
+		LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+		counters =
+			ShmemInitStruct("pg_reclaim fences",
+							sizeof(pg_atomic_uint64) * NCOUNTERS, &found);
+		for (int i = 0; !found && i < NCOUNTERS; i++)
+			pg_atomic_init_u64(&counters[i], 0);
+		LWLockRelease(AddinShmemInitLock);
+	}
+	return &counters[((uint32) topic + MyDatabaseId) % NCOUNTERS];
+}
 
 static int64
 pack(VirtualTransactionId id)
@@ -245,20 +266,21 @@ frontier_published(int32 topic)
 
 /* Returns its ctid. */
 static QueryArg
-add_fence(int32 topic, int64 id, const Holders *holders)
+add_fence(int32 topic, int64 id, const Holders *holders, bool is_quota)
 {
-	admitted.transaction = 0;
-	return q_datum(TIDOID,
-				   query_row("INSERT INTO reclaim.outbox_fence VALUES ($1, false, $2, $3) RETURNING ctid",
-							 q_int(topic), q_bigint(id),
-							 q_bigints(holders->ids, holders->count))
-					   ->values[0]);
+	const Row *row =
+		query_row("INSERT INTO reclaim.outbox_fence VALUES ($1, $2, $3, $4) RETURNING ctid",
+				  q_int(topic), q_bool(is_quota), q_bigint(id),
+				  q_bigints(holders->ids, holders->count));
+
+	pg_atomic_fetch_add_u64(fences_raised(topic), 1);
+	return q_datum(TIDOID, row->values[0]);
 }
 
 void
 frontier_start(const Dataset *topic, int64 start)
 {
-	(void) add_fence(topic->id, start, &(Holders){0});
+	(void) add_fence(topic->id, start, &(Holders){0}, false);
 }
 
 /*
@@ -268,11 +290,13 @@ frontier_start(const Dataset *topic, int64 start)
 static bool
 raise_fence(const Outbox *outbox, int64 id, Holders *holders)
 {
-	QueryArg fence = add_fence(outbox->topic->id, id, holders);
+	QueryArg fence = add_fence(outbox->topic->id, id, holders, false);
 
 	if (add_holders(holders, outbox->sequence))
-		query("UPDATE reclaim.outbox_fence SET holders = $2 WHERE ctid = $1",
-			  fence, q_bigints(holders->ids, holders->count));
+	{
+		(void) add_fence(outbox->topic->id, id, holders, false);
+		query("DELETE FROM reclaim.outbox_fence WHERE ctid = $1", fence);
+	}
 	return holders->count == 0;
 }
 
@@ -320,7 +344,7 @@ frontier_advance(const Outbox *outbox)
 		raise_fence(outbox, last, &holders))
 		horizon = last;
 	else if (horizon > published)
-		(void) add_fence(topic, horizon, &(Holders){0});
+		(void) add_fence(topic, horizon, &(Holders){0}, false);
 
 	/* At a stricter level, a concurrent delete would fail the transaction. */
 	if (horizon > published && !IsolationUsesXactSnapshot())
@@ -380,13 +404,12 @@ frontier_visible(const Dataset *topic)
 void
 frontier_set_full(int32 topic, bool is_full)
 {
-	if (is_full)
-		query("INSERT INTO reclaim.outbox_fence SELECT $1, true, $2, '{}' WHERE NOT EXISTS ("
-			  " SELECT FROM reclaim.outbox_fence WHERE topic_id = $1 AND id = $2 AND is_quota)",
-			  q_int(topic), q_bigint(PG_INT64_MAX));
-	else
+	if (!is_full)
 		query("DELETE FROM reclaim.outbox_fence WHERE topic_id = $1 AND id = $2 AND is_quota",
 			  q_int(topic), q_bigint(PG_INT64_MAX));
+	else if (!query_row("SELECT FROM reclaim.outbox_fence WHERE topic_id = $1 AND id = $2 AND is_quota",
+						q_int(topic), q_bigint(PG_INT64_MAX)))
+		(void) add_fence(topic, PG_INT64_MAX, &(Holders){0}, true);
 }
 
 static void
@@ -407,50 +430,48 @@ refuse_id(const Fence *fence, int64 id)
 				"Draw the id from its sequence, in the transaction that inserts the row."));
 }
 
-static void
-check_fences(int32 topic, Oid sequence, int64 id)
+/* Returns true if there is no fence at or above the id at all. */
+static bool
+check_fences(int32 topic, int64 id)
 {
 	SnapshotData dirty;
 	FenceScan fences;
 	Fence fence;
+	bool is_clear = true;
 
-	if (get_rel_relkind(sequence) != RELKIND_SEQUENCE)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("argument \"sequence\" must be a sequence"));
-	LockRelationOid(sequence, RowExclusiveLock);
 	InitDirtySnapshot(dirty);
 	fences = fences_from(topic, id, &dirty);
 	while (fences_next(&fences, &fence))
+	{
 		if (!is_holder(&fence.holders, this_transaction()))
 			refuse_id(&fence, id);
-	fences_end(&fences);
-}
-
-/* Every fence raised after the first check has this transaction as a holder. */
-Datum
-reclaim_refuses_id(PG_FUNCTION_ARGS)
-{
-	int32 topic = arg_int(fcinfo, 0, "topic_id");
-	int64 id = arg_bigint(fcinfo, 2, "id");
-
-	if (admitted.transaction != this_transaction() ||
-		admitted.subtransaction != GetCurrentSubTransactionId() ||
-		admitted.topic != topic || id < admitted.lowest)
-	{
-		check_fences(topic, DatumGetObjectId(arg_datum(fcinfo, 1, "sequence")),
-					 id);
-		admitted.transaction = this_transaction();
-		admitted.subtransaction = GetCurrentSubTransactionId();
-		admitted.topic = topic;
-		admitted.lowest = id;
+		is_clear = false;
 	}
-	PG_RETURN_BOOL(false);
+	fences_end(&fences);
+	return is_clear;
 }
 
-Datum
-reclaim_id_trigger(PG_FUNCTION_ARGS)
+/* A fence that is counted after we have the lock has us among its holders. */
+void
+frontier_admit(int32 topic, Oid sequence, int64 id)
 {
-	ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-			errmsg("only pg_reclaim's own triggers may name this function"));
-	PG_RETURN_NULL();
+	static Clearance last;
+	uint64 raised;
+	bool is_clear;
+
+	LockRelationOid(sequence, RowExclusiveLock);
+	pg_memory_barrier();
+	raised = pg_atomic_read_u64(fences_raised(topic));
+	if (last.sequence == sequence && last.topic == topic &&
+		last.raised == raised && id >= last.lowest)
+		return;
+
+	/* A dirty scan can miss both a fence and the one that replaces it. */
+	do
+	{
+		raised = pg_atomic_read_u64(fences_raised(topic));
+		is_clear = check_fences(topic, id);
+	} while (raised != pg_atomic_read_u64(fences_raised(topic)));
+	if (is_clear)
+		last = (Clearance){sequence, topic, raised, id};
 }

@@ -14,8 +14,7 @@
 #include "ledger/topic.h"
 #include "partition/catalog.h"
 
-#define INSERT_GUARD "pg_reclaim_new_ids"
-#define UPDATE_GUARD "pg_reclaim_changed_ids"
+#define GUARD "pg_reclaim_ids"
 
 static void
 check_sequence(Oid sequence)
@@ -71,19 +70,7 @@ find_sequence(const PartitionedTable *table, const char *column)
 	return sequence;
 }
 
-static void
-add_guard(const PartitionedTable *table, const char *name, const char *event,
-		  const char *condition)
-{
-	store_ddl(table->store,
-			  "CREATE OR REPLACE TRIGGER %s AFTER %s ON %s FOR EACH ROW WHEN (%s)"
-			  " EXECUTE FUNCTION reclaim.id_trigger();"
-			  "ALTER TABLE %s ENABLE ALWAYS TRIGGER %s",
-			  name, event, table->name, condition, table->name, name);
-}
-
-/* Adding the triggers waits out the writers, so no row escapes both it and
- * them. */
+/* Adding the trigger waits out the writers, so no row escapes both. */
 static int64
 find_start(const PartitionedTable *table, const char *column, Oid sequence)
 {
@@ -105,14 +92,14 @@ outbox_create(const Dataset *topic)
 		find_sequence(table, setting_text(&topic->settings, "id_column"));
 	const char *column =
 		quote_identifier(setting_text(&topic->settings, "id_column"));
-	const char *check =
-		psprintf("reclaim.refuses_id(%d, '%u'::regclass, NEW.%s)", topic->id,
-				 sequence, column);
 	int64 start;
 
-	add_guard(table, INSERT_GUARD, "INSERT", check);
-	add_guard(table, UPDATE_GUARD, "UPDATE",
-			  psprintf("OLD.%s <> NEW.%s AND %s", column, column, check));
+	store_ddl(topic->store,
+			  "CREATE OR REPLACE TRIGGER " GUARD
+			  " AFTER INSERT OR UPDATE OF %s ON %s"
+			  " FOR EACH ROW EXECUTE FUNCTION reclaim.id_trigger('%d');"
+			  "ALTER TABLE %s ENABLE ALWAYS TRIGGER " GUARD,
+			  column, table->name, topic->id, table->name);
 	start = find_start(table, column, sequence);
 	query("INSERT INTO reclaim.outbox VALUES ($1, $2, $3, $3)",
 		  q_int(topic->id), q_oid(sequence), q_bigint(start));
@@ -125,15 +112,13 @@ outbox_forget(const Dataset *topic)
 	Oid table = partitions_relation(topic->store);
 	QueryArg id = q_int(topic->id);
 
-	/* Left on a table that has another owner by now, they admit every id. */
-	if (store_owns_relation(topic->store, table))
-		foreach_row(row,
-					query("SELECT tgname::text FROM pg_trigger WHERE tgrelid = $1"
-						  " AND tgname IN ('" INSERT_GUARD "', '" UPDATE_GUARD
-						  "')",
-						  q_oid(table)))
-			store_ddl(topic->store, "DROP TRIGGER %s ON %s", row_text(row, 0),
-					  relation_name(table));
+	/* Left on a table that has another owner by now, it admits every id. */
+	if (store_owns_relation(topic->store, table) &&
+		query_row("SELECT FROM pg_trigger WHERE tgrelid = $1 AND tgname = '" GUARD
+				  "'",
+				  q_oid(table)))
+		store_ddl(topic->store, "DROP TRIGGER " GUARD " ON %s",
+				  relation_name(table));
 	partitions_forget(topic);
 	query("DELETE FROM reclaim.outbox_fence WHERE topic_id = $1", id);
 	query("DELETE FROM reclaim.outbox_partition WHERE topic_id = $1", id);
@@ -173,12 +158,11 @@ outbox_check_guard(const Outbox *outbox)
 	const PartitionedTable *table = partitions_table(topic->store);
 	const char *column = setting_text(&topic->settings, "id_column");
 	const Row *off =
-		query_row("SELECT t.oid, g.name FROM (SELECT $1 UNION ALL"
-				  "  SELECT inhrelid FROM pg_inherits WHERE inhparent = $1) t (oid),"
-				  " (VALUES ('" INSERT_GUARD "'), ('" UPDATE_GUARD
-				  "')) g (name)"
+		query_row("SELECT t.oid FROM (SELECT $1 UNION ALL"
+				  "  SELECT inhrelid FROM pg_inherits WHERE inhparent = $1) t (oid)"
 				  " WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid"
-				  "  AND tgname = g.name::name AND tgenabled = 'A' OFFSET 0) LIMIT 1",
+				  "  AND tgname = '" GUARD
+				  "' AND tgenabled = 'A' OFFSET 0) LIMIT 1",
 				  q_oid(table->relation));
 
 	if (find_sequence(table, column) != outbox->sequence)
@@ -190,7 +174,7 @@ outbox_check_guard(const Outbox *outbox)
 	if (off)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("trigger %s of table %s is dropped, or not always enabled",
-					   row_text(off, 1), relation_name(row_oid(off, 0))),
+					   GUARD, relation_name(row_oid(off, 0))),
 				errdetail("Rows may have been inserted behind the cursors."),
 				errhint(
 					"Check for such rows, and use ALTER TABLE ... ENABLE ALWAYS TRIGGER."));
