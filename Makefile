@@ -3,7 +3,7 @@
 
 # These targets install what they need, PostgreSQL included, so they have to
 # work before there is a PGXS to include.
-TASKS = test accept psql demo bench lint format dist deb distcheck
+TASKS = test accept psql demo bench storm lint format dist deb distcheck
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 
@@ -105,6 +105,9 @@ demo:
 
 bench:
 	@scripts/bench $(B)
+
+storm:
+	@scripts/storm
 
 lint:
 	@scripts/lint $(L)

@@ -1,0 +1,149 @@
+# The storm's workload: models that take turns on a few connections, beside the
+# worker and one connection that keeps calling reclaim_run().  docs/storm.md
+# describes the whole.
+package ReclaimTest::Storm;
+
+use strict;
+use warnings;
+
+use Carp        qw(croak);
+use List::Util  qw(shuffle);
+use Test::More  import => ['note'];
+use Time::HiRes qw(sleep);
+
+use constant WRITERS => 6;
+
+# What a fault does to a statement: a lost connection, or a cancellation
+my $INTERRUPTED = qr/^(?:08006|57014)/;
+
+sub new
+{
+	my ($class, $servers, @models) = @_;
+
+	return bless { servers => $servers, models => \@models, receipt => 0, counts => {} }, $class;
+}
+
+sub count { my ($self, $what) = @_; return $self->{counts}{$what} // 0 }
+
+# Dies if a model misses anything that it needs.
+sub check
+{
+	my ($self, $model) = @_;
+	my @losses = $model->losses;
+
+	$self->{counts}{checks}++;
+	croak 'LOSS in ' . $model->name . ': ' . join '; ', @losses if @losses;
+	return;
+}
+
+# Runs a transaction of each of some models, side by side.  Each is checked
+# first, since its transaction may end the need for something that is lost.
+#
+# The hook "before" is called when all is ready, and "during" while they run.
+# Both get the writers' connections.
+sub round
+{
+	my ($self, %hooks) = @_;
+	my @models = (shuffle @{ $self->{models} })[ 0 .. WRITERS - 1 ];
+
+	$self->check($_) for @models;
+	$_->transaction for @models;
+	my @wires = map { $self->{wires}[$_] = $self->{servers}->connection($self->{wires}[$_]) } 0 .. $#models;
+
+	$self->keep_calling;
+	$hooks{before}->(@wires) if $hooks{before};
+	my @attempts = map { $self->begin($models[$_], $wires[$_], rand() < 0.05) } 0 .. $#models;
+	if ($hooks{during})
+	{
+		sleep rand 0.008;
+		$hooks{during}->(@wires);
+	}
+	$self->settle($_) for @attempts;
+	return;
+}
+
+# The receipt commits with the rest, and so tells later whether that did.
+sub begin
+{
+	my ($self, $model, $wire, $rolls_back) = @_;
+	my $receipt = ++$self->{receipt};
+
+	$wire->start(
+		sprintf 'BEGIN; INSERT INTO receipt VALUES (%d, true); %s; SELECT pg_sleep(%.3f); %s',
+		$receipt, $model->transaction->{sql}, rand 0.005, $rolls_back ? 'ROLLBACK' : 'COMMIT');
+	return { model => $model, wire => $wire, receipt => $receipt, rolls_back => $rolls_back };
+}
+
+sub settle
+{
+	my ($self, $attempt) = @_;
+	my ($model, $wire) = @$attempt{qw(model wire)};
+	my ($state, $message) = @{ $wire->reply }{qw(state message)};
+	my ($sql, $refusal) = @{ $model->transaction }{qw(sql refusal)};
+	my $committed = !$state && !$attempt->{rolls_back};
+
+	# A cancellation that comes late can hit the ROLLBACK too.
+	1 while $state && $wire->is_open && $wire->query('ROLLBACK')->{state};
+
+	if ($state && $state =~ $INTERRUPTED)
+	{
+		$committed = $self->{servers}->has_committed($attempt->{receipt});
+		$self->{counts}{$_}++ for 'interrupted', $committed ? 'in doubt, committed' : 'in doubt, lost';
+	}
+	elsif ($state)
+	{
+		croak "$sql: $state $message" unless $refusal && $state =~ $refusal;
+		$self->{counts}{refused}++;
+		$model->refused;
+	}
+	note $committed ? 'committed' : 'not committed', $state ? " ($state)" : '', ': ', $sql =~ s/\s+/ /gr;
+	return unless $committed;
+	$self->{counts}{committed}++;
+	$self->{counts}{'in time'}++ if $refusal;
+	return $model->committed;
+}
+
+# Starts a reclaim_run() of some store, unless the last is still running.
+sub keep_calling
+{
+	my $self = shift;
+	my $models = $self->{models};
+
+	return if $self->{is_calling} && !$self->{caller}->has_news;
+	$self->finish_call;
+	$self->{caller} = $self->{servers}->connection($self->{caller});
+	$self->{caller}->start(sprintf q{CALL reclaim_run('%s', NULL, NULL, NULL)}, $models->[ rand @$models ]->name);
+	$self->{is_calling} = 1;
+	return;
+}
+
+sub caller_pid { my $self = shift; return $self->{caller}->pid }
+
+# Waits for the call, and says whether it was interrupted.
+sub finish_call
+{
+	my $self = shift;
+
+	return 0 unless delete $self->{is_calling};
+	my ($state, $message) = @{ $self->{caller}->reply }{qw(state message)};
+
+	croak "reclaim_run: $state $message" if $state && $state !~ $INTERRUPTED;
+	return defined $state;
+}
+
+# Commits what the models have left, and leaves the rest to the worker.
+sub wind_down
+{
+	my $self = shift;
+	my $wire = $self->{servers}->connection;
+
+	$self->finish_call;
+	for my $model (@{ $self->{models} })
+	{
+		$self->check($model);
+		$self->settle($self->begin($model, $wire)) while $model->last_transaction;
+	}
+	return;
+}
+
+1;

@@ -1,0 +1,212 @@
+# The storm's faults.  Each runs rounds of the workload, and says whether it hit
+# anything: one that missed does not count, and is tried again.
+package ReclaimTest::Storm::Weather;
+
+use strict;
+use warnings;
+
+use List::Util  qw(any shuffle);
+use Time::HiRes qw(sleep);
+
+use ReclaimTest;
+use ReclaimTest::Faults;
+use ReclaimTest::S3Faults qw(STALL s3_error);
+
+# How long a store stays broken if nothing touches it
+use constant MAX_ROUNDS => 10;
+
+# Name, share of a deck of 50, method, arguments
+my @KINDS = (
+	[ 'writer cancelled', 6, \&signal_writer, 'INT' ],
+	[ 'writer terminated', 5, \&signal_writer, 'TERM' ],
+	[ 'commit cancelled while it waits for the standby', 3, \&cancel_commits ],
+	[ 'reclaim_run cancelled', 6, \&signal_caller, 'INT' ],
+	[ 'reclaim_run terminated', 5, \&signal_caller, 'TERM' ],
+	[ 'worker cancelled', 4, \&signal_process, 'INT', 'pg_reclaim worker' ],
+	[ 'worker terminated', 4, \&signal_process, 'TERM', 'pg_reclaim worker' ],
+	[ 'launcher terminated', 1, \&signal_process, 'TERM', 'pg_reclaim launcher' ],
+	[ 'crash: worker killed', 1, \&signal_process, 'KILL', 'pg_reclaim worker' ],
+	[ 'crash: writer killed', 1, \&signal_writer, 'KILL' ],
+	[ 'crash: killed at an unlink or a sync', 2, \&crash_in_store ],
+	[ 'crash: immediate shutdown', 1, \&restart ],
+	[ 'failover', 1, \&fail_over ],
+	[ 'directory: I/O error', 3, \&break_directory, 'EIO', [qw(open unlink sync)] ],
+	[ 'directory: hang', 1, \&break_directory, 'hang', [qw(unlink sync)] ],
+	[ 'directory: full volume', 3, \&break_directory, 'ENOSPC', [qw(create write)] ],
+	[ 'S3: 503', 1, \&break_s3, sub { s3_error(503, 'SlowDown') } ],
+	[ 'S3: delete done, reply lost', 1, \&break_s3, sub { $_[0]->pass_on($_[1]); '' } ],
+	[ 'S3: stall', 1, \&break_s3, sub { STALL } ],
+);
+
+# Takes "storm", "servers", "volume" (the folder of the directory stores) and
+# "proxy" (the ReclaimTest::S3Faults before the bucket).
+sub new
+{
+	my ($class, %fields) = @_;
+
+	return bless {%fields}, $class;
+}
+
+sub kinds { return map { $_->[0] } @KINDS }
+
+# So many kinds, dealt from one shuffled deck after another
+sub forecast
+{
+	my ($self, $count) = @_;
+	my @deal;
+
+	push @deal, shuffle map { ($_->[0]) x $_->[1] } @KINDS while @deal < $count;
+	return @deal[ 0 .. $count - 1 ];
+}
+
+sub strike
+{
+	my ($self, $name) = @_;
+	my (undef, undef, $method, @arguments) = map { @$_ } grep { $_->[0] eq $name } @KINDS;
+
+	return wait_until(sub { $self->$method(@arguments) }, "a chance for \"$name\"");
+}
+
+sub send_signal
+{
+	my ($self, $signal, $pid) = @_;
+
+	kill $signal, $pid or return 0;
+	$self->{servers}->await_crash if $signal eq 'KILL';
+	return 1;
+}
+
+# Runs a round with these hooks, and says whether a writer was interrupted.
+sub interrupts
+{
+	my ($self, %hooks) = @_;
+	my $before = $self->{storm}->count('interrupted');
+
+	$self->{storm}->round(%hooks);
+	return $self->{storm}->count('interrupted') > $before;
+}
+
+sub signal_writer
+{
+	my ($self, $signal) = @_;
+	my $sent;
+	my $hit = $self->interrupts(
+		before => sub { $self->{servers}->ask('SELECT 1') },
+		during => sub {
+			my ($busy) = grep { !$_->has_news } shuffle @_;
+			$sent = $busy && $self->send_signal($signal, $busy->pid);
+		});
+
+	return $signal eq 'KILL' ? $sent : $hit;
+}
+
+sub signal_caller
+{
+	my ($self, $signal) = @_;
+	my $storm = $self->{storm};
+
+	$storm->round(during => sub { $self->send_signal($signal, $storm->caller_pid) });
+	return $storm->finish_call;
+}
+
+sub signal_process
+{
+	my ($self, $signal, $type) = @_;
+	my $sent;
+
+	$self->{storm}->round(during => sub { $sent = $self->send_signal($signal, $self->{servers}->pid_of($type)) });
+	return $sent;
+}
+
+# Stops the walsender, so that for a moment commits are on the primary alone,
+# and then calls a function with its id and the writers' connections.
+sub behind_standby
+{
+	my ($self, $function) = @_;
+	my $walsender;
+
+	return $self->interrupts(
+		before => sub { kill 'STOP', $walsender = $self->{servers}->pid_of('walsender') },
+		during => sub { sleep 0.02 + rand 0.08; $function->($walsender, @_) });
+}
+
+sub cancel_commits
+{
+	my $self = shift;
+
+	return $self->behind_standby(
+		sub {
+			my ($walsender, @wires) = @_;
+
+			kill 'INT', map { $_->pid } @wires;
+			$_->has_news(0.02) for @wires;
+			kill 'CONT', $walsender;
+		});
+}
+
+# Only a primary that has taken its stores over can hand them on.
+sub fail_over
+{
+	my $self = shift;
+	my $servers = $self->{servers};
+
+	wait_until(sub { !$servers->ask_durably('SELECT store FROM reclaim.status WHERE suspension IS NOT NULL') },
+		'the last failover to be followed');
+	$self->{storm}->round;
+	$self->behind_standby(sub { $servers->fail_over(shift) });
+	return 1;
+}
+
+sub restart
+{
+	my $self = shift;
+
+	$self->{storm}->round(during => sub { $self->{servers}->restart });
+	return 1;
+}
+
+sub rounds_until
+{
+	my ($self, $condition) = @_;
+
+	return any { $self->{storm}->round; $condition->() } 1 .. MAX_ROUNDS;
+}
+
+sub break_directory
+{
+	my ($self, $action, $calls) = @_;
+	my $call = $calls->[ rand @$calls ];
+
+	set_faults([ $call, $action, $self->{volume} ]);
+	my $hit = $self->rounds_until(sub { scalar file_calls($self->{volume}, $call) });
+	set_faults();
+	return $hit;
+}
+
+# The fault is lifted at the first crash, or the server would never stay up.
+sub crash_in_store
+{
+	my $self = shift;
+	my $servers = $self->{servers};
+	my $has_crashed;
+
+	$servers->ask('SELECT 1');
+	$servers->on_crash(sub { $has_crashed = 1; set_faults() });
+	set_faults([ (qw(unlink sync))[ rand 2 ], (qw(kill_before kill_after))[ rand 2 ], $self->{volume} ]);
+	$self->rounds_until(sub { $servers->ask('SELECT 1'); $has_crashed }) or set_faults();
+	$servers->on_crash(undef);
+	return $has_crashed;
+}
+
+sub break_s3
+{
+	my ($self, $answer) = @_;
+	my $proxy = $self->{proxy};
+
+	$proxy->answer(sub { $_[0]{method} eq 'POST' ? $answer->($proxy, $_[0]) : undef });
+	my $hit = $self->rounds_until(sub { scalar $proxy->requests('POST') });
+	$proxy->answer;
+	return $hit;
+}
+
+1;

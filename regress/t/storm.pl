@@ -1,0 +1,114 @@
+# All five rules at once, on every kind of store, under random faults and against
+# independent models.  FAULTS and SEED change the run: see docs/storm.md.
+use strict;
+use warnings;
+
+use List::Util              qw(sum);
+use PostgreSQL::Test::Utils qw(append_to_file);
+use ReclaimTest;
+use ReclaimTest::Faults;
+use ReclaimTest::Garage;
+use ReclaimTest::S3Faults;
+use ReclaimTest::Storm;
+use ReclaimTest::Storm::Bookie;
+use ReclaimTest::Storm::Collection;
+use ReclaimTest::Storm::Journal;
+use ReclaimTest::Storm::Keyspace;
+use ReclaimTest::Storm::Outbox;
+use ReclaimTest::Storm::Servers;
+use ReclaimTest::Storm::Table;
+use ReclaimTest::Storm::Topic;
+use ReclaimTest::Storm::Wal;
+use ReclaimTest::Storm::Weather;
+use Test::More;
+
+my $FAULTS = $ENV{FAULTS} || 50;
+my $SEED = $ENV{SEED} // 1;
+
+need_program('garage');
+my $s3 = ReclaimTest::Garage->start;
+my $proxy = ReclaimTest::S3Faults->start($s3);
+load_faults();
+my $servers = ReclaimTest::Storm::Servers->new;
+my $volume = make_folder('volume');
+
+sub model
+{
+	my ($class, $kind) = @_;
+	my $name = lc "${class}_$kind";
+	my %store = (
+		directory => [ folder => "$volume/$name" ],
+		s3 => [ s3 => $s3, endpoint => $proxy->endpoint ],
+		partitions => []);
+
+	return "ReclaimTest::Storm::$class"->new(name => $name, servers => $servers, @{ $store{$kind} });
+}
+
+my @models = (
+	(map { (model($_, 'directory'), model($_, 's3')) } qw(Journal Wal Topic Collection Keyspace)),
+	model('Bookie', 'directory'),
+	map { model($_, 'partitions') } qw(Outbox Table));
+my $storm = ReclaimTest::Storm->new($servers, @models);
+my $weather = ReclaimTest::Storm::Weather->new(storm => $storm, servers => $servers, volume => $volume, proxy => $proxy);
+
+sub leftovers
+{
+	my @left = $servers->ask(q{SELECT keyspace || ': merge ' || merge FROM reclaim.merges WHERE outcome IS NULL});
+
+	for my $model (@models)
+	{
+		push @left, map { $model->name . ": $_" } $model->garbage;
+	}
+	return @left, $servers->ask(
+		q{SELECT concat_ws(': ', store, suspension, last_error) FROM reclaim.status
+		  WHERE condemned_objects > 0 OR suspension IS NOT NULL});
+}
+
+sub explanation
+{
+	return join "\n", $servers->ask(
+		q{SELECT concat_ws(' | ', store, key, hold, holder, detail) FROM reclaim.stores, reclaim_explain(store)});
+}
+
+srand $SEED;
+my $started = time;
+my %struck;
+my $survived = eval {
+	for my $kind ($weather->forecast($FAULTS))
+	{
+		note "fault: $kind";
+		$storm->round;
+		$weather->strike($kind);
+		$struck{$kind}++;
+	}
+	1;
+};
+ok($survived, "nothing that was needed went in $FAULTS faults (seed $SEED)") or BAIL_OUT(diag($@) || $@);
+my $deleted_in_storm = sum map { $_->deleted } @models;
+
+$storm->wind_down;
+eval { wait_until(sub { !leftovers() }); 1 } or diag explanation();
+is_deeply([ leftovers() ], [], 'in the calm, the worker alone deletes all garbage') or diag join "\n", leftovers();
+is_deeply([ $_->losses ], [], $_->name . ' has all that it needs') for @models;
+is_deeply([ $servers->ask(q{SELECT concat_ws(' ', store, key, problem) FROM reclaim.stores, reclaim_verify(store)}) ],
+	[], 'reclaim_verify finds nothing');
+is_deeply([ $servers->alarms ], [], 'the logs show no internal error') or diag join "\n", $servers->alarms;
+cmp_ok($deleted_in_storm, '>', 0, 'objects were deleted while the storm lasted') if $FAULTS >= 50;
+
+my @report = (
+	[ "faults, with seed $SEED", $FAULTS ],
+	(map { [ "  $_", $struck{$_} // 0 ] } $weather->kinds),
+	[ 'transactions committed', $storm->count('committed') ],
+	(map { [ "transactions $_", $storm->count($_) ] } 'in doubt, committed', 'in doubt, lost'),
+	[ 'returns to an older object, accepted', $storm->count('in time') ],
+	[ 'returns to an older object, refused', $storm->count('refused') ],
+	(map { [ "merges $_", $servers->ask("SELECT count(*) FROM reclaim.merges WHERE outcome = '$_'") ] }
+		  qw(merged rolled_back)),
+	[ 'checks of a store against its model', $storm->count('checks') ],
+	[ 'objects deleted while the storm lasted', $deleted_in_storm ],
+	[ 'objects deleted in all', sum map { $_->deleted } @models ],
+	(map { [ '  ' . $_->name, $_->deleted ] } @models),
+	[ 'seconds', time - $started ]);
+append_to_file("$ENV{PG_RECLAIM_RESULTS}/storm.txt", join '', map { sprintf "%-50s %7d\n", @$_ } @report);
+
+done_testing();
