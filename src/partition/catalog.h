@@ -42,6 +42,9 @@ entry_of(const Partition *partition)
 #define TRUNCATE_TRIGGER "pg_reclaim_truncate"
 #define DEFAULT_TRIGGER "pg_reclaim_default"
 
+/* The first one's argument is an object's id, or else this. */
+#define NOT_YET_AN_OBJECT 0
+
 /* SQL: is that trigger in force for the row "p" of reclaim.partition? */
 #define TRIGGER_STANDS(name) \
 	" EXISTS (SELECT FROM pg_trigger t" \

@@ -74,6 +74,8 @@ create_target(void *arg)
 			  range_condition(beginning->table, beginning->plan->sources),
 			  row_is_null(above, 0) ? "true" : row_text(above, 0));
 
+	seal_unfinished(job->store, job->target);
+
 	/* Default privileges would open the rows to roles that had no right. */
 	foreach_row(row, query("SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC'"
 						   "  ELSE grantee::regrole::text END"

@@ -78,13 +78,25 @@ add_trigger(const Store *store, Oid relation, char *name, int16 events,
 	call_as(store->owner, create_trigger, &trigger);
 }
 
+static void
+add_row_trigger(const Store *store, Oid relation, int64 object)
+{
+	add_trigger(store, relation, ROW_TRIGGER,
+				TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
+					TRIGGER_TYPE_DELETE,
+				"partition_trigger", object);
+}
+
 void
 seal_add_trigger(const Store *store, const Partition *partition)
 {
-	add_trigger(store, partition->relation, ROW_TRIGGER,
-				TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
-					TRIGGER_TYPE_DELETE,
-				"partition_trigger", partition->object);
+	add_row_trigger(store, partition->relation, partition->object);
+}
+
+void
+seal_unfinished(const Store *store, Oid relation)
+{
+	add_row_trigger(store, relation, NOT_YET_AN_OBJECT);
 }
 
 void

@@ -13,6 +13,9 @@
  */
 extern void seal_add_trigger(const Store *store, const Partition *partition);
 
+/* Refuse every write to a rewrite's new table, until the trigger is dropped. */
+extern void seal_unfinished(const Store *store, Oid relation);
+
 /* partition_seal() under the caller's lock */
 extern void seal_locked(const Store *store, Partition *partition, Seal seal);
 

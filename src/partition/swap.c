@@ -97,6 +97,7 @@ attach(const Swap *swap)
 	Oid finder = get_relname_relid(job_index_name(job->id),
 								   get_rel_namespace(job->target));
 
+	seal_drop_triggers(job->store, job->target);
 	if (OidIsValid(finder))
 		store_ddl(job->store, "DROP INDEX %s", relation_name(finder));
 	store_ddl(job->store,

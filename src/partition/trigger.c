@@ -103,6 +103,12 @@ reclaim_partition_trigger(PG_FUNCTION_ARGS)
 						TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event);
 	Orders *orders;
 
+	if (object == NOT_YET_AN_OBJECT)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table \"%s\" is still being filled",
+					   RelationGetRelationName(trigger->tg_relation)),
+				errdetail("It is to replace other partitions."),
+				errhint("Write through the partitioned table."));
 	if (fcinfo->flinfo->fn_extra == NULL)
 		fcinfo->flinfo->fn_extra =
 			read_orders(object, RelationGetRelid(trigger->tg_relation),
