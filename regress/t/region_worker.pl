@@ -80,11 +80,14 @@ comes_to($merge, 'outcome, error', 'rolled_back|it was cancelled',
 	'... and calls the merge off');
 
 $merge = waiting_merge();
+my $copied = merge(q{'p', 't0', 't1', manual => true});
+sql($node, "SELECT region_merge_step($copied)") for 1 .. 4;
 sql($node, 'CREATE DATABASE copy');
 system_or_bail('pg_dump', '-f', "$folder.sql", '-d', $node->connstr('postgres'));
 sql($node, "\\i $folder.sql", database => 'copy');
 sql_fails($node, "CALL region_merge_wait($merge)", '55000', qr/is suspended/,
 	'a restored copy does not go on with it', database => 'copy');
+sql($node, "SELECT region_merge_rollback($copied)");
 
 $node->restart;
 write_files($folder, 'a1', 'ab1');
@@ -149,11 +152,23 @@ sql($node, "CALL region_merge_wait($merge)");
 ok(wait_for_sql($node, q{SELECT to_regclass('t0') IS NULL AND count(*) = 100 FROM t}),
 	'the old tables leave through the purge');
 
-sql($node, q{SELECT reclaim_store_adopt('files', force => true); CALL reclaim_run()},
-	database => 'copy');
-is( sql($node, 'SELECT outcome, error FROM reclaim.merges WHERE merge = 3',
+is( sql($node,
+		q{SELECT FROM reclaim.stores, reclaim_store_adopt(store, force => true);
+		  CALL reclaim_run();
+		  SELECT keyspace, outcome FROM reclaim.merges WHERE error ~ 'adopted' ORDER BY 1;
+		  SELECT count(*) FROM pg_tables WHERE schemaname = 'public';
+		  SELECT count(*) FROM t},
 		database => 'copy'),
-	'rolled_back|the store was adopted while it ran',
-	'adopting the copy rolls back the merge that it had');
+	"k|rolled_back\np|rolled_back\n3\n100",
+	'adopting the copy rolls back the merges that it had');
+
+# Before 16, every member of a role may SET ROLE to it.
+if ($node->pg_version >= 16)
+{
+	sql($node, 'CREATE ROLE heir; GRANT ' . sql($node, 'SELECT current_user::regrole') . ' TO heir WITH SET false');
+	sql_fails($node,
+		q{SET SESSION AUTHORIZATION heir; SELECT reclaim_alter('k', 'hook', 'public.hook(text, bigint)')},
+		'42501', qr/SET ROLE/, "inheriting the owner's rights is not enough to set a hook");
+}
 
 done_testing();
