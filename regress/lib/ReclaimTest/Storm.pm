@@ -36,6 +36,24 @@ sub check
 	return;
 }
 
+# Dies if a standby has a record, short of "deleting", of something that is gone.
+sub check_standby
+{
+	my ($self, $wire) = @_;
+
+	for my $model (grep { $_->has_files } @{ $self->{models} })
+	{
+		my $name = $model->name;
+		my %present = map { $_ => 1 } $model->present;
+		my $reply = $wire->query("SELECT key FROM reclaim.objects WHERE store = '$name' AND state <> 'deleting'");
+		my @gone = grep { !$present{$_} } @{ $reply->{rows} };
+
+		croak "cannot ask the standby: $reply->{message}" if $reply->{state};
+		croak "LOSS in $name: the standby has not heard that @gone would be deleted" if @gone;
+	}
+	return;
+}
+
 # Runs a transaction of each of some models, side by side.  Each is checked
 # first, since its transaction may end the need for something that is lost.
 #

@@ -26,7 +26,8 @@ sub new
 	return $self;
 }
 
-sub name { my $self = shift; return $self->{name} }
+sub name      { my $self = shift; return $self->{name} }
+sub has_files { my $self = shift; return $self->{folder} || $self->{s3} }
 
 sub store_sql
 {

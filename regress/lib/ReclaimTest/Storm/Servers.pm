@@ -150,9 +150,10 @@ sub restart
 }
 
 # The walsender, which the caller has stopped, dies with what it has not sent.
+# "inspect" gets a connection to the standby, which has replayed all that it has.
 sub fail_over
 {
-	my ($self, $walsender) = @_;
+	my ($self, $walsender, $inspect) = @_;
 	my $former = $self->{primary};
 	my $pid_file = $former->data_dir . '/postmaster.pid';
 
@@ -163,6 +164,10 @@ sub fail_over
 	remove_tree($former->data_dir);
 
 	$self->{primary} = $self->{standby};
+	my $wire = $self->connection;
+	my $starved = q{SELECT pid FROM pg_stat_activity WHERE wait_event = 'RecoveryRetrieveRetryInterval'};
+	wait_until(sub { scalar @{ $wire->query($starved)->{rows} } }, 'the end of replay');
+	$inspect->($wire);
 	$self->{primary}->promote;
 	return $self->add_standby;
 }

@@ -153,7 +153,7 @@ sub fail_over
 	wait_until(sub { !$servers->ask_durably('SELECT store FROM reclaim.status WHERE suspension IS NOT NULL') },
 		'the last failover to be followed');
 	$self->{storm}->round;
-	$self->behind_standby(sub { $servers->fail_over(shift) });
+	$self->behind_standby(sub { $servers->fail_over(shift, sub { $self->{storm}->check_standby(shift) }) });
 	return 1;
 }
 
