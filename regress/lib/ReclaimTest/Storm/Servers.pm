@@ -7,7 +7,7 @@ use warnings;
 use Carp       qw(croak);
 use File::Path qw(remove_tree);
 use PostgreSQL::Test::Cluster;
-use PostgreSQL::Test::Utils qw(append_to_file slurp_file system_or_bail);
+use PostgreSQL::Test::Utils qw(append_to_file run_log slurp_file);
 
 use ReclaimTest;
 use ReclaimTest::Storm::Wire;
@@ -47,9 +47,9 @@ sub add_standby
 {
 	my $self = shift;
 	my $standby = PostgreSQL::Test::Cluster->new('storm_' . @{ $self->{logs} });
+	my @backup = (qw(pg_basebackup --no-sync --no-manifest -c fast -X fetch -R -D), $standby->data_dir);
 
-	system_or_bail(qw(pg_basebackup --no-sync --no-manifest -c fast -X fetch -R),
-		'-D', $standby->data_dir, '-d', $self->{primary}->connstr);
+	wait_until(sub { run_log([ @backup, '-d', $self->{primary}->connstr ]) }, 'a base backup');
 	$standby->append_conf('postgresql.conf', 'port = ' . $standby->port);
 	$standby->start;
 	push @{ $self->{logs} }, $standby->logfile;
@@ -150,10 +150,10 @@ sub restart
 }
 
 # The walsender, which the caller has stopped, dies with what it has not sent.
-# "inspect" gets a connection to the standby, which has replayed all that it has.
-sub fail_over
+# Returns a connection to the standby, once that has replayed all that it has.
+sub lose_primary
 {
-	my ($self, $walsender, $inspect) = @_;
+	my ($self, $walsender) = @_;
 	my $former = $self->{primary};
 	my $pid_file = $former->data_dir . '/postmaster.pid';
 
@@ -167,8 +167,17 @@ sub fail_over
 	my $wire = $self->connection;
 	my $starved = q{SELECT pid FROM pg_stat_activity WHERE wait_event = 'RecoveryRetrieveRetryInterval'};
 	wait_until(sub { scalar @{ $wire->query($starved)->{rows} } }, 'the end of replay');
-	$inspect->($wire);
-	$self->{primary}->promote;
+	return $wire;
+}
+
+# Starts the promotion, and calls a function before a new standby is made.
+sub promote
+{
+	my ($self, $wire, $meanwhile) = @_;
+
+	$wire->query('SELECT pg_promote(wait => false)');
+	$meanwhile->() if $meanwhile;
+	wait_until(sub { $self->ask('SELECT 1 WHERE NOT pg_is_in_recovery()') }, 'the promotion');
 	return $self->add_standby;
 }
 

@@ -17,7 +17,7 @@ use constant MAX_ROUNDS => 10;
 
 # Name, share of a deck of 50, method, arguments
 my @KINDS = (
-	[ 'writer cancelled', 6, \&signal_writer, 'INT' ],
+	[ 'writer cancelled', 5, \&signal_writer, 'INT' ],
 	[ 'writer terminated', 5, \&signal_writer, 'TERM' ],
 	[ 'commit cancelled while it waits for the standby', 3, \&cancel_commits ],
 	[ 'reclaim_run cancelled', 6, \&signal_caller, 'INT' ],
@@ -29,7 +29,8 @@ my @KINDS = (
 	[ 'crash: writer killed', 1, \&signal_writer, 'KILL' ],
 	[ 'crash: killed at an unlink or a sync', 2, \&crash_in_store ],
 	[ 'crash: immediate shutdown', 1, \&restart ],
-	[ 'failover', 1, \&fail_over ],
+	[ 'failover', 1, \&fail_over, \&promote ],
+	[ 'failover, and a crash in the take-over', 1, \&fail_over, \&promote_and_crash ],
 	[ 'directory: I/O error', 3, \&break_directory, 'EIO', [qw(open unlink sync)] ],
 	[ 'directory: hang', 1, \&break_directory, 'hang', [qw(unlink sync)] ],
 	[ 'directory: full volume', 3, \&break_directory, 'ENOSPC', [qw(create write)] ],
@@ -147,14 +148,37 @@ sub cancel_commits
 # Only a primary that has taken its stores over can hand them on.
 sub fail_over
 {
-	my $self = shift;
+	my ($self, $promote) = @_;
 	my $servers = $self->{servers};
 
 	wait_until(sub { !$servers->ask_durably('SELECT store FROM reclaim.status WHERE suspension IS NOT NULL') },
 		'the last failover to be followed');
 	$self->{storm}->round;
-	$self->behind_standby(sub { $servers->fail_over(shift, sub { $self->{storm}->check_standby(shift) }) });
+	$self->behind_standby(
+		sub {
+			my $standby = $servers->lose_primary(shift);
+
+			$self->{storm}->check_standby($standby);
+			$self->$promote($standby);
+		});
 	return 1;
+}
+
+sub promote { my ($self, $standby) = @_; return $self->{servers}->promote($standby) }
+
+# The new primary dies when it has replaced a marker, and before it commits that.
+sub promote_and_crash
+{
+	my ($self, $standby) = @_;
+	my @drafts = map { "$_/.pg_reclaim.new" } glob "'$self->{volume}'/*";
+
+	set_faults((map { [ 'sync', 'allow', $_ ] } @drafts), [ 'sync', 'kill_after', $self->{volume} ]);
+	return $self->{servers}->promote(
+		$standby,
+		sub {
+			wait_until(sub { $standby->has_news(1) }, 'the crash');
+			set_faults();
+		});
 }
 
 sub restart
