@@ -59,9 +59,10 @@ sub leftovers
 	{
 		push @left, map { $model->name . ": $_" } $model->garbage;
 	}
-	return @left, $servers->ask(
+	push @left, $servers->ask(
 		q{SELECT concat_ws(': ', store, suspension, last_error) FROM reclaim.status
 		  WHERE condemned_objects > 0 OR suspension IS NOT NULL});
+	return @left;
 }
 
 sub explanation
@@ -83,12 +84,12 @@ my $survived = eval {
 	}
 	1;
 };
-ok($survived, "nothing that was needed went in $FAULTS faults (seed $SEED)") or BAIL_OUT(diag($@) || $@);
+ok($survived, "nothing that was needed went in $FAULTS faults (seed $SEED)") or die $@;
 my $deleted_in_storm = sum map { $_->deleted } @models;
 
 $storm->wind_down;
-eval { wait_until(sub { !leftovers() }); 1 } or diag explanation();
-is_deeply([ leftovers() ], [], 'in the calm, the worker alone deletes all garbage') or diag join "\n", leftovers();
+my $is_clean = eval { wait_until(sub { !leftovers() }) };
+ok($is_clean, 'in the calm, the worker alone deletes all garbage') or diag join "\n", leftovers(), explanation();
 is_deeply([ $_->losses ], [], $_->name . ' has all that it needs') for @models;
 is_deeply([ $servers->ask(q{SELECT concat_ws(' ', store, key, problem) FROM reclaim.stores, reclaim_verify(store)}) ],
 	[], 'reclaim_verify finds nothing');
