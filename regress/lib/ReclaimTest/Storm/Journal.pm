@@ -17,8 +17,37 @@ sub setup
 	return "SELECT journal_create('$self->{name}', '$self->{name}')";
 }
 
-# Writes a segment, and seals it or leaves that to the next.
 sub choose
+{
+	my $self = shift;
+	my $can_compact = !$self->{open} && !$self->{pinned} && %{ $self->{shares} };
+
+	return $can_compact && rand() < 0.2 ? $self->compact : $self->write_segment;
+}
+
+# Moves the live records of all the needed segments into a new one.
+sub compact
+{
+	my $self = shift;
+	my ($key, @inputs) = ($self->new_key, sort($self->needed));
+	my $apply = sub {
+		my $output = { key => $key, positives => 0, targets => \@inputs };
+
+		$_->{positives} = 0 for @{ $self->{segments} };
+		for my $shares (values %{ $self->{shares} })
+		{
+			@$shares = ($key) x @$shares;
+			$output->{positives} += @$shares;
+		}
+		push @{ $self->{segments} }, $output;
+	};
+
+	local $" = ',';
+	return { upload => [$key], sql => "SELECT journal_compacted('$self->{name}', '{@inputs}', '$key')", apply => $apply };
+}
+
+# It is sealed at once, or by the next.
+sub write_segment
 {
 	my $self = shift;
 	my %live = map { $_ => 1 } keys %{ $self->{shares} };
