@@ -190,7 +190,20 @@ CALL disturb(7, 'TRUNCATE r_all');
 CALL reclaim_run();
 SELECT test.parts('r'), count(*), leftovers() FROM r;
 
--- So does forgetting the keyspace.
+-- A swap that fails after some of its detaches leaves the table as it was.
+CALL test.days('w', 4);
+SELECT reclaim_store_create('w', 'partitions', 'w', '0'), keyspace_create('w', 'w');
+CREATE SEQUENCE detaches;
+CREATE FUNCTION trip() RETURNS event_trigger LANGUAGE plpgsql
+AS $$ BEGIN PERFORM 1 / (3 - nextval('public.detaches')); END $$;
+SELECT region_merge_range('w', 'w_1', 'w_3', manual => true) AS merge \gset
+SELECT format('SELECT FROM region_merge_step(%s)', :merge) FROM generate_series(1, 7) \gexec
+CREATE EVENT TRIGGER trip ON ddl_command_start EXECUTE FUNCTION trip();
+SELECT region_merge_step(:merge);
+DROP EVENT TRIGGER trip;
+SELECT tableoid::regclass FROM w ORDER BY id;
+
+-- Forgetting the keyspace ends its merge.
 SELECT region_merge('r', 'r_1', 'r_2', merged => 'r_all', manual => true) AS merge \gset
 SELECT format('SELECT FROM region_merge_step(%s)', :merge) FROM generate_series(1, 6) \gexec
 SELECT leftovers();

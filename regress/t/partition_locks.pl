@@ -111,6 +111,10 @@ SELECT format('CREATE TABLE midnight_3 PARTITION OF midnight FOR VALUES FROM (%L
               '2020-01-03', now()) \gexec
 SELECT topic_reclaim('midnight');
 SQL
+like(
+	sql($node, q{SELECT detail FROM reclaim_explain('midnight', 'midnight_3')}),
+	qr/backend @{[ $user->pid ]} began in its time/,
+	'explain names an old transaction');
 is($user->messages('INSERT INTO midnight DEFAULT VALUES; COMMIT'),
 	'', 'a partition stays open for a transaction that began in it');
 

@@ -165,4 +165,28 @@ for my $name (sort keys %traffic)
 }
 $driver->quit;
 
+# The worker's index build, which looks at nothing else, yields to DROP DATABASE.
+$node->append_conf('postgresql.conf',
+	"shared_preload_libraries = pg_reclaim\npg_reclaim.enabled = on");
+$node->restart;
+sql($node, 'CREATE DATABASE busy');
+sql($node, <<'SQL', database => 'busy');
+CREATE EXTENSION pg_reclaim;
+CREATE TABLE t (id int) PARTITION BY RANGE (id);
+CREATE TABLE t_1 PARTITION OF t FOR VALUES FROM (0) TO (1);
+CREATE TABLE t_2 PARTITION OF t FOR VALUES FROM (1) TO (2);
+INSERT INTO t VALUES (0), (1);
+CREATE FUNCTION slow(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN n; END';
+CREATE INDEX ON t (slow(id));
+CREATE OR REPLACE FUNCTION slow(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+AS 'BEGIN PERFORM pg_sleep(600); RETURN n; END';
+SELECT reclaim_store_create('t', 'partitions', 't'), keyspace_create('t', 't');
+SELECT region_merge('t', 't_1', 't_2');
+SQL
+wait_for_sql($node, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+is(sql($node, 'SELECT activity, dataset FROM reclaim.workers', database => 'busy'),
+	'building indexes|t', 'reclaim.workers shows the phase');
+is(sql($node, 'BEGIN; LOCK t NOWAIT; END', database => 'busy'), '', 'which locks no old table');
+is($node->psql('postgres', 'DROP DATABASE busy'), 0, 'and DROP DATABASE goes through');
+
 done_testing();

@@ -24,19 +24,27 @@
 /* An id this near the position may be drawn, and not yet inserted. */
 #define IDS_IN_FLIGHT 10000
 
-/* now() is the start of a transaction, so an old one still writes old rows. */
+/*
+ * (start, pid) of the oldest other transaction, or NULL.  now() is the start
+ * of a transaction, so an old one still writes old rows.
+ */
+static const Row *
+oldest_transaction(void)
+{
+	return query_row("SELECT xact_start, pid FROM pg_stat_get_activity(NULL)"
+					 " WHERE datid = $1 AND backend_type = 'client backend'"
+					 "  AND xact_start IS NOT NULL AND pid <> pg_backend_pid()"
+					 " ORDER BY 1 LIMIT 1",
+					 q_oid(MyDatabaseId));
+}
+
 static TimestampTz
 oldest_now(void)
 {
-	const Row *row = query_row(
-		"SELECT min(xact_start) FROM pg_stat_get_activity(NULL)"
-		" WHERE datid = (SELECT oid FROM pg_database"
-		"   WHERE datname = current_database())"
-		"  AND backend_type = 'client backend' AND pid <> pg_backend_pid()");
+	const Row *other = oldest_transaction();
+	TimestampTz own = GetCurrentTransactionStartTimestamp();
 
-	return row_is_null(row, 0) ?
-			   GetCurrentTransactionStartTimestamp() :
-			   Min(GetCurrentTransactionStartTimestamp(), row_time(row, 0));
+	return other ? Min(own, row_time(other, 0)) : own;
 }
 
 /* In doubt it has none, which only keeps older partitions open. */
@@ -160,6 +168,21 @@ partitions_find_position(PartitionedTable *table)
 }
 
 static const char *
+why_time_is_open(const PartitionedTable *table, const Partition *partition)
+{
+	int64 delay = setting_usecs(&table->store->settings, "seal_after");
+	const Row *other;
+
+	if (partition->upper > table->position - delay)
+		return "it takes late rows until seal_after has passed";
+	other = oldest_transaction();
+	if (other && partition->upper > row_time(other, 0) - delay)
+		return psprintf("the transaction of backend %d began in its time",
+						row_int(other, 1));
+	return "this transaction began in its time";
+}
+
+static const char *
 why_open(const PartitionedTable *table, const Partition *partition)
 {
 	if (partition->is_default)
@@ -168,12 +191,13 @@ why_open(const PartitionedTable *table, const Partition *partition)
 		return "it has no upper bound";
 	if (entry_of(partition)->relkind == RELKIND_FOREIGN_TABLE)
 		return "it is a foreign table";
-	if (partition->upper <= table->position)
-		return table->is_by_time ?
-				   "seal_after has not passed, or a transaction is older than its upper bound" :
-				   "an open transaction may have drawn one of its ids";
-	return psprintf("it takes rows until \"%s\" reaches %s", table->key_column,
-					partition_bound_text(table, partition->upper));
+	if (partition->upper > table->position)
+		return psprintf("it takes rows until \"%s\" reaches %s",
+						table->key_column,
+						partition_bound_text(table, partition->upper));
+	return table->is_by_time ?
+			   why_time_is_open(table, partition) :
+			   "an open transaction may have drawn one of its ids";
 }
 
 Hold *

@@ -7,8 +7,14 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
+#include "partitioning/partbounds.h"
+#include "partitioning/partdesc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "core/condemn.h"
@@ -88,6 +94,55 @@ retire(const Swap *swap, const Partition *source)
 				  row_text(row, 0));
 }
 
+/* NULL beside a concurrent detach, when there is more than one descriptor */
+static PartitionDesc
+copy_descriptor(Oid parent)
+{
+	Relation relation = table_open(parent, NoLock);
+	PartitionDesc real = RelationGetPartitionDesc(relation, false);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	PartitionDesc copy = NULL;
+
+	if (!real->detached_exist)
+	{
+		Size oids = sizeof(Oid) * real->nparts;
+		Size flags = sizeof(bool) * real->nparts;
+
+		copy = memcpy(palloc(sizeof(*real)), real, sizeof(*real));
+		copy->oids = memcpy(palloc(oids), real->oids, oids);
+		copy->is_leaf = memcpy(palloc(flags), real->is_leaf, flags);
+		copy->boundinfo =
+			partition_bounds_copy(real->boundinfo,
+								  RelationGetPartitionKey(relation));
+	}
+	MemoryContextSwitchTo(caller);
+	table_close(relation, NoLock);
+	return copy;
+}
+
+/*
+ * Each DETACH reads the bounds of all the table's partitions anew, only to
+ * find the DEFAULT one.  For a month of a thousand days that alone takes
+ * longer than users may wait, so we lend the relcache what the first one read.
+ * The loan ends with the DETACH's invalidation, or with the replay of the one
+ * before it if the subtransaction aborts.
+ */
+static void
+retire_all(const Swap *swap)
+{
+	PartitionDesc descriptor = copy_descriptor(swap->table->relation);
+
+	foreach_ptr(Partition, source, swap->sources)
+	{
+		Relation parent = table_open(swap->table->relation, NoLock);
+
+		if (source != linitial(swap->sources) && parent->rd_partdesc == NULL)
+			parent->rd_partdesc = descriptor;
+		table_close(parent, NoLock);
+		retire(swap, source);
+	}
+}
+
 static void
 attach(const Swap *swap)
 {
@@ -136,8 +191,7 @@ swap_locked(void *arg)
 	is_swapping = true;
 	PG_TRY();
 	{
-		foreach_ptr(Partition, source, swap->sources)
-			retire(swap, source);
+		retire_all(swap);
 		attach(swap);
 	}
 	PG_FINALLY();
