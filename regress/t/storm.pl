@@ -84,7 +84,8 @@ my $survived = eval {
 	}
 	1;
 };
-ok($survived, "nothing that was needed went in $FAULTS faults (seed $SEED)") or die $@;
+my $trouble = $@;
+ok($survived, "no loss and no unexpected error in $FAULTS faults (seed $SEED)") or die $trouble;
 my $deleted_in_storm = sum map { $_->deleted } @models;
 
 $storm->wind_down;

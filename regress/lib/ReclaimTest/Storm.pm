@@ -16,6 +16,9 @@ use constant WRITERS => 6;
 # What a fault does to a statement: a lost connection, or a cancellation
 my $INTERRUPTED = qr/^(?:08006|57014)/;
 
+# What a broken store does to a call that looks at it.  That is tried again.
+my $STORE_FAILED = qr/^58/;
+
 sub new
 {
 	my ($class, $servers, @models) = @_;
@@ -108,7 +111,7 @@ sub settle
 		$committed = $self->{servers}->has_committed($attempt->{receipt});
 		$self->{counts}{$_}++ for 'interrupted', $committed ? 'in doubt, committed' : 'in doubt, lost';
 	}
-	elsif ($state)
+	elsif ($state && $state !~ $STORE_FAILED)
 	{
 		croak "$sql: $state $message" unless $refusal && $state =~ $refusal;
 		$self->{counts}{refused}++;
