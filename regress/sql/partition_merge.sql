@@ -100,7 +100,9 @@ SELECT count(*) FROM before WHERE body = 'second' AND kind > 2;
 -- The old tables hold nothing back, take no rows, and go.
 DELETE FROM kind WHERE id = 1;
 SELECT count(*) FROM e WHERE kind = 1;
+\set VERBOSITY sqlstate
 DELETE FROM area WHERE id = 2;
+\set VERBOSITY default
 DELETE FROM e_1;
 CALL region_merge_wait(:merge);
 CALL reclaim_run();

@@ -217,6 +217,7 @@ drop_step(void *arg)
 	Drop *drop = arg;
 	List *shared = NIL;
 	List *own = NIL;
+	const List *wishes;
 
 	drop->store = store_reload(drop->store);
 	drop->parent = partitions_relation(drop->store);
@@ -235,10 +236,11 @@ drop_step(void *arg)
 
 	drop->hold = locks_make_way(list_truncate(list_copy(shared), 1));
 	drop->table_is_busy = drop->hold != NULL;
-	if (drop->hold)
+	wishes = list_concat(shared, own);
+	if (drop->hold || (drop->hold = locks_make_way(wishes)) != NULL)
 		return;
 	prepare(drop);
-	drop->hold = locks_try(list_concat(shared, own), drop_locked, drop);
+	drop->hold = locks_try(wishes, drop_locked, drop);
 
 	/* Nothing is dropped, so what the rules were told must not stand. */
 	locks_raise(drop->hold);

@@ -64,7 +64,8 @@ static void
 check_dependents(const Partition *source)
 {
 	const Row *row =
-		query_row("SELECT pg_describe_object(d.classid, d.objid, 0), k.oid IS NOT NULL"
+		query_row("SELECT coalesce(k.conrelid::regclass::text,"
+				  "  pg_describe_object(d.classid, d.objid, 0)), k.oid IS NOT NULL"
 				  " FROM pg_depend d LEFT JOIN pg_constraint k"
 				  "  ON d.classid = 'pg_constraint'::regclass AND k.oid = d.objid"
 				  " WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = $1"
@@ -74,8 +75,9 @@ check_dependents(const Partition *source)
 
 	if (row)
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED, source->name,
-			   psprintf(row_bool(row, 1) ? "A foreign key points at it: %s." :
-										   "Another object depends on it: %s.",
+			   psprintf(row_bool(row, 1) ?
+							"A foreign key of table %s points at it." :
+							"Another object depends on it: %s.",
 						row_text(row, 0)),
 			   "Drop that first, and create it again afterwards.");
 }
