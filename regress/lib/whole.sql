@@ -46,7 +46,7 @@ SELECT wal_create('postgres_wal', 'archive', format => 'postgres', segment_size 
 SELECT wal_retain_lsn('postgres_wal', 'standby', '0/2000000');
 SELECT count(*) FROM wal_reclaim();
 
--- Ledgers 1 to 3 are files, and 4 to 6 are in a bookie's entry logs.
+-- Ledgers 1 to 3 are files, 4 to 6 are in entry logs, and 7 has no topic.
 SELECT topic_create('topic', 'files', cursors => '{reader}');
 SELECT ledger_close(ledger_create('{local}', 1, 1, 'topic', key), 9, 10)
 FROM unnest('{topic/condemned,topic/later}'::text[]) key;
@@ -60,6 +60,7 @@ SELECT bookie_report('bookie', key,
        ledger_close(n + 3, 9, 10)
 FROM unnest('{bookie/condemned,bookie/later,bookie/kept}'::text[]) WITH ORDINALITY k (key, n);
 SELECT cursor_ack('storeless_topic', 'reader', 4, 9);
+SELECT ledger_create('{bookie}', 1, 1);
 
 CREATE TABLE app.event (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY) PARTITION BY RANGE (id);
 CREATE TABLE app.event_condemned PARTITION OF app.event FOR VALUES FROM (1) TO (11);

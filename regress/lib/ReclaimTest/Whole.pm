@@ -133,7 +133,7 @@ a b cd document event_kept favourite photo rest
 900003
 a b cd
 app.a app.b app.cd app.rest
-3 6
+3 6 7
 claimed unclaimed
 journal|7|1
 EXPECTED
