@@ -3,7 +3,7 @@
 
 CREATE TABLE reclaim.journal (
     id           int PRIMARY KEY, -- the dataset's
-    style        text, -- records or counts, once the writer has shown which
+    style        text, -- records or counts, once the writer has shown which; or rows
     open_segment bigint,
     looks_ahead  boolean NOT NULL DEFAULT false, -- a negative has had a later target
     seals        bigint NOT NULL DEFAULT 0
@@ -68,7 +68,9 @@ CREATE TABLE reclaim.journal_spent (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 CREATE INDEX journal_spent_by_place ON reclaim.journal_spent (journal_id, place);
 
-CREATE FUNCTION journal_create(journal text, store text, options jsonb = '{}')
+CREATE FUNCTION journal_create(
+    journal text, store text, id_column text = NULL, op_column text = NULL,
+    order_column text = NULL, options jsonb = '{}')
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION journal_create IS 'declare a journal, whose segments are in a store';
 

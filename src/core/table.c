@@ -105,8 +105,8 @@ current_row(Table *table)
 	return &table->row;
 }
 
-void
-table_seek(Table *table, const Datum *key, int nkeys)
+static void
+seek(Table *table, const Datum *key, int nkeys, bool last_is_minimum)
 {
 	ScanKeyData keys[MAX_KEYS];
 
@@ -120,6 +120,16 @@ table_seek(Table *table, const Datum *key, int nkeys)
 									   BTEqualStrategyNumber, InvalidOid,
 									   table->index->rd_indcollation[i],
 									   &type->eq_opr_finfo, key[i]);
+	}
+	if (last_is_minimum)
+	{
+		Oid type = table->index->rd_opcintype[nkeys - 1];
+		Oid at_least =
+			get_opfamily_member(table->index->rd_opfamily[nkeys - 1], type,
+								type, BTGreaterEqualStrategyNumber);
+
+		keys[nkeys - 1].sk_strategy = BTGreaterEqualStrategyNumber;
+		fmgr_info(get_opcode(at_least), &keys[nkeys - 1].sk_func);
 	}
 
 	if (table->scan && table->scan->numberOfKeys != nkeys)
@@ -136,6 +146,18 @@ table_seek(Table *table, const Datum *key, int nkeys)
 							nkeys, 0);
 	index_rescan(table->scan, keys, nkeys, NULL, 0);
 	table->shortcut = NULL;
+}
+
+void
+table_seek(Table *table, const Datum *key, int nkeys)
+{
+	seek(table, key, nkeys, false);
+}
+
+void
+table_seek_from(Table *table, const Datum *key, int nkeys)
+{
+	seek(table, key, nkeys, true);
 }
 
 Row *

@@ -38,6 +38,9 @@ extern Row *table_find_shared(Table *table, const Datum *key, int nkeys);
 extern void table_seek(Table *table, const Datum *key, int nkeys);
 extern Row *table_next(Table *table);
 
+/* The same, but the last column may also be greater. */
+extern void table_seek_from(Table *table, const Datum *key, int nkeys);
+
 /*
  * Lock the row last returned FOR KEY SHARE, at any isolation level.  Returns
  * false if it was deleted or replaced.  Either way, read it again afterwards.

@@ -4,13 +4,17 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "core/args.h"
 #include "core/condemn.h"
+#include "core/step.h"
 #include "journal/catalog.h"
 #include "journal/compact.h"
 #include "journal/counts.h"
 #include "journal/journal.h"
 #include "journal/records.h"
+#include "journal/table_journal.h"
 #include "journal/tx.h"
 
 PG_FUNCTION_INFO_V1(journal_create);
@@ -23,20 +27,57 @@ PG_FUNCTION_INFO_V1(journal_seal);
 PG_FUNCTION_INFO_V1(journal_reclaim);
 PG_FUNCTION_INFO_V1(journal_compaction_plan);
 PG_FUNCTION_INFO_V1(journal_compacted);
+PG_FUNCTION_INFO_V1(journal_compact);
+PG_FUNCTION_INFO_V1(journal_unseal);
 
 /* In place of first_position: wherever the segment has got to */
 #define AT_THE_END (-1)
+
+static const Dataset *
+journal_of_files(FunctionCallInfo fcinfo)
+{
+	const Dataset *journal = dataset_from_arg(fcinfo, &journal_rule);
+
+	if (journal_is_table(journal))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("journal \"%s\" is on partitions, and takes no reports",
+					   journal->name),
+				errhint(
+					"Insert rows into its table. To compact it, CALL journal_compact()."));
+	return journal;
+}
+
+static const Dataset *
+journal_of_partitions(FunctionCallInfo fcinfo)
+{
+	const Dataset *journal = dataset_from_arg(fcinfo, &journal_rule);
+
+	if (!journal_is_table(journal))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("journal \"%s\" is not on partitions", journal->name),
+				errhint(
+					"Only its writer can rewrite its files: see journal_compaction_plan()."));
+	return journal;
+}
 
 Datum
 journal_create(PG_FUNCTION_ARGS)
 {
 	const char *name = arg_text(fcinfo, 0, "journal");
 	Settings settings = settings_make(NULL, journal_rule.settings);
+	const Dataset *journal;
 
 	settings_set_all(&settings,
-					 DatumGetJsonbP(arg_datum(fcinfo, 2, "options")));
-	journal_register(dataset_create(&journal_rule, name,
-									arg_text(fcinfo, 1, "store"), &settings));
+					 DatumGetJsonbP(arg_datum(fcinfo, 5, "options")));
+	settings_set_from_arg(&settings, "id_column", fcinfo, 2, TEXTOID);
+	settings_set_from_arg(&settings, "op_column", fcinfo, 3, TEXTOID);
+	settings_set_from_arg(&settings, "order_column", fcinfo, 4, TEXTOID);
+	journal = dataset_create(&journal_rule, name, arg_text(fcinfo, 1, "store"),
+							 &settings);
+	journal_check_settings(journal);
+	journal_register(journal);
+	if (journal_is_table(journal))
+		table_journal_create(journal);
 	PG_RETURN_VOID();
 }
 
@@ -108,7 +149,7 @@ check_element(bool isnull, const char *what, Op op)
 Datum
 journal_append(PG_FUNCTION_ARGS)
 {
-	const Dataset *journal = dataset_from_arg(fcinfo, &journal_rule);
+	const Dataset *journal = journal_of_files(fcinfo);
 	const char *key = arg_text(fcinfo, 1, "segment");
 	ArrayArg ops = arg_array(fcinfo, 2, "ops");
 	ArrayArg txs = arg_array_or_null(fcinfo, 5, "txs");
@@ -156,7 +197,7 @@ journal_append(PG_FUNCTION_ARGS)
 static Datum
 append_one(FunctionCallInfo fcinfo, Op op)
 {
-	const Dataset *journal = dataset_from_arg(fcinfo, &journal_rule);
+	const Dataset *journal = journal_of_files(fcinfo);
 	Record record = {.id = arg_bigint(fcinfo, 2, "record_id"),
 					 .bytes = arg_int(fcinfo, 3, "bytes"),
 					 .op = op};
@@ -188,7 +229,7 @@ journal_delete(PG_FUNCTION_ARGS)
 Datum
 journal_report(PG_FUNCTION_ARGS)
 {
-	const Dataset *journal = dataset_from_arg(fcinfo, &journal_rule);
+	const Dataset *journal = journal_of_files(fcinfo);
 	const char *key = arg_text(fcinfo, 1, "segment");
 	int64 positives = arg_bigint(fcinfo, 2, "positives");
 	Jsonb *negatives = DatumGetJsonbP(arg_datum(fcinfo, 3, "negatives"));
@@ -204,7 +245,7 @@ journal_report(PG_FUNCTION_ARGS)
 Datum
 journal_seal(PG_FUNCTION_ARGS)
 {
-	const Dataset *journal = dataset_from_arg(fcinfo, &journal_rule);
+	const Dataset *journal = journal_of_files(fcinfo);
 
 	journal_lock(journal);
 	journal_seal_open(journal);
@@ -220,7 +261,7 @@ journal_reclaim(PG_FUNCTION_ARGS)
 static const Dataset *
 journal_to_compact(FunctionCallInfo fcinfo)
 {
-	const Dataset *journal = dataset_from_arg(fcinfo, &journal_rule);
+	const Dataset *journal = journal_of_files(fcinfo);
 
 	if (journal_style(journal) == STYLE_COUNTS)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -264,5 +305,23 @@ journal_compacted(PG_FUNCTION_ARGS)
 	if (!PG_ARGISNULL(4))
 		check_not_negative(compaction.bytes = PG_GETARG_INT64(4), "bytes");
 	compaction_swap(&compaction);
+	PG_RETURN_VOID();
+}
+
+Datum
+journal_compact(PG_FUNCTION_ARGS)
+{
+	step_run_procedure(fcinfo, "journal_compact()", table_journal_compact,
+					   (void *) journal_of_partitions(fcinfo));
+	PG_RETURN_VOID();
+}
+
+Datum
+journal_unseal(PG_FUNCTION_ARGS)
+{
+	const Dataset *journal = journal_of_partitions(fcinfo);
+
+	PreventCommandIfReadOnly("journal_unseal()");
+	table_journal_unseal(journal, arg_text(fcinfo, 1, "segment"));
 	PG_RETURN_VOID();
 }

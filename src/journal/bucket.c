@@ -3,9 +3,8 @@
  *		The packed form of the index of live records.
  *
  * One byte of version, then for each share: a byte for the slot, and the
- * segment, the positives and the bytes as varints.  A varint has seven bits to
- * a byte, lowest first, and the top bit set on all but its last byte.  The
- * segment is given as its difference from the one before, zigzag-coded.
+ * segment, the positives and the bytes as varints.  The segment is given as
+ *its difference from the one before.
  */
 #include "postgres.h"
 
@@ -15,9 +14,10 @@
 #endif
 
 #include "journal/bucket.h"
+#include "journal/varint.h"
 
 #define BUCKET_VERSION 1
-#define MAX_SHARE_BYTES (1 + 3 * 10)
+#define MAX_SHARE_BYTES (1 + 3 * MAX_VARINT_BYTES)
 
 static void
 damaged(void)
@@ -42,18 +42,11 @@ bucket_read_begin(BucketReader *reader, const bytea *packed)
 static inline uint64
 read_varint(BucketReader *reader)
 {
-	uint64 value = 0;
+	uint64 value;
 
-	for (int shift = 0; shift < 64 && reader->next < reader->end; shift += 7)
-	{
-		uint8 byte = *reader->next++;
-
-		value |= (uint64) (byte & 0x7F) << shift;
-		if (byte < 0x80)
-			return value;
-	}
-	damaged();
-	return 0;
+	if (!varint_read(&reader->next, reader->end, &value))
+		damaged();
+	return value;
 }
 
 const Share *
@@ -61,7 +54,6 @@ bucket_read(BucketReader *reader)
 {
 	Share *share = &reader->share;
 	int slot;
-	uint64 zigzag;
 
 	if (reader->next == reader->end)
 		return NULL;
@@ -69,9 +61,7 @@ bucket_read(BucketReader *reader)
 	if (slot < share->slot || slot >= BUCKET_IDS)
 		damaged();
 	share->slot = slot;
-	zigzag = read_varint(reader);
-	share->segment =
-		(int64) ((uint64) share->segment + ((zigzag >> 1) ^ -(zigzag & 1)));
+	share->segment = zigzag_add(share->segment, read_varint(reader));
 	share->positives = (int64) read_varint(reader);
 	share->bytes = (int64) read_varint(reader);
 	if (share->segment <= 0 || share->positives <= 0 || share->bytes < 0)
@@ -90,30 +80,19 @@ bucket_write_begin(BucketWriter *writer)
 	writer->count = 0;
 }
 
-static inline char *
-write_varint(char *out, uint64 value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*out++ = (char) (value | 0x80);
-	*out++ = (char) value;
-	return out;
-}
-
 void
 bucket_write(BucketWriter *writer, const Share *share)
 {
 	StringInfo packed = &writer->packed;
-	int64 difference = share->segment - writer->segment;
 	char *out;
 
 	if (packed->len + MAX_SHARE_BYTES >= packed->maxlen)
 		enlargeStringInfo(packed, MAX_SHARE_BYTES);
 	out = packed->data + packed->len;
 	*out++ = (char) share->slot;
-	out = write_varint(out, difference < 0 ? ~((uint64) difference << 1) :
-											 (uint64) difference << 1);
-	out = write_varint(out, (uint64) share->positives);
-	out = write_varint(out, (uint64) share->bytes);
+	out = varint_write(out, zigzag_between(writer->segment, share->segment));
+	out = varint_write(out, (uint64) share->positives);
+	out = varint_write(out, (uint64) share->bytes);
 	packed->len = (int) (out - packed->data);
 	writer->segment = share->segment;
 	writer->count++;

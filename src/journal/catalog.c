@@ -70,7 +70,7 @@ journal_register(const Dataset *journal)
 }
 
 void
-journal_forget(const Dataset *journal)
+segments_forget(const Dataset *journal)
 {
 	QueryArg id = q_int(journal->id);
 
@@ -79,6 +79,14 @@ journal_forget(const Dataset *journal)
 		  id);
 	query("DELETE FROM reclaim.journal_segment WHERE journal_id = $1", id);
 	query("DELETE FROM reclaim.journal_spent WHERE journal_id = $1", id);
+}
+
+void
+journal_forget(const Dataset *journal)
+{
+	QueryArg id = q_int(journal->id);
+
+	segments_forget(journal);
 	query("DELETE FROM reclaim.journal_bucket WHERE journal_id = $1", id);
 	query("DELETE FROM reclaim.journal_tx_part WHERE journal_id = $1", id);
 	query("DELETE FROM reclaim.journal_review WHERE id = $1", id);
@@ -127,7 +135,8 @@ segment_find(const Dataset *journal, const char *key, Segment *segment)
 							 row_bigint(row, SEGMENT_RECORDS),
 							 row_bigint(row, SEGMENT_POSITIVES),
 							 row_bigint(row, SEGMENT_CANCELLED),
-							 row_bigint(row, SEGMENT_LIVE_BYTES)};
+							 row_bigint(row, SEGMENT_LIVE_BYTES),
+							 row_bigint(row, SEGMENT_PLACE)};
 	table_finish(segments);
 	return row != NULL;
 }
@@ -400,27 +409,66 @@ segment_grow(const Dataset *journal, const char *key, int64 segment,
 }
 
 void
-segment_insert_sealed(const Dataset *journal, const Segment *segment,
-					  int64 place)
+segment_insert_sealed(const Dataset *journal, const Segment *segment)
 {
 	query("INSERT INTO reclaim.journal_segment VALUES ($1, $2, $3, $4, $5, $6, $7, true)",
-		  q_bigint(segment->id), q_bigint(place), q_bigint(segment->records),
-		  q_bigint(segment->positives), q_bigint(segment->cancelled),
-		  q_bigint(segment->live_bytes), q_int(journal->id));
+		  q_bigint(segment->id), q_bigint(segment->place),
+		  q_bigint(segment->records), q_bigint(segment->positives),
+		  q_bigint(segment->cancelled), q_bigint(segment->live_bytes),
+		  q_int(journal->id));
 	if (segment->cancelled == segment->positives)
 		query("INSERT INTO reclaim.journal_spent VALUES ($1, $2, $3)",
-			  q_bigint(segment->id), q_bigint(place), q_int(journal->id));
+			  q_bigint(segment->id), q_bigint(segment->place),
+			  q_int(journal->id));
+}
+
+void
+segments_cancel(const Dataset *journal, const Negatives *negatives, int count)
+{
+	note_negatives(negatives, count);
+	for (int i = 0; i < count; i++)
+		cancel_at_once(journal, &negatives[i]);
+}
+
+Negatives
+negatives_pro_rata(int64 segment, const Segment *target, int64 count)
+{
+	int64 left = target->positives - target->cancelled;
+	double share = (double) count / (double) left;
+
+	return (Negatives){segment, target->id, count,
+					   count >= left ?
+						   target->live_bytes :
+						   Min((int64) (share * (double) target->live_bytes),
+							   target->live_bytes)};
+}
+
+int64
+segments_queue_followers(const Dataset *journal, const int64 *segments,
+						 int count)
+{
+	const Row *first =
+		query_row("WITH queued AS (INSERT INTO reclaim.journal_spent"
+				  "  SELECT DISTINCT s.id, s.place, $1 FROM reclaim.journal_negative n,"
+				  "  LATERAL (SELECT * FROM reclaim.journal_segment"
+				  "   WHERE id = n.segment_id OFFSET 0) s"
+				  "  WHERE n.target_id = ANY ($2) AND s.sealed AND s.cancelled = s.positives"
+				  "   AND (SELECT state FROM reclaim.object WHERE id = s.id) = 'live'"
+				  "  RETURNING place)"
+				  " SELECT min(place) FROM queued",
+				  q_int(journal->id), q_bigints(segments, count));
+
+	return row_is_null(first, 0) ? PG_INT64_MAX : row_bigint(first, 0);
 }
 
 /* Negatives that point at a removed segment go with the segment that has them.
  */
-bool
-segments_removed(const Dataset *journal, List *removals)
+void
+segments_removed(List *removals)
 {
 	QueryArg ids = q_bigints(removal_ids(removals), list_length(removals));
 
 	query("DELETE FROM reclaim.journal_negative WHERE segment_id = ANY ($1)",
 		  ids);
 	query("DELETE FROM reclaim.journal_segment WHERE id = ANY ($1)", ids);
-	return false;
 }

@@ -25,6 +25,7 @@ typedef struct Segment
 	int64 positives;
 	int64 cancelled;
 	int64 live_bytes; /* before the open segment's negatives */
+	int64 place;
 } Segment;
 
 /* What one segment cancels in another, or in itself */
@@ -80,11 +81,24 @@ extern void journal_seal_open(const Dataset *journal);
 
 /* For a segment that is complete when it is first heard of */
 extern void segment_insert_sealed(const Dataset *journal,
-								  const Segment *segment, int64 place);
+								  const Segment *segment);
+
+/* Note and apply negatives whose segments are sealed. */
+extern void segments_cancel(const Dataset *journal, const Negatives *negatives,
+							int count);
+
+/* Where positives have no sizes, each is taken to have the average one. */
+extern Negatives negatives_pro_rata(int64 segment, const Segment *target,
+									int64 count);
+
+/* Queue the spent segments that these held.  Returns the first one's place. */
+extern int64 segments_queue_followers(const Dataset *journal,
+									  const int64 *segments, int count);
 
 /* The next number in the order of the journal's changes */
 extern int64 journal_next_change(void);
 
-extern bool segments_removed(const Dataset *journal, List *removals);
+extern void segments_removed(List *removals);
+extern void segments_forget(const Dataset *journal);
 
 #endif

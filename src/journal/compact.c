@@ -155,9 +155,10 @@ insert_output(const Swap *swap)
 					  .records = row_bigint(row, 0) + row_bigint(row, 4),
 					  .positives = row_bigint(row, 0),
 					  .cancelled = row_bigint(row, 1),
-					  .live_bytes = row_bigint(row, 2)};
+					  .live_bytes = row_bigint(row, 2),
+					  .place = swap->last_place};
 
-	segment_insert_sealed(swap->journal, &output, swap->last_place);
+	segment_insert_sealed(swap->journal, &output);
 	return output.live_bytes + row_bigint(row, 3);
 }
 
@@ -191,7 +192,7 @@ condemn_garbage(const Dataset *journal)
 {
 	Condemnation *condemnation = condemnation_begin(journal, NULL, false);
 
-	journal_judge(journal, &condemnation->judgement);
+	segments_judge(journal, &condemnation->judgement);
 	judgement_flush(&condemnation->judgement);
 }
 

@@ -30,13 +30,11 @@ count_from_json(const char *target, const JsonbValue *value)
 				   target));
 }
 
-/* Positives have no sizes here, so each is taken to have the average one. */
 static Negatives
 negatives_against(const Dataset *journal, int64 own_id, const char *key,
 				  const Segment *target, int64 count)
 {
 	int64 left = target->positives - target->cancelled;
-	double share;
 
 	if (count > left)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -46,12 +44,7 @@ negatives_against(const Dataset *journal, int64 own_id, const char *key,
 						  (long long) left, (long long) target->positives,
 						  (long long) count),
 				errhint("Check the writer's counts."));
-	share = (double) count / (double) left;
-	return (Negatives){own_id, target->id, count,
-					   count == left ?
-						   target->live_bytes :
-						   Min((int64) (share * (double) target->live_bytes),
-							   target->live_bytes)};
+	return negatives_pro_rata(own_id, target, count);
 }
 
 static void

@@ -28,6 +28,8 @@ typedef struct Blame
 typedef struct Explanation
 {
 	Judgement *judgement;
+	KeepersFunction keepers;
+	void *arg;
 	SpillArray *blames;
 } Explanation;
 
@@ -111,13 +113,27 @@ what_it_pins(const Blame *blame)
 					pretty_bytes(blame->pinned_bytes));
 }
 
+static Keepers
+keepers_of(Sweep *sweep, int64 segment)
+{
+	const Explanation *explanation = sweep->arg;
+	const Blame *blame = blame_on(sweep, segment);
+
+	if (explanation->keepers)
+		return explanation->keepers(segment, explanation->arg);
+	return (Keepers){
+		blame->has_record ? psprintf(INT64_FORMAT, blame->record) : NULL};
+}
+
 static List *
 live_records_holds(Sweep *sweep, const Swept *segment)
 {
 	Blame blame = *blame_on(sweep, segment->id);
-	int64 live = segment->live_positives - blame.tx_pins;
+	Keepers keepers = keepers_of(sweep, segment->id);
+	int64 live =
+		segment->live_positives - blame.tx_pins - (keepers.flaws != NIL);
 	const char *pins = what_it_pins(&blame);
-	List *holds = NIL;
+	List *holds = keepers.flaws;
 
 	if (blame.tx_pins > 0)
 		holds =
@@ -131,9 +147,8 @@ live_records_holds(Sweep *sweep, const Swept *segment)
 					 .hint = "Report its commit or rollback, or compact.");
 	if (live > 0)
 		holds = add_hold(holds, .kind = "live_records",
-						 .holder = blame.has_record ?
-									   psprintf("record " INT64_FORMAT,
-												blame.record) :
+						 .holder = keepers.record ?
+									   psprintf("record %s", keepers.record) :
 									   sweep->journal->name,
 						 .since = segment->created_at,
 						 .detail = psprintf(INT64_FORMAT " of " INT64_FORMAT
@@ -223,10 +238,11 @@ explain_segment(Sweep *sweep, const Swept *segment)
 }
 
 void
-journal_explain(const Dataset *journal, Judgement *judgement)
+segments_explain(const Dataset *journal, Judgement *judgement,
+				 KeepersFunction keepers, void *arg)
 {
-	Explanation explanation = {.judgement = judgement,
-							   .blames = spill_create(sizeof(Blame))};
+	Explanation explanation = {judgement, keepers, arg,
+							   spill_create(sizeof(Blame))};
 	Sweep sweep;
 
 	sweep_begin(&sweep, journal);

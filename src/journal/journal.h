@@ -17,11 +17,24 @@
 
 extern const Rule journal_rule;
 
-/* judge.c */
-extern void journal_judge(const Dataset *journal, Judgement *judgement);
+/* rule.c */
+extern void journal_check_settings(const Dataset *journal);
 
-/* explain.c */
-extern void journal_explain(const Dataset *journal, Judgement *judgement);
+/* judge.c: to condemn, or for a dry run */
+extern void segments_judge(const Dataset *journal, Judgement *judgement);
+
+/* What keeps a segment, where the buckets do not say */
+typedef struct Keepers
+{
+	const char *record; /* the id of a live one, or NULL */
+	List *flaws;		/* Holds, which together count as one positive */
+} Keepers;
+
+typedef Keepers (*KeepersFunction)(int64 segment, void *arg);
+
+/* explain.c: "keepers" may be NULL. */
+extern void segments_explain(const Dataset *journal, Judgement *judgement,
+							 KeepersFunction keepers, void *arg);
 
 /* verify.c */
 extern void journal_verify(const Dataset *journal, ProblemFunction report,

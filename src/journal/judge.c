@@ -10,6 +10,7 @@
 
 #include "utils/memutils.h"
 
+#include "journal/catalog.h"
 #include "journal/journal.h"
 #include "journal/sweep.h"
 
@@ -20,24 +21,6 @@ deliver_if_garbage(Sweep *sweep, const Swept *segment)
 {
 	if (sweep_decide(sweep, segment) == FATE_GARBAGE)
 		swept_deliver(segment, sweep->arg, NIL);
-}
-
-/* Queue the spent segments that these held.  Returns the first one's place. */
-static int64
-queue_followers(const Dataset *journal, const int64 *condemned, int count)
-{
-	const Row *first =
-		query_row("WITH queued AS (INSERT INTO reclaim.journal_spent"
-				  "  SELECT DISTINCT s.id, s.place, $1 FROM reclaim.journal_negative n,"
-				  "  LATERAL (SELECT * FROM reclaim.journal_segment"
-				  "   WHERE id = n.segment_id OFFSET 0) s"
-				  "  WHERE n.target_id = ANY ($2) AND s.sealed AND s.cancelled = s.positives"
-				  "   AND (SELECT state FROM reclaim.object WHERE id = s.id) = 'live'"
-				  "  RETURNING place)"
-				  " SELECT min(place) FROM queued",
-				  q_int(journal->id), q_bigints(condemned, count));
-
-	return row_is_null(first, 0) ? PG_INT64_MAX : row_bigint(first, 0);
 }
 
 /* Take a batch off the queue, from this place on.  Returns where to go on. */
@@ -80,7 +63,7 @@ condemn_batch(const Dataset *journal, Judgement *judgement, int64 from)
 		return next;
 
 	judgement_flush(judgement);
-	from = queue_followers(journal, condemned, count);
+	from = segments_queue_followers(journal, condemned, count);
 	return Min(next, from);
 }
 
@@ -114,12 +97,10 @@ foresee(const Dataset *journal, Judgement *judgement)
 }
 
 void
-journal_judge(const Dataset *journal, Judgement *judgement)
+segments_judge(const Dataset *journal, Judgement *judgement)
 {
 	if (judgement->purpose == JUDGE_TO_CONDEMN)
 		condemn_spent(journal, judgement);
-	else if (judgement->purpose == JUDGE_DRY_RUN)
-		foresee(journal, judgement);
 	else
-		journal_explain(journal, judgement);
+		foresee(journal, judgement);
 }

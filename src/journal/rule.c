@@ -11,22 +11,34 @@
 #include "journal/catalog.h"
 #include "journal/journal.h"
 #include "journal/plan.h"
+#include "journal/table_journal.h"
 
 #define COMPACTION_CHANNEL "pg_reclaim_compaction"
 
 static const Setting journal_settings[] = {
 	{"compact_min_segments", SETTING_COUNT, "10"},
 	{"compact_live_share", SETTING_FRACTION, "0.3"},
+
+	/* Only on partitions */
+	{"id_column", SETTING_TEXT},
+	{"op_column", SETTING_TEXT},
+	{"order_column", SETTING_TEXT},
+	{"add_ops", SETTING_TEXT, "add"},
+	{"update_ops", SETTING_TEXT, "update"},
+	{"delete_ops", SETTING_TEXT, "delete"},
+	{"put_ops", SETTING_TEXT, "put"},
 	{0},
 };
 
 static List *
 journals_due(void)
 {
-	return result_ints(
+	const Rows *changed =
 		query("SELECT id FROM reclaim.journal j WHERE EXISTS ("
 			  " SELECT FROM reclaim.journal_spent"
-			  " WHERE journal_id = j.id OFFSET 0) OR" REVIEW_IS_DUE));
+			  " WHERE journal_id = j.id OFFSET 0) OR" REVIEW_IS_DUE);
+
+	return list_concat(result_ints(changed), partitions_due(&journal_rule));
 }
 
 static void
@@ -41,25 +53,83 @@ announce_compaction(void *arg)
 static void
 journal_work(const Dataset *journal, Pass *pass)
 {
-	step_run(announce_compaction, (void *) journal);
+	if (journal_is_table(journal))
+		table_journal_work(journal, pass);
+	else
+		step_run(announce_compaction, (void *) journal);
+}
+
+static void
+journal_judge(const Dataset *journal, Judgement *judgement)
+{
+	if (journal_is_table(journal))
+		table_journal_judge(journal, judgement);
+	else if (judgement->purpose == JUDGE_TO_EXPLAIN)
+		segments_explain(journal, judgement, NULL, NULL);
+	else
+		segments_judge(journal, judgement);
+}
+
+/* A partition that was still in the table may have stood in a compaction's
+ * way. */
+static bool
+journal_removed(const Dataset *journal, List *removals)
+{
+	segments_removed(removals);
+	if (journal_is_table(journal))
+		plan_review_soon(journal);
+	return journal_is_table(journal);
+}
+
+void
+journal_check_settings(const Dataset *journal)
+{
+	if (journal_is_table(journal))
+	{
+		row_format(journal, partitions_table(journal->store));
+		return;
+	}
+	for (const Setting *setting = journal_settings; setting->name; setting++)
+	{
+		const char *value = setting_text(&journal->settings, setting->name);
+
+		if (setting->type == SETTING_TEXT && value &&
+			(!setting->fallback || strcmp(value, setting->fallback) != 0))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("\"%s\" is only for a journal on partitions",
+						   setting->name),
+					errdetail("Store \"%s\" is of kind %s.",
+							  journal->store->name,
+							  journal->store->kind->name));
+	}
 }
 
 static void
 journal_altered(const Dataset *journal, const char *setting)
 {
+	journal_check_settings(journal);
 	plan_review_soon(journal);
+}
+
+static void
+journal_forgotten(const Dataset *journal)
+{
+	if (journal_is_table(journal))
+		table_journal_forget(journal);
+	journal_forget(journal);
 }
 
 const Rule journal_rule = {
 	.name = "journal",
 	.noun = "journal",
 	.settings = journal_settings,
-	.contents = CONTENT_FILES,
+	.contents = CONTENT_FILES | CONTENT_PARTITIONS,
 	.due = journals_due,
 	.work = journal_work,
 	.judge = journal_judge,
-	.removed = segments_removed,
+	.removed = journal_removed,
 	.verify = journal_verify,
 	.altered = journal_altered,
-	.forget = journal_forget,
+	.adopted = table_journal_adopted,
+	.forget = journal_forgotten,
 };

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "journal/journal.h"
-#include "journal/sweep.h"
+#include "journal/table_index.h"
 
 typedef struct Audit
 {
@@ -29,6 +29,7 @@ check_rows(Sweep *sweep)
 {
 	sweep_rows(sweep,
 			   "SELECT * FROM (SELECT o.key, CASE"
+			   "  WHEN s.id IS NULL AND j.style = 'rows' THEN NULL"
 			   "  WHEN s.id IS NULL THEN 'its journal has no row for it'"
 			   "  WHEN s.sealed = (s.id IS NOT DISTINCT FROM j.open_segment)"
 			   "   THEN 'it and its journal disagree on whether it is open'"
@@ -72,6 +73,12 @@ count_pin(Sweep *sweep, const Row *row)
 }
 
 static void
+count_holding(Sweep *sweep, const Holding *holding, int64 segment)
+{
+	count_share(sweep, 0, segment, holding->positives);
+}
+
+static void
 check_segment(Sweep *sweep, const Swept *segment)
 {
 	Audit *audit = sweep->arg;
@@ -92,8 +99,11 @@ check_index(Sweep *sweep)
 
 	audit->positives = spill_create(sizeof(int64));
 	sweep_shares(sweep, count_share);
+	id_index_sweep(sweep, count_holding);
 	sweep_rows(sweep,
-			   "SELECT segment_id FROM reclaim.journal_tx_part WHERE journal_id = $1 AND pins",
+			   "SELECT segment_id FROM reclaim.journal_tx_part WHERE journal_id = $1 AND pins"
+			   " UNION ALL SELECT DISTINCT segment_id FROM reclaim.journal_flaw f WHERE journal_id = $1"
+			   "  AND EXISTS (SELECT FROM reclaim.journal_segment WHERE id = f.segment_id)",
 			   count_pin);
 	sweep_segments(sweep, check_segment);
 	if (audit->unmatched != 0)
