@@ -1,6 +1,9 @@
 
 CREATE TABLE reclaim.gc_collection (
     id          int PRIMARY KEY, -- the dataset's
+    identity    uuid NOT NULL DEFAULT gen_random_uuid(), -- as nodes know it
+    epoch       bigint NOT NULL DEFAULT 0, -- rises when a copy takes over
+    session_tag int NOT NULL, -- in its sessions' ids; the same on all nodes
     swept_at    timestamptz, -- by the worker
     sweep_error text
 );
@@ -49,10 +52,14 @@ CREATE TABLE reclaim.gc_fence (
     key           text COLLATE "C",
     state         text NOT NULL, -- condemned, deleting or deleted
     fenced_xid    xid8 NOT NULL,
-    since         timestamptz NOT NULL,
+    changed_xid   xid8 NOT NULL, -- so that a late request cannot undo a mark
+    since         timestamptz NOT NULL, -- deleting: by the coordinator's clock
     PRIMARY KEY (collection_id, key)
 );
-CREATE INDEX gc_fence_by_state ON reclaim.gc_fence (collection_id, state, since);
+CREATE INDEX gc_fence_unsettled ON reclaim.gc_fence (collection_id, key)
+    WHERE state <> 'deleted';
+CREATE INDEX gc_fence_deleted ON reclaim.gc_fence (collection_id, since)
+    WHERE state = 'deleted';
 
 CREATE TABLE reclaim.gc_session (
     id            bigint PRIMARY KEY,
@@ -62,8 +69,11 @@ CREATE TABLE reclaim.gc_session (
     opened_at     timestamptz NOT NULL,
     renewed_at    timestamptz NOT NULL,
     expires_at    timestamptz NOT NULL,
-    closed        boolean NOT NULL DEFAULT false
+    closed        boolean NOT NULL DEFAULT false,
+    closed_xid    xid8,
+    announced     boolean NOT NULL DEFAULT false -- all nodes know it is closed
 );
+CREATE INDEX gc_session_by_news ON reclaim.gc_session (collection_id, purpose, announced);
 CREATE INDEX gc_session_by_expiry ON reclaim.gc_session (collection_id, expires_at);
 
 CREATE TABLE reclaim.gc_hold (
@@ -215,19 +225,13 @@ COMMENT ON VIEW reclaim.tracked IS 'the columns and expressions that name object
 
 CREATE VIEW reclaim.sessions WITH (security_barrier) AS
 SELECT d.name AS collection, s.id AS session, s.purpose, s.ttl, s.opened_at,
-       s.expires_at,
+       CASE WHEN s.ttl IS NOT NULL THEN s.expires_at END AS expires_at,
        (SELECT count(DISTINCT h.key) FROM reclaim.gc_hold h
         WHERE h.session_id = s.id) AS keys
 FROM reclaim.visible_dataset d
 JOIN reclaim.gc_session s ON s.collection_id = d.id
 WHERE NOT s.closed;
 COMMENT ON VIEW reclaim.sessions IS 'the open sessions and announced uploads';
-
-CREATE VIEW reclaim.aliases WITH (security_barrier) AS
-SELECT d.name AS collection, a.alias, a.key, a.since
-FROM reclaim.visible_dataset d
-JOIN reclaim.gc_alias a ON a.collection_id = d.id;
-COMMENT ON VIEW reclaim.aliases IS 'the names that keep objects';
 
 CREATE VIEW reclaim.links WITH (security_barrier) AS
 SELECT d.name AS collection, l.from_key, l.to_key

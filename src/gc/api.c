@@ -9,6 +9,7 @@
 #include "core/condemn.h"
 #include "gc/fence.h"
 #include "gc/gc.h"
+#include "gc/session.h"
 #include "gc/trace.h"
 
 PG_FUNCTION_INFO_V1(gc_create);
@@ -31,8 +32,8 @@ gc_create(PG_FUNCTION_ARGS)
 				 parent_key_from_user(arg_text_or_null(fcinfo, 2)));
 	collection =
 		dataset_create(&gc_rule, name, arg_text_or_null(fcinfo, 1), &settings);
-	query("INSERT INTO reclaim.gc_collection (id) VALUES ($1)",
-		  q_int(collection->id));
+	query("INSERT INTO reclaim.gc_collection (id, session_tag) VALUES ($1, $2)",
+		  q_int(collection->id), q_int(session_tag_draw()));
 	PG_RETURN_VOID();
 }
 

@@ -6,6 +6,10 @@
  *has ended.  A later one locks the fence and queues the key.  So a key that
  * nothing held then, whose fence we have locked, and that is not in the queue,
  * has no reference and will get none.
+ *
+ * With nodes, all of them fence and wait before any is looked at, and they
+ *mark before we do.  Our own mark is then the commit point: where it does not
+ * follow, nodes_settle() takes theirs back.
  */
 #include "postgres.h"
 
@@ -13,6 +17,7 @@
 #include "gc/barrier.h"
 #include "gc/fence.h"
 #include "gc/gc.h"
+#include "gc/node.h"
 #include "gc/trace.h"
 
 /* The note on each Removal that was examined */
@@ -21,6 +26,8 @@ typedef struct Examination
 	const Dataset *collection;
 	Pass *pass;
 	Trace *trace;
+	List *nodes;
+	int64 round; /* tells the nodes this examination from an earlier one */
 } Examination;
 
 static KeySet *
@@ -64,9 +71,12 @@ collection_companions(const Dataset *collection, List *removals)
 }
 
 static void
-renew_fences(void *arg)
+prepare(void *arg)
 {
-	fences_renew(((Examination *) arg)->collection);
+	Examination *examination = arg;
+
+	fences_renew(examination->collection);
+	examination->nodes = nodes_of(examination->collection);
 }
 
 static void
@@ -127,18 +137,94 @@ wait_for_writers(const Examination *examination, const List *removals)
 	}
 }
 
+/* Have all nodes take a step for these Keys.  Returns those that one refused. */
+static List *
+refused_by_nodes(const Examination *examination, const char *step,
+				 const List *keys)
+{
+	const Store *store = examination->collection->store;
+	List *refused = NIL;
+
+	if (examination->nodes == NIL || keys == NIL)
+		return NIL;
+	nodes_step(examination->nodes,
+			   &(Request){step,
+						  NUMBERS(examination->round,
+								  setting_bool(&store->settings,
+											   "wait_for_snapshots")),
+						  keys});
+	nodes_check(examination->nodes);
+	for (int i = 0; i < list_length(keys); i++)
+		foreach_ptr(Peer, node, examination->nodes)
+			if (!node_agreed(node, i))
+				refused = lappend(refused, list_nth(keys, i));
+	examination->pass->waiting |= refused != NIL;
+	return refused;
+}
+
+static void
+examine_everywhere(void *arg)
+{
+	Examination *examination = arg;
+	const KeySet *set = examination->trace->set;
+	List *unheld = NIL;
+
+	foreach_ptr(Key, key, refused_by_nodes(examination, "fence", set->keys))
+		key->is_subject = false;
+	step_run(look, examination);
+	foreach_ptr(Key, key, set->keys)
+		if (key->is_subject && !key->origin)
+			unheld = lappend(unheld, key);
+	foreach_ptr(Key, key, refused_by_nodes(examination, "mark", unheld))
+		trace_hold(key);
+
+	/* Whatever comes of their marks, a pass has to settle them soon. */
+	examination->pass->waiting |= examination->nodes && unheld;
+}
+
+static void
+settle_nodes(void *arg)
+{
+	const Examination *examination = arg;
+
+	nodes_settle(examination->collection, examination->nodes);
+}
+
+/* When one node fails, the others' marks do not wait for its return. */
+static void
+examine_or_settle(Examination *examination)
+{
+	ErrorData *volatile error = NULL;
+
+	remotes_keep(true);
+	PG_TRY();
+	{
+		error = step_attempt(examine_everywhere, examination);
+		if (error && examination->nodes != NIL)
+			(void) step_try(settle_nodes, examination);
+	}
+	PG_FINALLY();
+	{
+		remotes_hang_up();
+	}
+	PG_END_TRY();
+	if (error)
+		ReThrowError(error);
+}
+
 void
 collection_examine(const Dataset *collection, List *removals, Pass *pass)
 {
 	Examination *examination = palloc(sizeof(Examination));
 	Trace *trace = trace_begin(collection, true);
 
-	*examination = (Examination){collection, pass, trace};
+	*examination =
+		(Examination){collection, pass, trace, NIL, GetCurrentTimestamp()};
 	wait_for_writers(examination, removals);
 	if (trace->set->keys != NIL)
 	{
-		step_run(renew_fences, examination);
-		step_run(look, examination);
+		step_run(prepare, examination);
+		examine_or_settle(examination);
 	}
 
 	foreach_ptr(Removal, removal, removals)

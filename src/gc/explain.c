@@ -11,7 +11,7 @@
 #include "gc/barrier.h"
 #include "gc/fence.h"
 #include "gc/gc.h"
-#include "gc/session.h"
+#include "gc/node.h"
 #include "gc/source.h"
 #include "gc/trace.h"
 
@@ -158,7 +158,8 @@ trace_losses(const Dataset *collection, const List *keys)
 static void
 explain_keys(const Dataset *collection, const List *keys, Judgement *judgement)
 {
-	List *problems = collection_problems(collection);
+	List *problems =
+		list_concat(collection_problems(collection), nodes_holds(collection));
 	Trace *trace = trace_begin(collection, false);
 	const Trace *losses;
 
@@ -279,6 +280,8 @@ collection_explain_removal(const Dataset *collection, const Removal *removal)
 
 	if (removal->is_deleting)
 		return NIL;
+	if ((search.holds = nodes_holds(collection)) != NIL)
+		return search.holds;
 	error = attempt_in_subtransaction(find_removal_holds, &search);
 	if (error)
 		return add_hold(NIL, .kind = "error", .holder = collection->name,

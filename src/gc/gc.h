@@ -22,6 +22,8 @@
 #define LOCK_GC_CHANGE ((LockClass) (LOCK_GC + 0))
 /* Shared: DDL is voiding the fences.  Exclusive: keys are being marked. */
 #define LOCK_GC_DDL ((LockClass) (LOCK_GC + 1))
+/* Exclusive: a node is joining or leaving. */
+#define LOCK_GC_MEMBERS ((LockClass) (LOCK_GC + 2))
 
 extern const Rule gc_rule;
 

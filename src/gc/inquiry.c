@@ -9,9 +9,21 @@
 
 #include "gc/inquiry.h"
 #include "gc/lookup.h"
+#include "gc/node.h"
 #include "gc/session.h"
 
-static List *
+/* After this many crossings between nodes, it is cheaper to fetch every link. */
+#define MAX_CROSSINGS 8
+
+typedef struct RootSearch
+{
+	Inquiry *inquiry;
+	const List *keys;
+	bool every_row;
+	List *answers;
+} RootSearch;
+
+List *
 add_answer(List *answers, Answer answer)
 {
 	Answer *copy = palloc(sizeof(Answer));
@@ -20,8 +32,7 @@ add_answer(List *answers, Answer answer)
 	return lappend(answers, copy);
 }
 
-/* From rows of (key, kind, holder, detail, since) */
-static List *
+List *
 answers_from(const Rows *rows)
 {
 	List *answers = NIL;
@@ -84,32 +95,18 @@ find_names(const Inquiry *inquiry, const List *keys, Snapshot snapshot)
 							 q_bool(inquiry->ignores_expired))));
 }
 
-/*
- * Rolling the subtransaction back lets go of the tables' locks, so that DDL
- * does not wait for whatever the caller does next.
- */
-static List *
-find_roots(Inquiry *inquiry, const List *keys, bool every_row)
+void
+run_and_unlock(void (*function)(void *), void *arg)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
-	KeySet *wanted = keyset_create();
-	List *volatile answers = NIL;
 	ErrorData *volatile error = NULL;
-
-	foreach_ptr(Key, key, keys)
-		keyset_add(wanted, key->text);
 
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(memory);
 	PG_TRY();
 	{
-		Lookup *lookup = lookup_begin(inquiry->collection, inquiry->yields);
-
-		answers = list_concat(find_rows(lookup, wanted, every_row),
-							  find_names(inquiry, keys, lookup->snapshot));
-		inquiry->has_scanned |= lookup->has_scanned;
-		lookup_end(lookup);
+		function(arg);
 	}
 	PG_CATCH();
 	{
@@ -123,7 +120,23 @@ find_roots(Inquiry *inquiry, const List *keys, bool every_row)
 	CurrentResourceOwner = owner;
 	if (error)
 		ReThrowError(error);
-	return answers;
+}
+
+static void
+find_roots(void *arg)
+{
+	RootSearch *search = arg;
+	Inquiry *inquiry = search->inquiry;
+	Lookup *lookup = lookup_begin(inquiry->collection, inquiry->yields);
+	KeySet *wanted = keyset_create();
+
+	foreach_ptr(Key, key, search->keys)
+		keyset_add(wanted, key->text);
+	search->answers =
+		list_concat(find_rows(lookup, wanted, search->every_row),
+					find_names(inquiry, search->keys, lookup->snapshot));
+	inquiry->has_scanned |= lookup->has_scanned;
+	lookup_end(lookup);
 }
 
 #define REACH(near, far) \
@@ -144,6 +157,11 @@ find_links(const Inquiry *inquiry, Question question, const List *keys)
 	if (!query_row("SELECT FROM reclaim.gc_link WHERE collection_id = $1 LIMIT 1",
 				   id))
 		return NIL;
+	if (question == ASK_ALL_LINKS)
+		return answers_from(
+			query("SELECT to_key, 'link', from_key, NULL, NULL::timestamptz"
+				  " FROM reclaim.gc_link WHERE collection_id = $1",
+				  id));
 	if (question == ASK_DESCENDANTS)
 		return answers_from(REACH("from_key", "to_key"));
 	if (question == ASK_ANCESTORS)
@@ -156,15 +174,96 @@ find_links(const Inquiry *inquiry, Question question, const List *keys)
 }
 
 List *
+inquire_locally(Inquiry *inquiry, Question question, const List *keys)
+{
+	RootSearch search = {inquiry, keys, question == ASK_REFERENCES};
+
+	if (question == ASK_ROOTED || question == ASK_REFERENCES)
+		run_and_unlock(find_roots, &search);
+	if (question == ASK_ROOTED)
+		return search.answers;
+	return list_concat(search.answers, find_links(inquiry, question, keys));
+}
+
+static List *
+ask_all(Inquiry *inquiry, List *nodes, Question question, const List *keys)
+{
+	List *answers = inquire_locally(inquiry, question, keys);
+
+	if (nodes == NIL)
+		return answers;
+	nodes_ask(nodes, &(Request){"inquire",
+								NUMBERS(question, inquiry->yields,
+										inquiry->ignores_expired),
+								keys});
+	nodes_check(nodes);
+	foreach_ptr(Peer, node, nodes)
+		answers = list_concat(answers, node->answers);
+	return answers;
+}
+
+/* Add to "reached" all that the frontier leads to, by these links. */
+static void
+reach_in_memory(KeySet *reached, List *frontier, const List *links,
+				bool forward)
+{
+	KeySet *graph = keyset_create();
+
+	foreach_ptr(Answer, link, links)
+	{
+		Key *near = keyset_add(graph, forward ? link->holder : link->key);
+
+		near->dependents =
+			lappend(near->dependents,
+					keyset_add(graph, forward ? link->key : link->holder));
+	}
+	for (int i = 0; i < list_length(frontier); i++)
+	{
+		const Key *near =
+			keyset_add(graph, ((Key *) list_nth(frontier, i))->text);
+
+		foreach_ptr(Key, far, near->dependents)
+			if (!keyset_find(reached, far->text))
+				frontier = lappend(frontier, keyset_add(reached, far->text));
+	}
+}
+
+/* Each node follows its own links to their end, and then they swap news. */
+static List *
+reach_across(Inquiry *inquiry, List *nodes, Question direction,
+			 const List *keys)
+{
+	KeySet *reached = keyset_create();
+	List *frontier = list_copy(keys);
+	List *answers = NIL;
+
+	for (int i = 0; i < MAX_CROSSINGS && frontier != NIL; i++)
+	{
+		const List *found = ask_all(inquiry, nodes, direction, frontier);
+
+		frontier = NIL;
+		foreach_ptr(Answer, answer, found)
+			if (!keyset_find(reached, answer->key))
+				frontier = lappend(frontier, keyset_add(reached, answer->key));
+	}
+	if (frontier != NIL)
+		reach_in_memory(reached, frontier,
+						ask_all(inquiry, nodes, ASK_ALL_LINKS, NIL),
+						direction == ASK_DESCENDANTS);
+	foreach_ptr(Key, key, reached->keys)
+		answers = add_answer(answers, (Answer){key->text});
+	return answers;
+}
+
+List *
 inquire(Inquiry *inquiry, Question question, const List *keys)
 {
-	List *answers = NIL;
+	List *nodes;
 
 	if (keys == NIL)
 		return NIL;
-	if (question == ASK_ROOTED || question == ASK_REFERENCES)
-		answers = find_roots(inquiry, keys, question == ASK_REFERENCES);
-	if (question != ASK_ROOTED)
-		answers = list_concat(answers, find_links(inquiry, question, keys));
-	return answers;
+	nodes = nodes_of(inquiry->collection);
+	if (nodes && (question == ASK_DESCENDANTS || question == ASK_ANCESTORS))
+		return reach_across(inquiry, nodes, question, keys);
+	return ask_all(inquiry, nodes, question, keys);
 }

@@ -15,6 +15,7 @@ typedef enum Question
 	ASK_LINKS_INTO, /* the links to them; the holder is the source */
 	ASK_DESCENDANTS,
 	ASK_ANCESTORS,
+	ASK_ALL_LINKS, /* whatever the keys */
 } Question;
 
 typedef struct Answer
@@ -38,5 +39,17 @@ typedef struct Inquiry
 
 /* Returns Answers, about a list of Keys.  Leaves no tracked table locked. */
 extern List *inquire(Inquiry *inquiry, Question question, const List *keys);
+
+/* The same of this node alone */
+extern List *inquire_locally(Inquiry *inquiry, Question question,
+							 const List *keys);
+
+extern List *add_answer(List *answers, Answer answer);
+
+/* From rows of (key, kind, holder, detail, since) */
+extern List *answers_from(const Rows *rows);
+
+/* Run it in a subtransaction and roll that back, which lets go of its locks. */
+extern void run_and_unlock(void (*function)(void *), void *arg);
 
 #endif

@@ -16,6 +16,7 @@
 #include "core/step.h"
 #include "gc/fence.h"
 #include "gc/gc.h"
+#include "gc/node.h"
 #include "gc/session.h"
 #include "gc/source.h"
 #include "gc/trace.h"
@@ -27,6 +28,9 @@
 
 /* A call spends this long on asking the store for sizes, and no longer. */
 #define SIZING_MS 500
+
+/* Busy nodes always have more, and the judge must get its turn. */
+#define MAX_SYNCS 100
 
 typedef struct Judge
 {
@@ -210,6 +214,19 @@ judge_queue(Judge *judge)
 	MemoryContextDelete(memory);
 }
 
+static void
+catch_up_with_nodes(const Dataset *collection, Judgement *judgement)
+{
+	bool is_midway = judgement->is_step &&
+					 place.collection == collection->id &&
+					 place.after[0] != '\0';
+
+	remotes_keep(false);
+	for (int i = 0; !is_midway && i < MAX_SYNCS; i++)
+		if (!nodes_sync(collection))
+			break;
+}
+
 void
 collection_judge(const Dataset *collection, Judgement *judgement)
 {
@@ -234,10 +251,13 @@ collection_judge(const Dataset *collection, Judgement *judgement)
 	if (collection->store == NULL ||
 		!collection_check(collection, judgement->is_step ? DEBUG1 : WARNING))
 		return;
+	if (!judge.linked)
+		catch_up_with_nodes(collection, judgement);
 	if (!judgement->is_step && collection->store->kind->stat)
 		judge.sizing_ends =
 			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SIZING_MS);
 	judge_queue(&judge);
 	if (judgement->is_step)
 		forget_rescued(collection);
+	remotes_keep(judgement->unfinished);
 }

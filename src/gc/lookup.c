@@ -9,6 +9,7 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
@@ -38,6 +39,29 @@ typedef struct Search
 	void *arg;
 	KeyType type;
 } Search;
+
+#define HEARTBEAT_MS 50
+
+static TimestampTz beating_statement;
+static TimestampTz last_heartbeat;
+
+void
+lookups_send_heartbeats(void)
+{
+	beating_statement = last_heartbeat = GetCurrentStatementStartTimestamp();
+}
+
+/* A coordinator takes silence for a frozen node. */
+void
+lookup_heartbeat(void)
+{
+	if (beating_statement != GetCurrentStatementStartTimestamp() ||
+		!TimestampDifferenceExceeds(last_heartbeat, GetCurrentTimestamp(),
+									HEARTBEAT_MS))
+		return;
+	last_heartbeat = GetCurrentTimestamp();
+	ereport(INFO, errmsg_internal("still looking for references"));
+}
 
 Lookup *
 lookup_begin(const Dataset *collection, bool yields)
@@ -83,6 +107,7 @@ static void
 yield_to_ddl(const Lookup *lookup)
 {
 	step_check_interrupts();
+	lookup_heartbeat();
 	for (uint32 i = 0; lookup->yields && i < ProcGlobal->allProcCount; i++)
 	{
 		const volatile PGPROC *proc = &ProcGlobal->allProcs[i];

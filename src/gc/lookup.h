@@ -48,6 +48,10 @@ extern void table_find_keys(const Dataset *collection, const Source *source,
 							Oid table, const KeySet *wanted,
 							KeyFunction report, void *arg);
 
+/* For the rest of this statement, tell the client now and then that we live. */
+extern void lookups_send_heartbeats(void);
+extern void lookup_heartbeat(void);
+
 /* Does an index serve a search for keys, in each table under this one? */
 extern bool source_is_indexed(const Source *source, Oid table, Oid owner);
 

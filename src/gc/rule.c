@@ -8,6 +8,7 @@
 #include "gc/barrier.h"
 #include "gc/fence.h"
 #include "gc/gc.h"
+#include "gc/node.h"
 #include "gc/session.h"
 #include "gc/source.h"
 #include "gc/trace.h"
@@ -31,6 +32,7 @@ collections_due(void)
 		"   WHERE store_id = d.store_id AND condemned_at IS NULL OFFSET 0)"
 		"  OR EXISTS (SELECT FROM reclaim.gc_departure p"
 		"   WHERE collection_id = c.id AND" HAS_DEPARTED "OFFSET 0)"
+		"  OR EXISTS (SELECT FROM reclaim.gc_node WHERE collection_id = c.id OFFSET 0)"
 		"  OR" SWEEP_IS_DUE));
 }
 
@@ -49,6 +51,17 @@ altered(const Dataset *collection, const char *setting)
 					   collection->name));
 }
 
+/* The nodes turn the former coordinator away once they have heard from us. */
+static void
+adopted(const Dataset *collection)
+{
+	barrier_reset(collection);
+	query("UPDATE reclaim.gc_collection SET epoch = greatest(epoch + 1, $2) WHERE id = $1",
+		  q_int(collection->id), q_bigint(GetCurrentTimestamp()));
+	query("UPDATE reclaim.gc_node SET received_xid = NULL WHERE collection_id = $1",
+		  q_int(collection->id));
+}
+
 #define CLEAR(table) \
 	query("DELETE FROM reclaim." table " WHERE collection_id = $1", \
 		  q_int(collection->id))
@@ -58,6 +71,13 @@ forget(const Dataset *collection)
 {
 	foreach_ptr(Source, source, sources_of(collection))
 		source_remove(source);
+	nodes_release(collection, nodes_of(collection));
+	CLEAR("gc_node");
+	CLEAR("gc_member");
+	CLEAR("gc_parcel");
+	CLEAR("gc_far_alias");
+	CLEAR("gc_count");
+	CLEAR("gc_pause");
 	CLEAR("gc_barrier");
 	CLEAR("gc_queue");
 	CLEAR("gc_departure");
@@ -88,7 +108,7 @@ const Rule gc_rule = {
 	.verify = collection_verify,
 	.compare = collection_compare,
 	.altered = altered,
-	.adopted = barrier_reset,
+	.adopted = adopted,
 	.forget = forget,
 	.partition_leaving = departure_note,
 };

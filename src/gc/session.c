@@ -4,6 +4,9 @@
  *
  * Whoever adds a hold key-share-locks the session's row.  The row goes only
  * under a lock that conflicts with that, so no hold outlives it.
+ *
+ * An id says which collection it is of, so that a node can take up a session
+ * that it has not heard of without asking anyone.
  */
 #include "postgres.h"
 
@@ -23,8 +26,13 @@ PG_FUNCTION_INFO_V1(gc_expect);
 
 #define EXPIRY_BATCH 200
 
-/* Ids fit a JavaScript number. */
-#define ID_BITS 53
+#define TAG_BITS 19
+#define RANDOM_BITS 44
+
+/* SQL: when a closed session's row may go.  Other nodes have to hear of it. */
+#define KEPT_UNTIL(id) \
+	" CASE WHEN" IS_SHARED( \
+		id) "THEN now() + interval '1 day' ELSE '-infinity' END "
 
 typedef struct Session
 {
@@ -34,26 +42,59 @@ typedef struct Session
 } Session;
 
 static int64
+draw(int bits)
+{
+	uint64 value;
+
+	if (!pg_strong_random(&value, sizeof(value)))
+		elog(ERROR, "could not draw a random number");
+	return (int64) (value >> (64 - bits));
+}
+
+int32
+session_tag_draw(void)
+{
+	return (int32) draw(TAG_BITS) | 1 << (TAG_BITS - 1);
+}
+
+static int64
 open_session(const Dataset *collection, const char *purpose, Datum ttl)
 {
-	const Row *row = NULL;
+	const Rows *added;
 
 	(void) interval_usecs(DatumGetIntervalP(ttl), "ttl");
-	while (row == NULL)
-	{
-		uint64 id;
+	added =
+		query("INSERT INTO reclaim.gc_session"
+			  " SELECT (session_tag::bigint << $5) | $1, id, $3, $4, t, t,"
+			  "  t + reclaim.fixed($4)"
+			  " FROM reclaim.gc_collection, clock_timestamp() t WHERE id = $2"
+			  " ON CONFLICT DO NOTHING RETURNING id",
+			  q_bigint(draw(RANDOM_BITS)), q_int(collection->id),
+			  q_text(purpose), q_datum(INTERVALOID, ttl), q_int(RANDOM_BITS));
+	if (added->nrows == 0)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not draw a new session id"),
+				errhint("Try again."));
+	return row_bigint(added->rows, 0);
+}
 
-		if (!pg_strong_random(&id, sizeof(id)))
-			elog(ERROR, "could not draw a session id");
-		row =
-			query_row("INSERT INTO reclaim.gc_session"
-					  " SELECT $1, $2, $3, $4, t, t, t + reclaim.fixed($4)"
-					  " FROM clock_timestamp() t ON CONFLICT DO NOTHING RETURNING id",
-					  q_bigint((int64) (id >> (64 - ID_BITS))),
-					  q_int(collection->id), q_text(purpose),
-					  q_datum(INTERVALOID, ttl));
-	}
-	return row_bigint(row, 0);
+/* A session of another node.  Its lease stays there, and with the coordinator.
+ */
+static const Row *
+take_up(int64 id)
+{
+	const Rows *shared =
+		query("SELECT id FROM reclaim.gc_collection c"
+			  " WHERE session_tag = $1 >> $2 AND" IS_SHARED("c.id"),
+			  q_bigint(id), q_int(RANDOM_BITS));
+
+	if (shared->nrows != 1)
+		return NULL;
+	query("INSERT INTO reclaim.gc_session"
+		  " VALUES ($1, $2, 'session', NULL, now(), '-infinity', now() + interval '1 hour')"
+		  " ON CONFLICT DO NOTHING",
+		  q_bigint(id), q_int(row_int(shared->rows, 0)));
+	return shared->rows;
 }
 
 static Session
@@ -66,6 +107,8 @@ find_session(FunctionCallInfo fcinfo)
 	row =
 		query_row("SELECT collection_id FROM reclaim.gc_session WHERE id = $1",
 				  q_bigint(session.id));
+	if (row == NULL)
+		row = take_up(session.id);
 	session.collection = row ? dataset_get(row_int(row, 0)) : NULL;
 	if (session.collection == NULL)
 		return session;
@@ -134,6 +177,25 @@ sessions_expire(const Dataset *collection)
 	return over->nrows == EXPIRY_BATCH;
 }
 
+void
+sessions_close(const Dataset *collection, QueryArg ids, bool announced)
+{
+	query("INSERT INTO reclaim.gc_session"
+		  " SELECT u, $1, 'session', NULL, now(), '-infinity', now() FROM unnest($2) u"
+		  " ON CONFLICT DO NOTHING",
+		  q_int(collection->id), ids);
+	query("UPDATE reclaim.gc_session SET closed = true, announced = $3,"
+		  " closed_xid = pg_current_xact_id(),"
+		  " expires_at =" KEPT_UNTIL(
+			  "$1") "WHERE id = ANY (ARRAY("
+					"  SELECT id FROM reclaim.gc_session WHERE id = ANY ($2) AND collection_id = $1"
+					"   AND (NOT closed OR $3 AND NOT announced) FOR UPDATE SKIP LOCKED))",
+		  q_int(collection->id), ids, q_bool(announced));
+	query(RELEASE("session_id = ANY (ARRAY(SELECT id FROM reclaim.gc_session"
+				  " WHERE id = ANY ($1) AND closed))"),
+		  ids);
+}
+
 Datum
 gc_session_open(PG_FUNCTION_ARGS)
 {
@@ -179,7 +241,7 @@ Datum
 gc_session_renew(PG_FUNCTION_ARGS)
 {
 	query("UPDATE reclaim.gc_session SET renewed_at = clock_timestamp(),"
-		  " expires_at = clock_timestamp() + reclaim.fixed(expires_at - renewed_at)"
+		  " expires_at = clock_timestamp() + reclaim.fixed(coalesce(ttl, '1 hour'))"
 		  " WHERE id = $1 AND NOT closed",
 		  q_bigint(live_session(fcinfo).id));
 	PG_RETURN_VOID();
@@ -197,8 +259,8 @@ gc_session_close(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 	}
 	writer_begin(session.collection);
-	query("UPDATE reclaim.gc_session SET closed = true, expires_at = '-infinity'"
-		  " WHERE id = $1",
+	query("UPDATE reclaim.gc_session s SET closed = true, closed_xid = pg_current_xact_id(),"
+		  " expires_at =" KEPT_UNTIL("s.collection_id") "WHERE id = $1",
 		  q_bigint(session.id));
 	query(RELEASE("session_id = $1"), q_bigint(session.id));
 	wake_at_commit();

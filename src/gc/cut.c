@@ -1,0 +1,197 @@
+/*
+ * cut.c
+ *		One node's part in stopping the universe.
+ *
+ * A node is stopped inside a savepoint, under a timeout that ends its session.
+ * So it goes on in time whatever becomes of the coordinator, and being able to
+ * roll back to the savepoint proves that it was still stopped.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/tuptable.h"
+#include "miscadmin.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
+
+#include "gc/cut.h"
+#include "gc/fence.h"
+#include "gc/gc.h"
+#include "gc/lookup.h"
+#include "gc/serve.h"
+
+typedef struct Census
+{
+	const Dataset *collection;
+	Tuplestorestate *keys; /* of the rows; it outlives the tables' locks */
+	TupleDesc layout;
+} Census;
+
+/* Until it is counted, or the transaction ends */
+static Snapshot cut;
+static int64 stopping_time;
+
+static void
+drop_cut(void)
+{
+	if (cut)
+		UnregisterSnapshotFromOwner(cut, TopTransactionResourceOwner);
+	cut = NULL;
+}
+
+static void
+at_transaction_end(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE ||
+		event == XACT_EVENT_ABORT)
+		drop_cut();
+}
+
+void
+cut_take(const Dataset *collection, TimestampTz deadline)
+{
+	static bool registered = false;
+	TimestampTz start = GetCurrentTimestamp();
+
+	if (!registered)
+		RegisterXactCallback(at_transaction_end, NULL);
+	registered = true;
+	drop_cut();
+	set_milliseconds("lock_timeout", (deadline - start) / 1000);
+	lock_take(LOCK_GC_CHANGE, collection->id, ExclusiveLock);
+	cut = RegisterSnapshotOnOwner(GetLatestSnapshot(),
+								  TopTransactionResourceOwner);
+	stopping_time = GetCurrentTimestamp() - start;
+}
+
+/* The number: how many microseconds it may stay stopped */
+void
+serve_stop(Call *call)
+{
+	TimestampTz deadline = GetCurrentTimestamp() +
+						   Min(Max(call_number(call, 0), 0), USECS_PER_HOUR);
+
+	cut_take(call->collection, deadline);
+	set_milliseconds("idle_in_transaction_session_timeout",
+					 (deadline - GetCurrentTimestamp()) / 1000);
+}
+
+/* The tables are locked only now, and one that was rewritten would look empty.
+ */
+static void
+check_not_rewritten(const Lookup *lookup)
+{
+	foreach_oid(table, lookup->tables)
+		if (query_run(&(QueryMode){.snapshot = cut, .keep_plan = true},
+					  "SELECT FROM pg_class WHERE oid = $1"
+					  " AND relfilenode = coalesce(pg_relation_filenode($1), 0)",
+					  QUERY_ARGS(q_oid(table)))
+				->nrows == 0)
+			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+					errmsg("table %s was created or rewritten after the cut",
+						   table_name(table)));
+}
+
+static void
+note_key(const char *key, void *arg)
+{
+	const Census *census = arg;
+
+	if (is_valid_key(census->collection, key))
+		tuplestore_putvalues(census->keys, census->layout,
+							 (Datum[]){CStringGetTextDatum(key)},
+							 (bool[]){false});
+}
+
+static void
+read_tables(void *arg)
+{
+	Census *census = arg;
+	Lookup *lookup = lookup_begin(census->collection, true);
+
+	check_not_rewritten(lookup);
+	lookup_end(lookup);
+	lookup->snapshot = cut;
+	foreach_ptr(Source, source, lookup->sources)
+		lookup_find(lookup, source, source->table, NULL, true, note_key,
+					census);
+}
+
+static void
+report_rows(const Dataset *collection, AnswerFunction report, void *arg)
+{
+	Census census = {collection, tuplestore_begin_heap(false, false, work_mem),
+					 CreateTemplateTupleDesc(1)};
+	TupleTableSlot *slot;
+
+	TupleDescInitEntry(census.layout, 1, "key", TEXTOID, -1, 0);
+	slot = MakeSingleTupleTableSlot(census.layout, &TTSOpsMinimalTuple);
+	run_and_unlock(read_tables, &census);
+	while (tuplestore_gettupleslot(census.keys, true, false, slot))
+	{
+		bool isnull;
+		char *key = TextDatumGetCString(slot_getattr(slot, 1, &isnull));
+
+		report(&(Answer){key, "root", .count = 1}, arg);
+		pfree(key);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	tuplestore_end(census.keys);
+}
+
+void
+cut_count(const Dataset *collection, AnswerFunction report, void *arg)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	QueryScan *scan;
+	const Row *row;
+
+	if (cut == NULL)
+		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+				errmsg("there is no cut to count"));
+	report_rows(collection, report, arg);
+
+	scan =
+		query_scan_open(&(QueryMode){.snapshot = cut, .keep_plan = true},
+						"SELECT key, NULL FROM reclaim.gc_alias WHERE collection_id = $1"
+						" UNION ALL SELECT key, NULL FROM (SELECT DISTINCT key, session_id"
+						"  FROM reclaim.gc_hold WHERE collection_id = $1) held"
+						" UNION ALL SELECT to_key, from_key FROM reclaim.gc_link WHERE collection_id = $1",
+						QUERY_ARGS(q_int(collection->id)));
+	while ((row = query_scan_next(scan)) != NULL)
+		report(&(Answer){row_text(row, 0),
+						 row_is_null(row, 1) ? "root" : "link",
+						 row_text(row, 1), .count = 1},
+			   arg);
+	query_scan_close(scan);
+	drop_cut();
+	report(&(Answer){"", "time", .count = stopping_time,
+					 .since = GetCurrentTimestamp() - start},
+		   arg);
+}
+
+void
+serve_count(Call *call)
+{
+	cut_count(call->collection, call_reply, call);
+}
+
+/*
+ * Keys, and numbers with their counts and then the time of the cut.  They
+ * replace the keys after the first text, up to the second or to the end.
+ */
+void
+serve_totals(Call *call)
+{
+	QueryArg id = q_int(call->collection->id);
+
+	query("DELETE FROM reclaim.gc_count WHERE collection_id = $1 AND key > $2"
+		  " AND key <= coalesce(nullif($3, ''), (SELECT max(key) FROM reclaim.gc_count"
+		  "  WHERE collection_id = $1))",
+		  id, q_text(call_text(call, 0)), q_text(call_text(call, 1)));
+	query("INSERT INTO reclaim.gc_count SELECT $1, key, count, $4"
+		  " FROM unnest($2, $3) t (key, count) WHERE key IS NOT NULL",
+		  id, q_keys(call->keys->keys), call_numbers(call),
+		  q_time(call_number(call, list_length(call->keys->keys))));
+}

@@ -1,0 +1,27 @@
+/*
+ * cut.h
+ *		One node's part in stopping the universe.
+ */
+#ifndef RECLAIM_GC_CUT_H
+#define RECLAIM_GC_CUT_H
+
+#include "gc/node.h"
+
+/*
+ * Wait until "deadline" at most for references to stop changing, and take the
+ * snapshot.  They go on when the caller's subtransaction is rolled back.
+ */
+extern void cut_take(const Dataset *collection, TimestampTz deadline);
+
+/*
+ * Report the references in the snapshot, as Answers of these kinds:
+ *
+ * root   a key and a count, which may come more than once
+ * link   to the key from the holder
+ * time   the microseconds that stopping took as the count, and counting as
+ *        "since"
+ */
+extern void cut_count(const Dataset *collection, AnswerFunction report,
+					  void *arg);
+
+#endif

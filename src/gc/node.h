@@ -1,0 +1,92 @@
+/*
+ * node.h
+ *		A coordinator's nodes, and its requests to them.
+ *
+ * A request is one call of reclaim.gc_serve(), which serve.c answers.  With it
+ * go the membership's token and a header of PROTOCOL_VERSION, the
+ *coordinator's epoch, and the last parcels that it has received and committed.
+ */
+#ifndef RECLAIM_GC_NODE_H
+#define RECLAIM_GC_NODE_H
+
+#include "core/hold.h"
+#include "gc/inquiry.h"
+#include "gc/remote.h"
+
+#define PROTOCOL_VERSION 1
+
+enum
+{
+	HEADER_VERSION,
+	HEADER_EPOCH,
+	HEADER_RECEIVED,
+	HEADER_COMMITTED,
+	HEADER_LENGTH,
+};
+
+typedef struct Request
+{
+	const char *name;
+	const int64 *numbers;
+	int nnumbers;
+	const List *keys;  /* of Keys */
+	const List *texts; /* of strings */
+} Request;
+
+#define NUMBERS(...) \
+	(const int64[]){__VA_ARGS__}, lengthof(((const int64[]){__VA_ARGS__}))
+
+/* A node, as its coordinator sees it */
+typedef struct Peer
+{
+	Remote remote;
+	const char *collection;
+	const char *token;
+	int64 header[HEADER_LENGTH];
+	List *answers; /* to the last request */
+} Peer;
+
+typedef void (*AnswerFunction)(const Answer *answer, void *arg);
+
+/* One that cannot be used, for want of a mapping say, has failed already. */
+extern List *nodes_of(const Dataset *collection);
+
+/*
+ * These go to all that have not failed, and raise no node's error.  A NULL
+ * request leaves each with the one that node_prepare() gave it.
+ */
+extern void node_prepare(Peer *node, const Request *request);
+extern void nodes_ask(const List *nodes, const Request *request);
+extern void nodes_ask_within(const List *nodes, const Request *request,
+							 int timeout_ms);
+extern void nodes_stream(const List *nodes, const Request *request,
+						 AnswerFunction report, void *arg);
+extern void nodes_execute(const List *nodes, const char *sql);
+
+/* "fence" or "mark"; then, whether it agreed to the n-th key */
+extern void nodes_step(const List *nodes, const Request *request);
+extern bool node_agreed(const Peer *node, int n);
+
+/* Raise the error of the first that has failed. */
+extern void nodes_check(const List *nodes);
+extern bool nodes_all_answered(const List *nodes);
+
+/* A Hold for each that does not answer now */
+extern List *nodes_holds(const Dataset *collection);
+
+/* membership.c: tell them that they are free, if they can be told. */
+extern void nodes_release(const Dataset *collection, const List *nodes);
+
+/* Refuse a node, and a copy of a coordinator. */
+extern void check_is_coordinator(const Dataset *collection);
+
+/*
+ * sync.c: queue their losses, and pass on the news of sessions, aliases and
+ * fences.  The caller holds LOCK_JUDGE.  Returns true if there is more.
+ */
+extern bool nodes_sync(const Dataset *collection);
+
+/* Bring their fences in line with our objects, unless a purge is at work. */
+extern void nodes_settle(const Dataset *collection, const List *nodes);
+
+#endif

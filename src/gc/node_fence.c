@@ -1,0 +1,312 @@
+/*
+ * node_fence.c
+ *		The fences on a node: putting them up, marking, and settling them.
+ *
+ * A node is fenced only when the purge has come to a key.  Before that a new
+ * reference there needs no signal, because the last look will find it.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "funcapi.h"
+
+#include "core/horizon.h"
+#include "core/step.h"
+#include "gc/barrier.h"
+#include "gc/fence.h"
+#include "gc/gc.h"
+#include "gc/serve.h"
+#include "gc/source.h"
+
+PG_FUNCTION_INFO_V1(gc_serve_in_steps);
+
+#define SETTLE_BATCH 5000
+
+/* The numbers of "fence" and "mark" */
+enum
+{
+	ROUND, /* also the time, by the coordinator's clock */
+	WAITS_FOR_SNAPSHOTS,
+};
+
+typedef struct Fencing
+{
+	Call *call;
+	FullTransactionId newest;
+	FullTransactionId settled;
+	KeySet *agreed;
+} Fencing;
+
+/* A late request takes the round, and so makes the present one's mark fail. */
+static void
+put_up_fences(void *arg)
+{
+	Fencing *fencing = arg;
+	const Call *call = fencing->call;
+	QueryArg id = q_int(call->collection->id);
+	QueryArg keys = q_keys(call->keys->keys);
+
+	query("UPDATE reclaim.gc_member SET round = $2 WHERE collection_id = $1",
+		  id, q_bigint(call_number(call, ROUND)));
+	fences_renew(call->collection);
+	query("INSERT INTO reclaim.gc_fence AS f"
+		  " SELECT $1, k, 'condemned', x, x, now() FROM unnest($2) k, pg_current_xact_id() x"
+		  " ON CONFLICT (collection_id, key) DO UPDATE SET changed_xid = excluded.changed_xid,"
+		  "  state = CASE f.state WHEN 'deleted' THEN 'condemned' ELSE f.state END,"
+		  "  fenced_xid = CASE f.state WHEN 'deleted' THEN excluded.fenced_xid ELSE f.fenced_xid END",
+		  id, keys);
+	fencing->newest = GetTopFullTransactionId();
+}
+
+static void
+find_settled(void *arg)
+{
+	Fencing *fencing = arg;
+	const Call *call = fencing->call;
+	Horizon horizon = horizon_take();
+
+	if (call_number(call, WAITS_FOR_SNAPSHOTS) &&
+		FullTransactionIdPrecedes(horizon.xmin, fencing->settled))
+		fencing->settled = horizon.xmin;
+	if (FullTransactionIdPrecedes(fencing->newest, fencing->settled))
+		fencing->agreed = call->keys;
+	else
+		keyset_add_rows(fencing->agreed,
+						query("SELECT key FROM unnest($2) k JOIN reclaim.gc_fence"
+							  " ON collection_id = $1 AND key = k WHERE fenced_xid < $3",
+							  q_int(call->collection->id),
+							  q_keys(call->keys->keys),
+							  q_xid(fencing->settled)));
+}
+
+static void
+fence(void *arg)
+{
+	Fencing *fencing = arg;
+
+	step_run(put_up_fences, fencing);
+	fencing->settled =
+		barrier_wait(fencing->call->collection, fencing->newest);
+	step_run(find_settled, fencing);
+}
+
+/*
+ * A rescue is in the queue, or in a parcel, or the coordinator has it and will
+ * spare the key itself.  It moves in that order, so it is looked for in that.
+ */
+static void
+mark_unrescued(void *arg)
+{
+	Fencing *fencing = arg;
+	const Call *call = fencing->call;
+	QueryArg id = q_int(call->collection->id);
+	KeySet *locked = keyset_create();
+	KeySet *rescued;
+
+	if (!query_row("SELECT FROM reclaim.gc_member"
+				   " WHERE collection_id = $1 AND round = $2 FOR UPDATE",
+				   id, q_bigint(call_number(call, ROUND))) ||
+		!fences_stand(call->collection))
+		return;
+	collection_check(call->collection, ERROR);
+
+	keyset_add_rows(locked,
+					query("SELECT key FROM unnest($2) k JOIN reclaim.gc_fence f"
+						  " ON collection_id = $1 AND key = k WHERE state <> 'deleted'"
+						  " FOR UPDATE OF f SKIP LOCKED",
+						  id, q_keys(call->keys->keys)));
+	rescued = queue_find(call->collection, locked->keys);
+	keyset_add_rows(rescued,
+					query("SELECT unnest(keys) FROM reclaim.gc_parcel"
+						  " WHERE collection_id = $1 AND id > $2",
+						  id, q_bigint(call->header[HEADER_RECEIVED])));
+	foreach_ptr(Key, key, locked->keys)
+		if (!keyset_find(rescued, key->text))
+			keyset_add(fencing->agreed, key->text);
+
+	query("UPDATE reclaim.gc_fence SET state = 'deleting', since = $3,"
+		  " changed_xid = pg_current_xact_id() WHERE collection_id = $1 AND key = ANY ($2)",
+		  id, q_keys(fencing->agreed->keys), q_time(call_number(call, ROUND)));
+}
+
+static void
+mark(void *fencing)
+{
+	step_run(mark_unrescued, fencing);
+	step_make_durable();
+}
+
+Datum
+gc_serve_in_steps(PG_FUNCTION_ARGS)
+{
+	Fencing fencing = {call_begin(fcinfo), .agreed = keyset_create()};
+	const List *keys = fencing.call->keys->keys;
+	bool is_fence = strcmp(fencing.call->name, "fence") == 0;
+	StringInfoData reply;
+	TupleDesc layout;
+
+	if (!is_fence && strcmp(fencing.call->name, "mark") != 0)
+		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+				errmsg("unknown step \"%s\"", fencing.call->name));
+	step_run_procedure(fcinfo, "gc_serve_in_steps()", is_fence ? fence : mark,
+					   &fencing);
+
+	initStringInfo(&reply);
+	foreach_ptr(Key, key, keys)
+		appendStringInfoChar(&reply, keyset_find(fencing.agreed, key->text) ?
+										 'y' :
+										 'n');
+	get_call_result_type(fcinfo, NULL, &layout);
+	return HeapTupleGetDatum(
+		heap_form_tuple(BlessTupleDesc(layout),
+						(Datum[]){CStringGetTextDatum(reply.data)},
+						(bool[]){false}));
+}
+
+/* The unsettled fences after the key in the first text */
+void
+serve_fences(Call *call)
+{
+	foreach_row(row,
+				query("SELECT key, state, changed_xid, since FROM reclaim.gc_fence"
+					  " WHERE collection_id = $1 AND state <> 'deleted' AND key > $2"
+					  " ORDER BY key LIMIT $3",
+					  q_int(call->collection->id), q_text(call_text(call, 0)),
+					  q_int(SETTLE_BATCH)))
+		call_reply(&(Answer){row_text(row, 0), row_text(row, 1),
+							 .count = row_bigint(row, 2),
+							 .since = row_time(row, 3)},
+				   call);
+}
+
+/* For each key: a text with its new state, and the changed_xid that was seen */
+void
+serve_settle(Call *call)
+{
+	QueryArg id = q_int(call->collection->id);
+	QueryArg keys = q_keys(call->keys->keys);
+	KeySet *deleted = keyset_create();
+
+	foreach_row(row,
+				query("UPDATE reclaim.gc_fence f SET state = s.state, since = now()"
+					  " FROM unnest($2, $3, $4) s (key, state, seen)"
+					  " WHERE f.collection_id = $1 AND f.key = s.key AND s.state <> 'none'"
+					  "  AND f.changed_xid = s.seen::text::xid8"
+					  " RETURNING f.key, f.state = 'deleted'",
+					  id, keys, call_texts(call), call_numbers(call)))
+		if (row_bool(row, 1))
+			keyset_add(deleted, row_text(row, 0));
+	links_remove(call->collection, deleted->keys);
+
+	/* Last, because writers wait for this. */
+	query("DELETE FROM reclaim.gc_fence WHERE ctid = ANY (ARRAY("
+		  " SELECT f.ctid FROM unnest($2, $3, $4) s (key, state, seen)"
+		  " JOIN reclaim.gc_fence f ON f.collection_id = $1 AND f.key = s.key"
+		  " WHERE s.state = 'none' AND f.changed_xid = s.seen::text::xid8"
+		  " FOR UPDATE OF f SKIP LOCKED))",
+		  id, keys, call_texts(call), call_numbers(call));
+}
+
+/*
+ * Only a deletion after the node's mark counts, as the key may have been in
+ * use again since an earlier one.
+ */
+static Rows *
+fates_of(const Dataset *collection, const List *fences)
+{
+	char **keys = palloc(sizeof(char *) * list_length(fences));
+	int64 *marked_at = palloc(sizeof(int64) * list_length(fences));
+	int count = 0;
+
+	foreach_ptr(Answer, fence, fences)
+	{
+		keys[count] = unconstify(char *, fence->key);
+		marked_at[count++] =
+			strcmp(fence->kind, "deleting") == 0 ? fence->since : -1;
+	}
+	return query("SELECT coalesce("
+				 " (SELECT state FROM reclaim.object"
+				 "  WHERE store_id = $1 AND key = f.key AND state <> 'live'),"
+				 " (SELECT 'deleted' FROM reclaim.deletion WHERE store_id = $1"
+				 "  AND key = f.key AND f.marked_at >= 0"
+				 "  AND deleted_at - $4 >= f.marked_at * interval '1 microsecond' LIMIT 1),"
+				 " 'none') FROM unnest($2, $3) WITH ORDINALITY f (key, marked_at, n) ORDER BY n",
+				 q_int(collection->store->id), q_texts(keys, count),
+				 q_bigints(marked_at, count), q_time(0));
+}
+
+/* Give the node its "settle".  Returns false if it needs none. */
+static bool
+prepare_settlement(const Dataset *collection, Peer *node)
+{
+	const Row *fate = fates_of(collection, node->answers)->rows;
+	int64 *seen = palloc(sizeof(int64) * list_length(node->answers));
+	KeySet *keys = keyset_create();
+	List *states = NIL;
+
+	foreach_ptr(Answer, fence, node->answers)
+	{
+		char *state = row_text(fate++, 0);
+
+		if (strcmp(state, fence->kind) == 0 || strcmp(state, "deleting") == 0)
+			continue;
+		seen[list_length(states)] = fence->count;
+		keyset_add(keys, fence->key);
+		states = lappend(states, state);
+	}
+	node_prepare(node, &(Request){"settle", seen, list_length(states),
+								  keys->keys, states});
+	return states != NIL;
+}
+
+/* Returns the nodes that have more, each with its next request. */
+static List *
+settle_page(const Dataset *collection, const List *nodes)
+{
+	List *changed = NIL;
+	List *unfinished = NIL;
+	List *last_keys = NIL;
+
+	nodes_ask(nodes, NULL);
+	foreach_ptr(Peer, node, nodes)
+	{
+		if (node->answers && prepare_settlement(collection, node))
+			changed = lappend(changed, node);
+		if (list_length(node->answers) < SETTLE_BATCH)
+			continue;
+		unfinished = lappend(unfinished, node);
+		last_keys = lappend(last_keys, llast(node->answers));
+	}
+	nodes_ask(changed, NULL);
+	for (int i = 0; i < list_length(unfinished); i++)
+		node_prepare(list_nth(unfinished, i),
+					 &(Request){"fences",
+								.texts = list_make1(
+									pstrdup(((Answer *) list_nth(last_keys, i))
+												->key))});
+	return unfinished;
+}
+
+/* Between a purge's mark on the nodes and its own, theirs must stand. */
+void
+nodes_settle(const Dataset *collection, const List *nodes)
+{
+	if (nodes == NIL ||
+		!lock_try_session(LOCK_PURGE, collection->store->id, ExclusiveLock))
+		return;
+	PG_TRY();
+	{
+		const List *unfinished = nodes;
+
+		foreach_ptr(Peer, node, nodes)
+			node_prepare(node, &(Request){"fences", .texts = list_make1("")});
+		while (unfinished != NIL)
+			unfinished = settle_page(collection, unfinished);
+	}
+	PG_FINALLY();
+	{
+		lock_release_session(LOCK_PURGE, collection->store->id, ExclusiveLock);
+	}
+	PG_END_TRY();
+}

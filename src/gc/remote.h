@@ -1,0 +1,46 @@
+/*
+ * remote.h
+ *		Running statements on foreign servers, all at once and interruptibly.
+ *
+ * A connection ends with the transaction, so that none stands in the way of
+ * DROP DATABASE on the other side.
+ */
+#ifndef RECLAIM_GC_REMOTE_H
+#define RECLAIM_GC_REMOTE_H
+
+#include "nodes/pg_list.h"
+
+typedef struct Remote
+{
+	char *server;
+	Oid user;
+	const char **keywords;
+	const char **values;
+	bool needs_password;
+
+	/* The next statement.  Several may be sent if there are no parameters. */
+	const char *sql;
+	int nparams;
+	const char **params;
+
+	/* Once it has failed, nothing more is sent. */
+	char *error;
+	int sqlerrcode;
+} Remote;
+
+/* Each column is text or NULL, and is valid until the function returns. */
+typedef void (*RemoteRowFunction)(Remote *remote, char **columns, int ncolumns,
+								  void *arg);
+
+/* Read the server and the user's mapping.  Raises an error if unusable. */
+extern void remote_init(Remote *remote, const char *server, Oid user);
+
+/* One that is silent for "timeout_ms" fails.  Needs no transaction. */
+extern void remotes_run(const List *remotes, int timeout_ms,
+						RemoteRowFunction on_row, void *arg);
+
+/* Whether connections outlive commits.  Hanging up also turns that off. */
+extern void remotes_keep(bool keep);
+extern void remotes_hang_up(void);
+
+#endif
