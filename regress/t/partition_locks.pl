@@ -68,7 +68,8 @@ $caller{$_}->start("CALL reclaim_run('$_')") for keys %cases;
 my $user = session($node);
 for my $name (sort keys %cases)
 {
-	wait_until(sub { lock_holders($name) ne '' }, "the purge of $name");
+	ok(wait_until(sub { lock_holders($name) eq 'backend ' . $reader{$name}->pid }),
+		"$name: the reader is named");
 	is( $user->messages(
 			"BEGIN; LOCK $cases{$name}[1] IN ROW EXCLUSIVE MODE NOWAIT; COMMIT;" x 200
 			  . "INSERT INTO $name DEFAULT VALUES"),
@@ -78,8 +79,7 @@ for my $name (sort keys %cases)
 for my $name (sort keys %cases)
 {
 	$caller{$name}->finish;
-	is(lock_holders($name), 'backend ' . $reader{$name}->pid, "$name: the reader is named");
-	is(old_parts($name), 2, "$name: and its partitions stay");
+	is(old_parts($name), 2, "$name: the partitions stay");
 	$reader{$name}->query('COMMIT');
 	sql($node, "CALL reclaim_run('$name')");
 	is(old_parts($name), 0, "$name: they go when it ends");
