@@ -28,6 +28,7 @@ teardown
 session consumer
 step seek    { BEGIN; SELECT cursor_seek('t', 'c', 1, -1), cursor_seek('p', 'c', 0); }
 step create  { BEGIN; SELECT cursor_create('t', 'new'), cursor_create('p', 'new'); }
+step start   { SELECT cursor_ack('t', 'c', 2, -1); }
 step ack     { BEGIN; SELECT cursor_ack('t', 'c', 2, 0); }
 step commit  { COMMIT; }
 
@@ -48,4 +49,4 @@ permutation begin reclaim create end commit run left
 permutation run seek commit
 
 # The ledger is closed and judged while its last acknowledgement is in flight.
-permutation ack roll reclaim commit reclaim
+permutation start ack roll reclaim commit reclaim

@@ -74,7 +74,16 @@ sql($node, q{SELECT cursor_ack('p', 'c', 3)});
 ok( wait_for_sql($node, q{SELECT hold, holder FROM reclaim_explain('o', 'o1')},
 		'lock|backend ' . $writer->pid),
 	'explain names the backend that keeps a partition from being sealed');
+
+# A reader's lock keeps the table there, but past recall.
+my $reader = session($node);
+$reader->query('BEGIN; LOCK o1 IN ACCESS SHARE MODE');
 $writer->query('COMMIT');
+wait_for_sql($node, q{SELECT state FROM reclaim.objects WHERE key = 'public.o1'}, 'deleting');
+sql_fails($node, q{SELECT cursor_seek('p', 'c', 1)}, '55000', qr/up to id 2 are gone/,
+	'a seek to what is being deleted is refused');
+like($writer->messages(q{SELECT cursor_create('p', 'new')}), qr/starts after id 2/, 'a new cursor is told');
+$reader->quit;
 ok(wait_for_sql($node, q{SELECT to_regclass('o1') IS NULL}), 'and the drop follows');
 $writer->quit;
 

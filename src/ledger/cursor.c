@@ -62,12 +62,15 @@ cursors_of(int32 topic)
 	return cursors;
 }
 
-static void
-report_missing(const Dataset *topic, const char *name)
+static Cursor
+found_cursor(const Dataset *topic, const char *name, const Row *row)
 {
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("topic \"%s\" has no cursor \"%.200s\"", topic->name, name),
-			errhint("Create it with cursor_create()."));
+	if (row == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("topic \"%s\" has no cursor \"%.200s\"", topic->name,
+					   name),
+				errhint("Create it with cursor_create()."));
+	return cursor_from_row(row);
 }
 
 Position
@@ -79,9 +82,7 @@ cursor_visible_mark(const Dataset *topic, const char *name)
 				  "SELECT * FROM reclaim.topic_cursor WHERE topic_id = $1 AND name = $2",
 				  QUERY_ARGS(q_int(topic->id), q_text(name))));
 
-	if (row == NULL)
-		report_missing(topic, name);
-	return cursor_from_row(row).mark;
+	return found_cursor(topic, name, row).mark;
 }
 
 void
@@ -123,11 +124,8 @@ cursor_lock(const Dataset *topic, const char *name)
 	Table *table = table_begin("topic_cursor", "topic_cursor_pkey", true);
 	Row *row = table_find_locked(table, TABLE_KEY(Int32GetDatum(topic->id),
 												  CStringGetTextDatum(name)));
-	Cursor cursor;
+	Cursor cursor = found_cursor(topic, name, row);
 
-	if (row == NULL)
-		report_missing(topic, name);
-	cursor = cursor_from_row(row);
 	cursor.table = table;
 	cursor.row = row;
 	return cursor;

@@ -144,8 +144,7 @@ outbox_open(const Dataset *topic)
 	outbox_check_has_ids(topic);
 	row = query_row("SELECT sequence, start FROM reclaim.outbox WHERE id = $1",
 					q_int(topic->id));
-	if (row == NULL)
-		topic_report_missing_row();
+	topic_require_row(row != NULL);
 	*outbox = (Outbox){topic, row_oid(row, 0), row_bigint(row, 1)};
 	check_sequence(outbox->sequence);
 	return outbox;

@@ -64,11 +64,12 @@ topic_head(int32 topic)
 }
 
 void
-topic_report_missing_row(void)
+topic_require_row(bool is_found)
 {
-	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("a row of the topic's metadata is missing"),
-			errhint("If a restore is running, wait for it."));
+	if (!is_found)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("a row of the topic's metadata is missing"),
+				errhint("If a restore is running, wait for it."));
 }
 
 TopicHead
@@ -76,8 +77,7 @@ topic_lock(int32 topic)
 {
 	TopicHead head = fetch(topic, true);
 
-	if (head.cursors < 0)
-		topic_report_missing_row();
+	topic_require_row(head.cursors >= 0);
 	return head;
 }
 

@@ -16,7 +16,9 @@ typedef struct TopicHead
 
 extern void topic_register(const Dataset *topic);
 extern TopicHead topic_head(int32 topic);
-extern void topic_report_missing_row(void);
+
+/* Raises an error unless a row that every topic has was found. */
+extern void topic_require_row(bool is_found);
 
 /* Whoever adds to a topic, or to its set of cursors, locks it first. */
 extern TopicHead topic_lock(int32 topic);

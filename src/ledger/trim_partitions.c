@@ -215,8 +215,7 @@ begin_and_push(const Layout *layout, Judgement *judgement)
 {
 	Trim *trim = trim_begin(layout->topic, judgement);
 
-	if (trim == NULL)
-		topic_report_missing_row();
+	topic_require_row(trim != NULL);
 	link_spans(layout);
 	if (!trim_may_skip(trim))
 		return trim;
