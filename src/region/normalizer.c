@@ -11,6 +11,7 @@
 
 #include "core/each.h"
 #include "core/failure.h"
+#include "core/ids.h"
 #include "core/step.h"
 #include "region/driver.h"
 #include "region/machine.h"
@@ -68,19 +69,11 @@ rest_of(const Dataset *keyspace)
 	return added;
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return (*(const int64 *) a > *(const int64 *) b) -
-		   (*(const int64 *) a < *(const int64 *) b);
-}
-
 static bool
 touches(const Run *run, const int64 *sorted_ids, int count)
 {
 	foreach_ptr(Region, region, run->regions)
-		if (bsearch(&region->id, sorted_ids, count, sizeof(int64),
-					compare_ids))
+		if (ids_contain(sorted_ids, count, region->id))
 			return true;
 	return false;
 }

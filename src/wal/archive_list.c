@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "core/each.h"
+#include "core/ids.h"
 #include "core/marker.h"
 #include "core/object.h"
 #include "core/roster.h"
@@ -282,13 +283,6 @@ find_last_known(void *arg)
 				   0);
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return (*(const int64 *) a > *(const int64 *) b) -
-		   (*(const int64 *) a < *(const int64 *) b);
-}
-
 /* Leaves in "seen" the live objects that were not. */
 static void
 find_unlisted(void *arg)
@@ -301,12 +295,12 @@ find_unlisted(void *arg)
 				   q_int(refresh->wal->id), q_bigint(refresh->last_known));
 	const Row *row;
 
-	qsort(refresh->seen, nlisted, sizeof(int64), compare_ids);
+	ids_sort(refresh->seen, nlisted);
 	while ((row = query_scan_next(live)) != NULL)
 	{
 		int64 id = row_bigint(row, 0);
 
-		if (!bsearch(&id, refresh->seen, nlisted, sizeof(int64), compare_ids))
+		if (!ids_contain(refresh->seen, nlisted, id))
 			note_seen(refresh, id);
 	}
 	query_scan_close(live);
