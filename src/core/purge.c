@@ -290,8 +290,14 @@ remove_in_waves(Purge *purge)
 		foreach_ptr(Removal, removal, waves[wave])
 			if (elders_are_gone(removal, done))
 				ready = lappend(ready, removal);
-		if (ready == NIL || (wave > 0 && should_yield(purge)))
+		if (ready == NIL)
 			break;
+		if (wave > 0 && should_yield(purge))
+		{
+			/* This may be the last batch, and then nothing else says so. */
+			purge->pass->again = true;
+			break;
+		}
 
 		if (wave == 0 && kind->remove_while)
 			kind->remove_while(batch->store, ready, meanwhile, purge);
