@@ -18,6 +18,7 @@
 #include "core/kind.h"
 #include "core/lock.h"
 #include "core/marker.h"
+#include "core/purge.h"
 #include "core/rule.h"
 #include "core/wake.h"
 
@@ -218,7 +219,7 @@ forget_dataset(const Dataset *dataset)
 
 	check_user_may_use(dataset->owner, dataset->rule->noun, dataset->name);
 	if (dataset->store)
-		lock_take(LOCK_PURGE, dataset->store->id, ExclusiveLock);
+		purge_keep_out(dataset->store->id);
 	lock_take(LOCK_DATASET, dataset->id, ExclusiveLock);
 	dataset = dataset_open(NULL, dataset->name);
 
@@ -237,7 +238,7 @@ forget_store(const Store *store)
 	const Row *dataset;
 
 	check_user_may_use(store->owner, "store", store->name);
-	lock_take(LOCK_PURGE, store->id, ExclusiveLock);
+	purge_keep_out(store->id);
 	lock_take(LOCK_STORE, store->id, ExclusiveLock);
 	store = store_reload(store);
 	check_user_may_use(store->owner, "store", store->name);

@@ -19,6 +19,7 @@
 #include "core/failure.h"
 #include "core/lock.h"
 #include "core/marker.h"
+#include "core/purge.h"
 #include "core/rule.h"
 #include "core/step.h"
 #include "core/wake.h"
@@ -193,7 +194,7 @@ adopt_store(Store *store, bool force, char *location)
 	int64 since;
 
 	store_check_server_rights(store->kind);
-	lock_take(LOCK_PURGE, store->id, ExclusiveLock);
+	purge_keep_out(store->id);
 	lock_take(LOCK_STORE_LIST, 0, ExclusiveLock);
 	store = store_reload(store);
 	check_user_may_use(store->owner, "store", store->name);

@@ -30,7 +30,7 @@ typedef enum LockClass
 	LOCK_GATE,
 	/* Exclusive, for a session: the store is being purged. */
 	LOCK_PURGE,
-	/* Shared, for a session: a user is waiting for LOCK_PURGE. */
+	/* Shared: a user is waiting for LOCK_PURGE. */
 	LOCK_PURGE_WANTED,
 
 	/* Twenty classes for each rule, to use as it likes */

@@ -422,6 +422,13 @@ lock_store(const Purge *purge)
 	return locked;
 }
 
+void
+purge_keep_out(int32 store)
+{
+	lock_take(LOCK_PURGE_WANTED, store, ShareLock);
+	lock_take(LOCK_PURGE, store, ExclusiveLock);
+}
+
 bool
 purge_store(int32 store, Pass *pass)
 {

@@ -13,4 +13,7 @@ extern List *stores_due(int32 only_store);
 /* Runs between steps.  Returns false if another process is purging it. */
 extern bool purge_store(int32 store, Pass *pass);
 
+/* Until the transaction ends.  A worker that is purging it stops early. */
+extern void purge_keep_out(int32 store);
+
 #endif
