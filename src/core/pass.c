@@ -22,9 +22,6 @@
 #include "core/schema.h"
 #include "core/step.h"
 
-/* After this long on one dataset, a worker gives the others their turn. */
-#define DATASET_TURN_MS 2000
-
 /* On a busy server there is always something new, and a CALL must end. */
 #define MAX_BUSY_ROUNDS 8
 
@@ -239,7 +236,7 @@ visit_dataset(void *arg)
 		step_run(judge_for_a_while, visit);
 	} while (visit->unfinished &&
 			 !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
-										 DATASET_TURN_MS));
+										 STEP_TURN_MS));
 	visit->pass->again |= visit->unfinished;
 }
 

@@ -31,9 +31,6 @@
 #include "core/step.h"
 #include "pg_reclaim.h"
 
-/* After this long on one store, a worker gives the others their turn. */
-#define STORE_TURN_MS 2000
-
 /* How often a long purge shows in the marker that it is active */
 #define MARKER_INTERVAL_MS 60000
 
@@ -125,7 +122,7 @@ should_yield(const Purge *purge)
 {
 	return !purge->pass->is_call &&
 		   (TimestampDifferenceExceeds(purge->started, GetCurrentTimestamp(),
-									   STORE_TURN_MS) ||
+									   STEP_TURN_MS) ||
 			!lock_is_free(LOCK_PURGE_WANTED, purge->store_id, ExclusiveLock));
 }
 

@@ -15,6 +15,9 @@
 /* A step that users may be waiting for should end within this time. */
 #define STEP_BUDGET_MS 30
 
+/* After this long on one store or dataset, a worker turns to the others. */
+#define STEP_TURN_MS 2000
+
 /* How long a CALL waits for other transactions, or for a standby */
 #define STEP_PATIENCE_MS 3000
 

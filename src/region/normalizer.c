@@ -18,9 +18,6 @@
 #include "region/medium.h"
 #include "region/normalizer.h"
 
-/* After this long on one plan, a worker gives other datasets their turn. */
-#define TURN_MS 2000
-
 /* A plan reads every region, so a worker spends 1/20 of its time on it at
  * most. */
 #define REST_FACTOR 20
@@ -159,7 +156,8 @@ carry_out(Job *job, Pass *pass)
 		if (job->is_busy || !step_may_go_on())
 			return;
 		merges_drive(job->keyspace, pass);
-		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TURN_MS))
+		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
+									   STEP_TURN_MS))
 		{
 			pass->again = true;
 			return;

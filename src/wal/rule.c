@@ -17,9 +17,6 @@
 #include "wal/retain.h"
 #include "wal/wal.h"
 
-/* A pass folds for this long at most.  A flush folds what is left. */
-#define FOLD_TURN_MS 2000
-
 typedef struct Work
 {
 	int32 wal;
@@ -148,6 +145,7 @@ look_around(void *arg)
 			wal_segment_is_in_flight(wal, row_bigint(row, 0));
 }
 
+/* A pass folds for one turn at most.  A flush folds what is left. */
 static void
 work(const Dataset *wal, Pass *pass)
 {
@@ -161,7 +159,7 @@ work(const Dataset *wal, Pass *pass)
 	}
 	while (!state.is_folded &&
 		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
-									   FOLD_TURN_MS))
+									   STEP_TURN_MS))
 		step_run(fold_some, &state);
 	step_run(look_around, &state);
 }
