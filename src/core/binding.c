@@ -13,6 +13,7 @@
 
 #include "core/binding.h"
 #include "core/kind.h"
+#include "core/rule.h"
 #include "pg_reclaim.h"
 
 #define MAX_SITE_FILE_BYTES 4096
@@ -218,4 +219,21 @@ binding_dataset_hold(const Dataset *dataset)
 				  q_int(dataset->id), q_text(binding_installation())))
 		return NULL;
 	return hold_if(IS_RESTORED);
+}
+
+bool
+binding_report_copy(const Dataset *dataset, int level)
+{
+	const Hold *copy = binding_dataset_hold(dataset);
+	const Store *store = dataset->store;
+
+	if (copy)
+		ereport(level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s \"%s\" is suspended", dataset->rule->noun,
+					   dataset->name),
+				errdetail("In %s \"%s\", %s.",
+						  store ? "store" : dataset->rule->noun,
+						  store ? store->name : dataset->name, copy->detail),
+				errhint("%s", copy->hint));
+	return copy != NULL;
 }

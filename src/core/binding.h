@@ -40,4 +40,7 @@ extern Hold *binding_hold(const Store *store);
 /* Likewise for a dataset: its store's, if it has one */
 extern Hold *binding_dataset_hold(const Dataset *dataset);
 
+/* If it has that Hold, say so at this level and return true. */
+extern bool binding_report_copy(const Dataset *dataset, int level);
+
 #endif

@@ -182,21 +182,12 @@ reclaim_dataset(void *arg)
 {
 	Condemnation *condemnation = arg;
 	const Dataset *dataset = condemnation->dataset;
-	const Hold *copy = binding_dataset_hold(dataset);
 	bool dry_run = condemnation->judgement.purpose == JUDGE_DRY_RUN;
 
-	if (copy)
-		ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("%s \"%s\" is suspended", dataset->rule->noun,
-					   dataset->name),
-				errdetail("In %s \"%s\", %s.",
-						  dataset->store ? "store" : dataset->rule->noun,
-						  dataset->store ? dataset->store->name :
-										   dataset->name,
-						  copy->detail),
-				errhint("%s", copy->hint));
-	else if (!dry_run && !lock_try_for(LOCK_JUDGE, dataset->id, ExclusiveLock,
-									   JUDGE_WAIT_MS))
+	if (binding_report_copy(dataset, WARNING))
+		return;
+	if (!dry_run &&
+		!lock_try_for(LOCK_JUDGE, dataset->id, ExclusiveLock, JUDGE_WAIT_MS))
 		ereport(NOTICE,
 				errmsg("skipping %s \"%s\": another transaction is reclaiming it",
 					   dataset->rule->noun, dataset->name));

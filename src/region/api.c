@@ -7,6 +7,7 @@
 #include "utils/regproc.h"
 
 #include "core/args.h"
+#include "core/binding.h"
 #include "core/condemn.h"
 #include "core/each.h"
 #include "core/failure.h"
@@ -205,7 +206,7 @@ region_merge_wait(PG_FUNCTION_ARGS)
 	int64 id = arg_bigint(fcinfo, 0, "merge");
 	const Merge *merge = merge_open(id);
 
-	merge_check_binding(merge->keyspace);
+	(void) binding_report_copy(merge->keyspace, ERROR);
 	if (merge->is_manual && merge->stage == STAGE_FORWARD)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("merge %lld is manual", (long long) id),

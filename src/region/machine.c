@@ -72,19 +72,6 @@ check_region(const List *regions, int n, const MergeRequest *request)
 					"Compact it, and report that with region_compacted()."));
 }
 
-void
-merge_check_binding(const Dataset *keyspace)
-{
-	const Hold *copy = binding_hold(keyspace->store);
-
-	if (copy)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("keyspace \"%s\" is suspended", keyspace->name),
-				errdetail("In store \"%s\", %s.", keyspace->store->name,
-						  copy->detail),
-				errhint("%s", copy->hint));
-}
-
 int64
 merge_request(const Dataset *keyspace, const MergeRequest *request)
 {
@@ -95,7 +82,7 @@ merge_request(const Dataset *keyspace, const MergeRequest *request)
 	const List *regions;
 
 	PreventCommandIfReadOnly("merging regions");
-	merge_check_binding(keyspace);
+	(void) binding_report_copy(keyspace, ERROR);
 	keyspace_lock_layout(keyspace);
 	regions = medium->span(keyspace, request->one, request->other);
 	check_count(regions, request, medium->max_regions);

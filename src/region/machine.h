@@ -21,9 +21,6 @@ typedef struct MergeRequest
 extern int64 merge_request(const Dataset *keyspace,
 						   const MergeRequest *request);
 
-/* Refuses to go on in a copy that has not been adopted. */
-extern void merge_check_binding(const Dataset *keyspace);
-
 /* What keeps it from going forward, as a phrase, or NULL.  Writes nothing. */
 extern char *merge_obstacle(const Merge *merge);
 

@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "core/binding.h"
 #include "core/step.h"
 #include "core/wake.h"
 #include "region/driver.h"
@@ -81,7 +82,7 @@ merge_step_by_hand(int64 id)
 	else if (!lock_try(LOCK_MERGE_STEP, id, ExclusiveLock))
 		return "WAITING"; /* its driver may be in a long copy */
 	merge = merge_open(id);
-	merge_check_binding(merge->keyspace);
+	(void) binding_report_copy(merge->keyspace, ERROR);
 	before = merge->step;
 	medium = medium_of(merge->keyspace);
 	if (merge->stage == STAGE_FORWARD && medium->check_transaction)
