@@ -41,7 +41,7 @@ SQL
 		sql('CALL reclaim_run()');
 		$copied += $kept;
 	}
-	report_figure('largest journal / (4 x live bytes + 11 segments)', $worst, at_most => 1);
+	report_figure('largest journal / (4 x live bytes + 11 segments)', sprintf('%.2f', $worst), at_most => 1, unit => 'x');
 	report_ratio('bytes that compaction wrote / the journal', $copied, $written, at_most => 1, unit => 'B');
 	return;
 }
