@@ -84,6 +84,15 @@ CALL reclaim_run();
 SELECT key, hold, holder FROM reclaim_explain('files');
 SELECT * FROM reclaim_verify('files') WHERE problem <> 'orphan';
 
+-- A commit that came before the plan, in a segment that is no input, outlives the copy too.
+CALL test.write_files('files', '{k6,k7,k8,e}');
+SELECT journal_append('j', 'k6', '{add,add,delete}', '{7,8,8}', '{1,900,1}', '{9,NULL,NULL}');
+SELECT journal_append('j', 'k7', '{commit,add}', '{NULL,9}', '{1,900}', '{9,NULL}'), journal_seal('j');
+SELECT journal_compacted('j', '{k6}', 'e', max(as_of)) FROM journal_compaction_plan('j', true);
+SELECT journal_delete('j', 'k8', 9), journal_seal('j');
+CALL reclaim_run();
+SELECT hold, holder, detail FROM reclaim_explain('files', 'k7');
+
 -- Counts say nothing of records.
 SELECT journal_create('counted', 'files'), journal_report('counted', 'x', 1);
 SELECT test.refusal($$journal_compaction_plan('counted')$$);
