@@ -18,6 +18,7 @@
 #include "gc/ddl.h"
 #include "gc/fence.h"
 #include "gc/lookup.h"
+#include "partition/rewrite.h"
 
 PG_FUNCTION_INFO_V1(gc_watch_ddl);
 
@@ -172,7 +173,12 @@ note_arrival(Oid table, bool is_newcomer)
 			continue;
 		if (is_newcomer)
 			source_watch(source, table);
-		rows_arrived(collection, source, table, ERROR);
+
+		/* A merge brings no new row, and users wait while it attaches. */
+		if (rewrite_is_swapping())
+			fences_void(collection);
+		else
+			rows_arrived(collection, source, table, ERROR);
 	}
 }
 
