@@ -77,7 +77,8 @@ CREATE TABLE reclaim.deletion (
     store_id     int NOT NULL,
     key          text COLLATE "C" NOT NULL,
     dataset      text NOT NULL,
-    outcome      text NOT NULL -- deleted, missing or hidden
+    outcome      text NOT NULL, -- deleted, missing or hidden
+    reused       boolean NOT NULL DEFAULT false -- see object_announce_reuse()
 );
 CREATE INDEX deletion_by_key ON reclaim.deletion (store_id, key);
 CREATE INDEX deletion_by_time ON reclaim.deletion (deleted_at);

@@ -169,6 +169,23 @@ object_was_deleted(const Store *store, const char *key)
 	table_seek(history, BY_KEY(store, key));
 	in_history = table_next(history) != NULL;
 	table_finish(history);
-	return in_history && store->kind->stat &&
-		   !store->kind->stat(store, key, &bytes);
+	if (!in_history)
+		return false;
+	if (store->kind->stat)
+		return !store->kind->stat(store, key, &bytes);
+
+	/* Only a rule that owns its store lets its users announce a reuse. */
+	return dataset_owning(store) &&
+		   query_row("SELECT FROM reclaim.deletion"
+					 " WHERE store_id = $1 AND key = $2 AND NOT reused LIMIT 1",
+					 q_int(store->id), q_text(key));
+}
+
+void
+object_announce_reuse(const Store *store, const char *key)
+{
+	if (store->kind->stat == NULL && object_was_deleted(store, key))
+		query("UPDATE reclaim.deletion SET reused = true"
+			  " WHERE store_id = $1 AND key = $2 AND NOT reused",
+			  q_int(store->id), q_text(key));
 }

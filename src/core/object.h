@@ -37,4 +37,7 @@ extern void objects_forget(const int64 *objects, int count);
 /* Did we delete this key, with no sign that it has been written since? */
 extern bool object_was_deleted(const Store *store, const char *key);
 
+/* For a store that cannot be asked, this is that sign. */
+extern void object_announce_reuse(const Store *store, const char *key);
+
 #endif

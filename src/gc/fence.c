@@ -253,6 +253,8 @@ gain(Writer *writer, const char *key, bool may_reuse)
 	if (fence != FENCE_DELETING && !may_reuse && collection->store &&
 		object_was_deleted(collection->store, key))
 		fence = FENCE_DELETED;
+	if (fence != FENCE_DELETING && may_reuse && collection->store)
+		object_announce_reuse(collection->store, key);
 
 	if (fence == FENCE_CONDEMNED)
 		enqueue(collection, key);
