@@ -38,4 +38,23 @@ CALL reclaim_run();
 SELECT to_regclass('event1') IS NULL AS dropped;
 SELECT key FROM reclaim_claim('nas');
 SELECT count(*) FROM reclaim.tracked WHERE problem IS NOT NULL;
+
+-- A merge moves rows to a new table. They hold as before, and are still watched.
+CREATE TABLE shard (id int PRIMARY KEY, file text) PARTITION BY RANGE (id);
+CREATE TABLE shard1 PARTITION OF shard FOR VALUES FROM (0) TO (10);
+CREATE TABLE shard2 PARTITION OF shard FOR VALUES FROM (10) TO (20);
+SELECT gc_track('c', 'shard', 'file');
+INSERT INTO shard VALUES (1, 'one'), (11, 'eleven'), (12, 'twelve');
+SELECT reclaim_store_create('shards', 'partitions', 'shard', grace => '0');
+SELECT keyspace_create('k', 'shards');
+SELECT region_merge('k', 'shard1', 'shard2') > 0;
+CALL reclaim_run();
+SELECT count(DISTINCT tableoid), to_regclass('shard1') IS NULL AS dropped FROM shard;
+SELECT count(*) FROM reclaim_claim('nas');
+DELETE FROM shard WHERE id = 1;
+CALL reclaim_run();
+SELECT key FROM reclaim_claim('nas');
+TRUNCATE shard;
+CALL reclaim_run();
+SELECT key FROM reclaim_claim('nas') ORDER BY 1;
 \i regress/lib/teardown.sql
