@@ -38,6 +38,9 @@ sub new
 		});
 	my $self = bless { primary => $primary, logs => [ $primary->logfile ] }, $class;
 
+	# Every failover copies the cluster, of which the templates are two thirds.
+	sql($primary, "SET synchronous_commit = local; ALTER DATABASE $_ IS_TEMPLATE false; DROP DATABASE $_")
+	  for qw(template0 template1);
 	$self->add_standby;
 	$self->ask('CREATE EXTENSION pg_reclaim; CREATE TABLE receipt (id bigint PRIMARY KEY, committed boolean)');
 	return $self;
