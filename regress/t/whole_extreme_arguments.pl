@@ -4,6 +4,7 @@
 use strict;
 use warnings;
 
+use List::Util qw(shuffle);
 use ReclaimTest;
 use ReclaimTest::Whole;
 use Test::More;
@@ -29,11 +30,14 @@ FROM ($query) q (statement, aftermath) \\gexec
 SQL
 }
 
+my @accepted;
+
 sub all_fine_ok
 {
 	my ($name, @outcomes) = @_;
 	my @bad = grep { /^(?:then|XX|53200|54001)/ && !/^then.* <- SELECT public.reclaim_forget/ } @outcomes;
 
+	push @accepted, map { /^ok <- (.*)/ } @outcomes;
 	note scalar(@outcomes) . ' calls, of which ' . grep({ /^ok/ } @outcomes) . ' were accepted';
 	return ok(@outcomes && !@bad, $name) || diag join "\n", @bad;
 }
@@ -97,5 +101,24 @@ is_deeply(
 	[ grep { /kept|open|pinned/ } @{ $whole->files->{files} } ],
 	[qw(bookie/kept journal/kept journal/pinned topic/open wal/kept wal/open)],
 	'the needed files are still there');
+
+# Now what was accepted alone is kept, in any order, with passes in between.
+srand($ENV{PG_RECLAIM_SEED} // 1);
+my @kept = shuffle grep { !/reclaim_(?:forget|suspend|verify|explain|map)|^SELECT reclaim\./ } sort @accepted;
+my $views = sql($node, <<'SQL');
+SELECT format('SELECT test.try(%L);', 'SELECT count(t::text) FROM reclaim.' || table_name || ' t')
+FROM information_schema.table_privileges WHERE table_schema = 'reclaim' AND grantee = 'PUBLIC'
+SQL
+my $script = "\\set VERBOSITY verbose\nSET statement_timeout = '60s';\n";
+$script .= join(";\n", splice(@kept, 0, 400), 'CALL reclaim_run()', "\\o\n$views\n\\o /dev/null\n") while @kept;
+
+(undef, my $reads, $errors) = $node->psql('postgres', "\\o /dev/null\n$script", on_error_stop => 0);
+is_deeply([ $errors =~ /(.*(?:XX00\d:|57014:|connection to server).*)/g ], [], 'together they do no harm either');
+like($reads, qr/\A(?:ok\n)+ok\z/, '... and every view can be read');
+is(sql($node, <<'SQL'), '', '... and no rule fails');
+SELECT dataset, last_error FROM reclaim.datasets WHERE last_error IS NOT NULL;
+SELECT store, key, problem FROM reclaim.stores, reclaim_verify(store)
+WHERE kind <> 'external' AND problem !~ '^(missing|orphan|not a valid key)'
+SQL
 
 done_testing();
