@@ -60,6 +60,8 @@ SQL
 
 my $VIEWS = q{SELECT 'TABLE ' || name FROM test.relation WHERE is_barrier};
 my $AIMED = 'SELECT statement FROM test.call WHERE target IS NOT NULL AND NOT is_procedure';
+my $PROCEDURES =
+  q{SELECT statement FROM test.call WHERE target IS NOT NULL AND is_procedure AND schema::text <> 'reclaim'};
 my %views = each_statement('owner', 'effects', $VIEWS);
 my %calls = each_statement('member', 'effects', $AIMED);
 
@@ -96,8 +98,8 @@ for my $role (qw(stranger file_writer monitor))
 	my (undef, $count, $errors) = $node->psql('postgres', <<"SQL", on_error_stop => 0);
 \\set VERBOSITY sqlstate
 SET ROLE regress_$role;
-SELECT count(*) FROM test.call WHERE is_procedure AND target IS NOT NULL;
-SELECT statement FROM test.call WHERE is_procedure AND target IS NOT NULL \\gexec
+SELECT count(*) FROM ($PROCEDURES) p;
+$PROCEDURES \\gexec
 SQL
 	is(scalar(() = $errors =~ /ERROR:  42501/g), $count, '... or procedure');
 	is(as($role, <<'SQL'), '', '... and reclaims nothing by naming nothing');
