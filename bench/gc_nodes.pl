@@ -68,7 +68,8 @@ sub contender
 		setup => sub {
 			my $folder = set_up($files, @servers);
 
-			write_files($folder, 1 .. $files);
+			# Empty files, so that the disk's time does not hide ours
+			run_program('sh', '-c', "cd '$folder' && seq $files | xargs touch");
 			on($_, 'DELETE FROM doc') for @servers;
 			return $folder;
 		},
