@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_authid.h"
 #include "utils/memutils.h"
 
 #include "core/failure.h"
@@ -297,11 +296,10 @@ Datum
 gc_node_states(PG_FUNCTION_ARGS)
 {
 	const Dataset *collection =
-		dataset_get(arg_int(fcinfo, 0, "collection_id"));
+		dataset_if_visible(arg_int(fcinfo, 0, "collection_id"));
 	Output *output = output_begin(fcinfo);
 
-	if (collection &&
-		(user_may_use(collection->owner) || user_may_use(ROLE_PG_MONITOR)))
+	if (collection)
 		foreach_ptr(Remote, remote, ping(collection))
 			output_row(output, q_text(remote->server), q_text(remote->error));
 	return (Datum) 0;
