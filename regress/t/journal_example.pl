@@ -20,7 +20,8 @@ srand 1;
 
 sub start_log
 {
-	my $log = { commands => [@_], in => join('', map { "$_\n" } @_), out => '', err => '' };
+	my @commands = @_;
+	my $log = { commands => \@commands, in => join('', map { "$_\n" } @commands), out => '', err => '' };
 
 	$log->{run} = IPC::Run::start([ $program, $node->connstr('postgres'), 'kv', $folder ],
 		(map { \$log->{$_} } qw(in out err)), IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
@@ -31,7 +32,9 @@ sub acknowledged { return scalar(() = shift->{out} =~ /^ok$/mg) }
 
 sub model_obeys
 {
-	for (@_)
+	my @commands = @_;
+
+	for (@commands)
 	{
 		my ($op, $key, $value) = split;
 		$op eq 'put' ? $model{$key} = $value : delete $model{$key};

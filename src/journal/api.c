@@ -156,10 +156,11 @@ journal_append(PG_FUNCTION_ARGS)
 	ArrayArg ids = txs.count < 0 || PG_ARGISNULL(3) ?
 					   arg_array(fcinfo, 3, "record_ids") :
 					   arg_array_or_null(fcinfo, 3, "record_ids");
-	ArrayArg bytes =
-		PG_ARGISNULL(4) ? (ArrayArg){-1} : arg_array(fcinfo, 4, "bytes");
+	ArrayArg bytes = {-1};
 	Report report = {palloc(sizeof(Record) * ops.count), ops.count};
 
+	if (!PG_ARGISNULL(4))
+		bytes = arg_array(fcinfo, 4, "bytes");
 	check_same_length(&ops, "ops", &ids, "record_ids");
 	check_same_length(&ops, "ops", &bytes, "bytes");
 	check_same_length(&ops, "ops", &txs, "txs");

@@ -4,7 +4,7 @@
  *
  * One byte of version, then for each share: a byte for the slot, and the
  * segment, the positives and the bytes as varints.  The segment is given as
- *its difference from the one before.
+ * its difference from the one before.
  */
 #include "postgres.h"
 

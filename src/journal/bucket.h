@@ -2,8 +2,8 @@
  * bucket.h
  *		The packed form of the index of live records.
  *
- * A bucket is one row that covers BUCKET_IDS neighbouring record ids.  For
- *each live record it says which segments hold its positives.
+ * A bucket is one row that covers BUCKET_IDS neighbouring record ids.  It says
+ * which segments hold the positives of each live record.
  */
 #ifndef RECLAIM_JOURNAL_BUCKET_H
 #define RECLAIM_JOURNAL_BUCKET_H
