@@ -84,7 +84,7 @@ SELECT count(*) FROM reclaim.journal_chunk;
 CREATE ROLE regress_journal_owner;
 GRANT CREATE ON SCHEMA public TO regress_journal_owner;
 SET ROLE regress_journal_owner;
-CREATE TABLE event (at timestamptz, id uuid, op "char", shard int) PARTITION BY RANGE (at);
+CREATE TABLE event (at timestamptz, id uuid, op "char", shard int, pad char(300) DEFAULT '') PARTITION BY RANGE (at);
 SELECT format('CREATE TABLE event_%s PARTITION OF event FOR VALUES FROM (%L) TO (%L) %s',
               y, make_date(y, 1, 1), make_date(y + 1, 1, 1), CASE y WHEN 2004 THEN 'PARTITION BY LIST (shard)' END)
 FROM generate_series(2001, 2004) y \gexec

@@ -2,8 +2,8 @@
  * table_rows.c
  *		A partition's rows, id by id, in bounded memory.
  *
- * The heap is read directly, so row security hides nothing.  A scan gives way
- * as soon as somebody waits for its lock, and holds none once it has ended.
+ * The heap is read directly, so row security hides nothing.  It is locked for
+ * only a few blocks at a time, so that a user's DDL does not wait for the scan.
  */
 #include "postgres.h"
 
@@ -12,7 +12,7 @@
 #include "catalog/pg_inherits.h"
 #include "executor/tuptable.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
+#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -23,7 +23,7 @@
 #include "core/step.h"
 #include "journal/table_rows.h"
 
-#define ROWS_PER_CHECK 1024
+#define BLOCKS_PER_LOCK 128
 
 /* What a scan fetches */
 enum
@@ -53,6 +53,15 @@ enum
 /* Returns false to end the scan. */
 typedef bool (*ScanVisit)(const Row *row, ItemPointer tid, void *arg);
 
+typedef struct RowScan
+{
+	const RowFormat *format;
+	ScanVisit visit;
+	void *arg;
+	MemoryContext row_memory;
+	bool goes_on;
+} RowScan;
+
 struct SortedRows
 {
 	RowFormat *format;
@@ -68,84 +77,118 @@ typedef struct Probe
 } Probe;
 
 static void
-give_way(Relation leaf)
+changed_meanwhile(void)
 {
-	step_check_interrupts();
-	if (LockHasWaitersRelation(leaf, AccessShareLock))
-		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("stopped reading partition \"%s\", which another transaction wants to lock",
-					   RelationGetRelationName(leaf)));
+	ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+			errmsg(
+				"a partition was altered or dropped while it was being read"));
 }
 
 /* Partitions of one table may number their columns differently. */
-static bool
-scan_leaf(const RowFormat *format, Relation leaf, ScanVisit visit, void *arg)
+static AttrNumber
+column_number(Relation leaf, const Column *column)
 {
+	AttrNumber number = get_attnum(RelationGetRelid(leaf), column->name);
+
+	if (number <= 0 ||
+		getBaseType(get_atttype(RelationGetRelid(leaf), number)) !=
+			column->type->type_id)
+		changed_meanwhile();
+	return number;
+}
+
+static void
+scan_blocks(RowScan *scan, Relation leaf, BlockNumber first, BlockNumber end)
+{
+	const RowFormat *format = scan->format;
 	const Column *columns[] = {&format->key, &format->id, &format->op,
 							   &format->order};
 	int ncolumns = format->order.name ? SCAN_COLUMNS : SCAN_ORDER;
 	AttrNumber numbers[SCAN_COLUMNS];
-	Row row = {(Datum[SCAN_COLUMNS]){0},
-			   (bool[SCAN_COLUMNS]){[SCAN_ORDER] = true}};
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan =
-		table_beginscan_strat(leaf, snapshot, 0, NULL, true, false);
+	Datum values[SCAN_COLUMNS] = {0};
+	bool nulls[SCAN_COLUMNS] = {[SCAN_ORDER] = true};
+	const Row row = {values, nulls};
 	TupleTableSlot *slot = table_slot_create(leaf, NULL);
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext memory = AllocSetContextCreate(caller, "pg_reclaim row",
-												 ALLOCSET_DEFAULT_SIZES);
-	bool goes_on = true;
+	ItemPointerData from;
+	ItemPointerData to;
+	TableScanDesc heap;
+
+	/* After the lock: to an older one, a rewritten table would look empty. */
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 
 	for (int i = 0; i < ncolumns; i++)
+		numbers[i] = column_number(leaf, columns[i]);
+	ItemPointerSet(&from, first, FirstOffsetNumber);
+	ItemPointerSet(&to, end - 1, MaxOffsetNumber);
+	heap = table_beginscan_tidrange(leaf, snapshot, &from, &to);
+	while (scan->goes_on &&
+		   table_scan_getnextslot_tidrange(heap, ForwardScanDirection, slot))
 	{
-		numbers[i] = get_attnum(RelationGetRelid(leaf), columns[i]->name);
-		if (numbers[i] <= 0 ||
-			getBaseType(get_atttype(RelationGetRelid(leaf), numbers[i])) !=
-				columns[i]->type->type_id)
-			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-					errmsg("column \"%s\" was altered meanwhile",
-						   columns[i]->name));
-	}
-	for (int64 count = 1;
-		 goes_on && table_scan_getnextslot(scan, ForwardScanDirection, slot);
-		 count++)
-	{
+		MemoryContext caller;
+
 		for (int i = 0; i < ncolumns; i++)
-			row.values[i] = slot_getattr(slot, numbers[i], &row.nulls[i]);
-		MemoryContextSwitchTo(memory);
-		goes_on = visit(&row, &slot->tts_tid, arg);
+			values[i] = slot_getattr(slot, numbers[i], &nulls[i]);
+		caller = MemoryContextSwitchTo(scan->row_memory);
+		scan->goes_on = scan->visit(&row, &slot->tts_tid, scan->arg);
 		MemoryContextSwitchTo(caller);
-		MemoryContextReset(memory);
-		if (count % ROWS_PER_CHECK == 0)
-			give_way(leaf);
+		MemoryContextReset(scan->row_memory);
 	}
-	MemoryContextDelete(memory);
 	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
+	table_endscan(heap);
 	UnregisterSnapshot(snapshot);
-	return goes_on;
 }
 
+/* A VACUUM FULL between two locks moves the rows, and to a new file. */
+static void
+scan_leaf(RowScan *scan, Oid relation)
+{
+	Oid file = InvalidOid;
+	BlockNumber first = 0;
+	BlockNumber blocks;
+
+	do
+	{
+		Relation leaf = try_table_open(relation, AccessShareLock);
+		BlockNumber end;
+
+		if (leaf == NULL || (first > 0 && leaf->rd_rel->relfilenode != file))
+			changed_meanwhile();
+		file = leaf->rd_rel->relfilenode;
+		blocks = RelationGetNumberOfBlocks(leaf);
+		end = Min(blocks, first + BLOCKS_PER_LOCK);
+		if (first < end)
+			scan_blocks(scan, leaf, first, end);
+		table_close(leaf, AccessShareLock);
+		step_check_interrupts();
+		first = end;
+	} while (first < blocks && scan->goes_on);
+}
+
+/* Returns false if a visit ended it. */
 static bool
 scan_partition(const RowFormat *format, const Partition *partition,
 			   ScanVisit visit, void *arg)
 {
-	bool goes_on = true;
+	RowScan scan = {format, visit, arg,
+					AllocSetContextCreate(CurrentMemoryContext,
+										  "pg_reclaim row",
+										  ALLOCSET_DEFAULT_SIZES),
+					true};
 
 	foreach_oid(relation,
 				find_all_inheritors(partition->relation, NoLock, NULL))
 	{
-		Relation leaf = table_open(relation, AccessShareLock);
+		char kind = get_rel_relkind(relation);
 
-		if (leaf->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
+		if (kind == RELKIND_FOREIGN_TABLE)
 			ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 					errmsg("cannot read foreign table \"%s\" as part of a journal",
-						   RelationGetRelationName(leaf)));
-		if (goes_on && leaf->rd_rel->relkind == RELKIND_RELATION)
-			goes_on = scan_leaf(format, leaf, visit, arg);
-		table_close(leaf, AccessShareLock);
+						   get_rel_name(relation)));
+		if (kind != RELKIND_PARTITIONED_TABLE && scan.goes_on)
+			scan_leaf(&scan, relation);
 	}
-	return goes_on;
+	MemoryContextDelete(scan.row_memory);
+	return scan.goes_on;
 }
 
 static bool
