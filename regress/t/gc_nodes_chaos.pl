@@ -19,7 +19,7 @@ my @nodes = map { start_node($_, preload => 1, settings => \%settings) } qw(hub 
 my $folder = make_store($nodes[0], 'files', options => '{"wait_for_snapshots": false}');
 my @sessions = map { session($_) } @nodes;
 my %home = map { $_ => $_ % 3 } 1 .. $KEYS;    # the node whose row names each key
-my (@lost, %count);
+my (@lost, @stalled, %count);
 
 write_files($folder, 1 .. $KEYS);
 for my $n (0 .. 2)
@@ -31,19 +31,50 @@ $sessions[0]->query(join '', map { server_sql($_->name, $_) . "SELECT gc_node_ad
 
 sub pick { my @choices = @_; return $choices[ rand @choices ] }
 
-# Between the two rows, only the session holds the key.  Nothing here may fail.
+# A node that has marked a key refuses it, until it hears that another node
+# rescued it.  Returns false for that refusal, and allows no other.
+sub accepts
+{
+	my ($n, $sql) = @_;
+	my $messages = $sessions[$n]->messages($sql);
+
+	BAIL_OUT($messages) if $messages && $messages !~ /23503.*It is being deleted/s;
+	return !$messages;
+}
+
+# Between the two rows, only the session holds the key.
 sub move
 {
 	my @up = @_;
 	my $key = pick(grep { my $n = $home{$_}; grep { $_ == $n } @up } sort keys %home) // return;
 	my $session = $sessions[ pick(@up) ]->query(q{SELECT gc_session_open('c')});
 
-	$sessions[ pick(@up) ]->query("SELECT gc_session_hold($session, '{$key}')");
-	$sessions[ $home{$key} ]->query("DELETE FROM doc WHERE file = '$key'");
-	$home{$key} = pick(@up);
-	$sessions[ $home{$key} ]->query("INSERT INTO doc VALUES ('$key')");
-	$sessions[ pick(@up) ]->query("SELECT gc_session_close($session)");
-	return $count{moved}++;
+	if (accepts(pick(@up), "SELECT gc_session_hold($session, '{$key}')"))
+	{
+		my $to = pick(@up);
+
+		$sessions[ delete $home{$key} ]->query("DELETE FROM doc WHERE file = '$key'");
+		return push @stalled, [ $to, $key, $session ]
+		  if !accepts($to, "INSERT INTO doc VALUES ('$key')");
+		$home{$key} = $to;
+		$count{moved}++;
+	}
+	return $sessions[ pick(@up) ]->query("SELECT gc_session_close($session)");
+}
+
+# With every server up, a key that a session held must be accepted in the end.
+sub finish_stalled_moves
+{
+	for my $move (splice @stalled)
+	{
+		my ($to, $key, $session) = @$move;
+
+		wait_until(sub { accepts($to, "INSERT INTO doc VALUES ('$key')") }, "key $key to be accepted");
+		$home{$key} = $to;
+		$sessions[$to]->query("SELECT gc_session_close($session)");
+		$count{stalled}++;
+	}
+	return;
 }
 
 sub lose
@@ -105,6 +136,7 @@ for my $round (0 .. 5)
 		wait_for_sql($nodes[0], q{SELECT count(*) > 0 FROM reclaim.failure}) if $victim != 0;
 		thaw($node);
 	}
+	finish_stalled_moves();
 }
 
 note join ', ', map { "$_ $count{$_}" } sort keys %count;
