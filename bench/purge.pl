@@ -9,12 +9,25 @@ my $unlink_all = compile_c('bench/peers/unlink_all.c');
 
 sub name_of { my $n = shift; return sprintf '00000001%08X%08X', $n >> 8, $n & 255 }
 
+# Empty files have no blocks to free, so they show the bookkeeping at its worst.
+my $empty = 0;
+
 sub folder_of_files
 {
 	my $count = shift;
 	my $folder = make_folder();
 
-	write_files($folder, map { name_of($_) } 1 .. $count);
+	if (!$empty)
+	{
+		write_files($folder, map { name_of($_) } 1 .. $count);
+		return $folder;
+	}
+	for my $path (map { "$folder/" . name_of($_) } 1 .. $count)
+	{
+		open my $file, '>', $path or die "cannot write $path: $!";
+		close $file;
+	}
+	run_program('sync', '-f', $folder);
 	return $folder;
 }
 
@@ -76,3 +89,9 @@ my %chain = measure(
 	ours => our_purge($links, 1),
 	bare => peer($links, sub { ($unlink_all, shift, $links, 'sync') }));
 report_ratio("purge a chain of $links / unlinkat and fsync", @chain{qw(ours bare)});
+
+$empty = 1;
+my %quick = measure(
+	ours => our_purge($files, 0),
+	bare => peer($files, sub { ($unlink_all, shift, $files) }));
+report_ratio("purge $files empty files / bare unlinkat", @quick{qw(ours bare)}, at_most => 1.3);
