@@ -9,6 +9,7 @@
 
 #include "utils/memutils.h"
 
+#include "core/ids.h"
 #include "core/table.h"
 #include "journal/bucket.h"
 #include "journal/records.h"
@@ -276,13 +277,6 @@ records_apply(const Dataset *journal, int64 open_segment, Record *records,
 	*growth = append.growth;
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return (*(const int64 *) a > *(const int64 *) b) -
-		   (*(const int64 *) a < *(const int64 *) b);
-}
-
 /* NULL if no share of the bucket moves.  A record's shares that meet become
  * one. */
 static bytea *
@@ -303,7 +297,7 @@ move_shares(const bytea *packed, const int64 *from, int count, int64 to)
 			bucket_write(&writer, &moved);
 			moved = (Share){0};
 		}
-		if (bsearch(&share->segment, from, count, sizeof(int64), compare_ids))
+		if (bsearch(&share->segment, from, count, sizeof(int64), ids_compare))
 		{
 			moved =
 				(Share){share->slot, to, moved.positives + share->positives,

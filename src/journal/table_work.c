@@ -18,9 +18,6 @@
 /* Small partitions are read several to a step. */
 #define READ_STEP_MS 200
 
-/* After this long on one journal, a worker gives the others their turn. */
-#define TURN_MS 2000
-
 #define POLL_MS 20
 
 typedef enum Task
@@ -227,7 +224,8 @@ table_journal_work(const Dataset *journal, Pass *pass)
 	do
 		take_step(&work, memory);
 	while (work.next < TASK_WAIT && step_may_go_on() &&
-		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TURN_MS));
+		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
+									   STEP_TURN_MS));
 	pass->again |= work.next < TASK_WAIT;
 	pass->waiting |= work.next == TASK_WAIT;
 	MemoryContextDelete(memory);
