@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/hsearch.h"
 
 #include "core/batch.h"
@@ -14,6 +15,7 @@
 #include "core/each.h"
 #include "core/gate.h"
 #include "core/lock.h"
+#include "core/object.h"
 #include "core/rule.h"
 #include "core/step.h"
 
@@ -179,35 +181,66 @@ batch_choose(void *arg)
 	}
 }
 
+static void
+spare_pinned(const Batch *batch)
+{
+	int count = list_length(batch->removals);
+
+	foreach_row(row,
+				query("SELECT c.n::int FROM unnest($1) WITH ORDINALITY c (id, n)"
+					  " JOIN reclaim.object o ON o.id = c.id"
+					  " WHERE o.state = 'condemned' AND" IS_PINNED,
+					  q_bigints(removal_ids(batch->removals), count)))
+		((Removal *) list_nth(batch->removals, row_int(row, 0) - 1))->spared =
+			true;
+}
+
 /*
  * Lock the rows, and spare those that were rescued, condemned anew or pinned
  * since they were chosen, or that someone else has locked.
  */
 static void
-lock_unchanged(Batch *batch, const Gate *gate)
+lock_unchanged(const Batch *batch, const Gate *gate)
 {
-	const Rows *locked =
-		query("SELECT c.n::int, o.condemned_at"
-			  " FROM unnest($1) WITH ORDINALITY c (id, n)"
-			  " JOIN reclaim.object o ON o.id = c.id"
-			  " WHERE o.state = 'deleting' OR o.state = 'condemned' AND NOT ($2 AND" IS_PINNED
-			  ")"
-			  " FOR UPDATE OF o SKIP LOCKED",
-			  q_bigints(removal_ids(batch->removals),
-						list_length(batch->removals)),
-			  q_bool(gate->has_pins));
+	Table *objects = table_begin("object", "object_pkey", true);
 
-	batch->pass->waiting |= locked->nrows < list_length(batch->removals);
+	if (gate->has_pins)
+		spare_pinned(batch);
 	foreach_ptr(Removal, removal, batch->removals)
-		removal->spared = true;
-	foreach_row(row, locked)
 	{
-		Removal *removal = list_nth(batch->removals, row_int(row, 0) - 1);
+		const Row *row =
+			removal->spared ? NULL : removal_find(objects, removal);
 
 		removal->spared =
-			removal->condemned_at != row_time(row, 1) ||
-			(!removal->is_deleting && !gate_grace_is_over(gate, removal));
+			row == NULL ||
+			row_time(row, OBJECT_CONDEMNED_AT) != removal->condemned_at ||
+			!(removal->is_deleting || gate_grace_is_over(gate, removal)) ||
+			!table_try_lock(objects);
+		batch->pass->waiting |= removal->spared;
 	}
+	table_finish(objects);
+}
+
+static void
+mark_locked(const Batch *batch)
+{
+	Table *objects = table_begin("object", "object_pkey", true);
+	Datum deleting = CStringGetTextDatum("deleting");
+	Datum now = TimestampTzGetDatum(GetCurrentTransactionStartTimestamp());
+
+	foreach_ptr(Removal, removal, batch->removals)
+	{
+		Row *row = removal_find(objects, removal);
+
+		if (row == NULL)
+			elog(ERROR, "locked object " INT64_FORMAT " is missing",
+				 removal->object);
+		row_set(row, OBJECT_STATE, deleting);
+		if (row_is_null(row, OBJECT_DELETING_AT))
+			row_set(row, OBJECT_DELETING_AT, now);
+		removal->place = table_save(objects);
+	}
+	table_finish(objects);
 }
 
 static List *
@@ -264,10 +297,7 @@ batch_mark(void *arg)
 		return;
 
 	last = llast(batch->removals);
-	query("UPDATE reclaim.object SET state = 'deleting',"
-		  " deleting_at = coalesce(deleting_at, now()) WHERE id = ANY ($1)",
-		  q_bigints(removal_ids(batch->removals),
-					list_length(batch->removals)));
+	mark_locked(batch);
 	query("UPDATE reclaim.store_state"
 		  " SET deleting_through = greatest(deleting_through, $2),"
 		  " marker_counter = marker_counter + 1 WHERE store_id = $1",

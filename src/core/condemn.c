@@ -15,6 +15,7 @@
 #include "core/each.h"
 #include "core/failure.h"
 #include "core/lock.h"
+#include "core/object.h"
 #include "core/rule.h"
 #include "core/step.h"
 #include "core/wake.h"
@@ -33,10 +34,11 @@ typedef struct Garbage
 } Garbage;
 
 static void
-report(const Condemnation *condemnation, const char *key, int64 bytes)
+report(Condemnation *condemnation, const char *key, int64 bytes)
 {
 	const Dataset *dataset = condemnation->dataset;
 
+	condemnation->count++;
 	if (condemnation->output)
 		output_row(condemnation->output, q_text(dataset->name),
 				   q_text(dataset->store->name), q_text(key), q_bigint(bytes));
@@ -48,55 +50,80 @@ report(const Condemnation *condemnation, const char *key, int64 bytes)
  * at the present.
  */
 static void
-condemn_batch(Condemnation *condemnation, const List *batch, bool by_key)
+condemn_objects(Condemnation *condemnation, const List *batch)
 {
-	const Dataset *dataset = condemnation->dataset;
-	int64 *objects = palloc(sizeof(int64) * list_length(batch));
-	int64 *bytes = palloc(sizeof(int64) * list_length(batch));
-	char **texts = palloc(sizeof(char *) * list_length(batch));
-	int count = 0;
-	QueryArg start = q_time(GetCurrentTimestamp() - list_length(batch));
-	const Rows *condemned;
+	int count = list_length(batch);
+	int64 *objects = palloc(sizeof(int64) * count);
+	char **outlives = palloc(sizeof(char *) * count);
+	int i = 0;
 
 	foreach_ptr(Garbage, garbage, batch)
-		if ((garbage->object == 0) == by_key)
-		{
-			objects[count] = garbage->object;
-			bytes[count] = garbage->bytes;
-			texts[count++] = by_key ? garbage->key : garbage->outlives;
-		}
-	if (count == 0)
+	{
+		objects[i] = garbage->object;
+		outlives[i++] = garbage->outlives;
+	}
+	foreach_row(row,
+				query("UPDATE reclaim.object o SET state = 'condemned',"
+					  "  condemned_at = $1 + g.n * interval '1 microsecond',"
+					  "  condemned_xid = pg_current_xact_id(),"
+					  "  outlives = g.outlives::bigint[]"
+					  " FROM unnest($2, $3) WITH ORDINALITY g (id, outlives, n)"
+					  " WHERE o.id = g.id AND o.state = 'live'"
+					  " RETURNING o.key, o.bytes",
+					  q_time(GetCurrentTimestamp() - count),
+					  q_bigints(objects, count), q_texts(outlives, count)))
+		report(condemnation, row_text(row, 0), row_bigint(row, 1));
+}
+
+/* Nobody else adds objects to a dataset that is judged by key. */
+static void
+condemn_key(Condemnation *condemnation, Table *objects, const Garbage *garbage,
+			TimestampTz now)
+{
+	const Dataset *dataset = condemnation->dataset;
+	Row *row = table_find_locked(objects,
+								 TABLE_KEY(Int32GetDatum(dataset->store->id),
+										   CStringGetTextDatum(garbage->key)));
+	bool is_new = row == NULL;
+
+	if (is_new)
+		row = object_blank(objects, dataset, garbage->key, garbage->bytes);
+	else if (row_int(row, OBJECT_DATASET) != dataset->id ||
+			 strcmp(row_text(row, OBJECT_STATE), "deleting") == 0)
 		return;
 
-	if (by_key)
-		condemned =
-			query("INSERT INTO reclaim.object AS o (bytes, created_at, store_id,"
-				  "  dataset_id, state, key, condemned_at, condemned_xid)"
-				  " SELECT max(g.bytes), $1, $2, $3, 'condemned', g.key, $1,"
-				  "  pg_current_xact_id()"
-				  " FROM unnest($4, $5) g (key, bytes) GROUP BY g.key"
-				  " ON CONFLICT (store_id, key) DO UPDATE"
-				  " SET state = 'condemned', condemned_at = $1,"
-				  "  condemned_xid = excluded.condemned_xid"
-				  " WHERE o.state <> 'deleting' AND o.dataset_id = $3"
-				  " RETURNING o.key, o.bytes",
-				  q_time(GetCurrentTimestamp()), q_int(dataset->store->id),
-				  q_int(dataset->id), q_texts(texts, count),
-				  q_bigints(bytes, count));
+	row_set(row, OBJECT_STATE, CStringGetTextDatum("condemned"));
+	row_set(row, OBJECT_CONDEMNED_AT, TimestampTzGetDatum(now));
+	row_set(row, OBJECT_CONDEMNED_XID,
+			FullTransactionIdGetDatum(GetTopFullTransactionId()));
+	report(condemnation, garbage->key, row_bigint(row, OBJECT_BYTES));
+	if (is_new)
+		table_add_later(objects);
 	else
-		condemned =
-			query("UPDATE reclaim.object o SET state = 'condemned',"
-				  "  condemned_at = $1 + g.n * interval '1 microsecond',"
-				  "  condemned_xid = pg_current_xact_id(),"
-				  "  outlives = g.outlives::bigint[]"
-				  " FROM unnest($2, $3) WITH ORDINALITY g (id, outlives, n)"
-				  " WHERE o.id = g.id AND o.state = 'live'"
-				  " RETURNING o.key, o.bytes",
-				  start, q_bigints(objects, count), q_texts(texts, count));
+		table_save(objects);
+}
 
-	condemnation->count += condemned->nrows;
-	foreach_row(row, condemned)
-		report(condemnation, row_text(row, 0), row_bigint(row, 1));
+static int
+compare_keys(const ListCell *a, const ListCell *b)
+{
+	return strcmp(((Garbage *) lfirst(a))->key, ((Garbage *) lfirst(b))->key);
+}
+
+static void
+condemn_keys(Condemnation *condemnation, List *batch)
+{
+	Table *objects = table_begin("object", "object_by_key", true);
+	TimestampTz now = GetCurrentTimestamp();
+	const char *last = NULL;
+
+	list_sort(batch, compare_keys);
+	foreach_ptr(Garbage, garbage, batch)
+	{
+		if (last == NULL || strcmp(last, garbage->key) != 0)
+			condemn_key(condemnation, objects, garbage, now);
+		last = garbage->key;
+	}
+	table_finish(objects);
 }
 
 static void
@@ -104,9 +131,18 @@ flush_garbage(Judgement *judgement)
 {
 	Condemnation *condemnation = (Condemnation *) judgement;
 	MemoryContext caller = MemoryContextSwitchTo(condemnation->memory);
+	List *objects = NIL;
+	List *keys = NIL;
 
-	condemn_batch(condemnation, condemnation->pending, false);
-	condemn_batch(condemnation, condemnation->pending, true);
+	foreach_ptr(Garbage, garbage, condemnation->pending)
+		if (garbage->object != 0)
+			objects = lappend(objects, garbage);
+		else
+			keys = lappend(keys, garbage);
+	if (objects != NIL)
+		condemn_objects(condemnation, objects);
+	if (keys != NIL)
+		condemn_keys(condemnation, keys);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(condemnation->memory);
 	condemnation->pending = NIL;

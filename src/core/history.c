@@ -4,9 +4,12 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "core/each.h"
 #include "core/failure.h"
 #include "core/history.h"
+#include "core/object.h"
 #include "core/roster.h"
 #include "core/rule.h"
 #include "core/step.h"
@@ -17,31 +20,54 @@
 /* So that pruning never keeps a pass from the work that frees space */
 #define MAX_PRUNE_BATCHES 50
 
+/* The columns of reclaim.deletion */
+enum
+{
+	DELETION_DELETED_AT,
+	DELETION_CONDEMNED_AT,
+	DELETION_BYTES,
+	DELETION_STORE,
+	DELETION_KEY,
+	DELETION_DATASET,
+	DELETION_OUTCOME,
+	DELETION_REUSED,
+};
+
 static void
 move_to_history(const Dataset *dataset, const List *done)
 {
-	static char *const words[] = {[OUTCOME_DELETED] = "deleted",
-								  [OUTCOME_MISSING] = "missing",
-								  [OUTCOME_HIDDEN] = "hidden"};
-	int64 *bytes = palloc(sizeof(int64) * list_length(done));
-	char **outcomes = palloc(sizeof(char *) * list_length(done));
-	int count = 0;
+	static const char *const words[] = {[OUTCOME_DELETED] = "deleted",
+										[OUTCOME_MISSING] = "missing",
+										[OUTCOME_HIDDEN] = "hidden"};
+	Table *objects = table_begin("object", "object_pkey", true);
+	Table *history = table_begin("deletion", NULL, true);
+	Row *line = table_blank(history);
 
+	row_set(line, DELETION_DELETED_AT,
+			TimestampTzGetDatum(GetCurrentTransactionStartTimestamp()));
+	row_set(line, DELETION_DATASET, CStringGetTextDatum(dataset->name));
+	row_set(line, DELETION_REUSED, BoolGetDatum(false));
 	foreach_ptr(Removal, removal, done)
 	{
-		bytes[count] =
-			removal->outcome == OUTCOME_MISSING ? 0 : removal->bytes;
-		outcomes[count++] = words[removal->outcome];
+		const Row *object = removal_find(objects, removal);
+
+		if (object == NULL ||
+			strcmp(row_text(object, OBJECT_STATE), "deleting") != 0 ||
+			!table_take(objects))
+			continue;
+		row_set(line, DELETION_CONDEMNED_AT,
+				object->values[OBJECT_CONDEMNED_AT]);
+		row_set(line, DELETION_BYTES,
+				Int64GetDatum(
+					removal->outcome == OUTCOME_MISSING ? 0 : removal->bytes));
+		row_set(line, DELETION_STORE, object->values[OBJECT_STORE]);
+		row_set(line, DELETION_KEY, object->values[OBJECT_KEY]);
+		row_set(line, DELETION_OUTCOME,
+				CStringGetTextDatum(words[removal->outcome]));
+		table_add_later(history);
 	}
-	query("WITH gone AS (DELETE FROM reclaim.object o"
-		  "  USING unnest($2, $3, $4) r (id, bytes, outcome)"
-		  "  WHERE o.id = r.id AND o.state = 'deleting'"
-		  "  RETURNING o.store_id, o.key, o.condemned_at, r.bytes, r.outcome)"
-		  " INSERT INTO reclaim.deletion"
-		  "  (store_id, key, dataset, bytes, outcome, condemned_at, deleted_at)"
-		  " SELECT store_id, key, $1, bytes, outcome, condemned_at, now() FROM gone",
-		  q_text(dataset->name), q_bigints(removal_ids(done), count),
-		  q_bigints(bytes, count), q_texts(outcomes, count));
+	table_finish(history);
+	table_finish(objects);
 }
 
 static void

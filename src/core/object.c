@@ -6,19 +6,6 @@
 
 #include "core/kind.h"
 #include "core/object.h"
-#include "core/table.h"
-
-/* The leading columns of reclaim.object */
-enum
-{
-	OBJECT_ID,
-	OBJECT_BYTES,
-	OBJECT_CREATED_AT,
-	OBJECT_STORE,
-	OBJECT_DATASET,
-	OBJECT_STATE,
-	OBJECT_KEY,
-};
 
 /* An exabyte, which leaves room to add sizes up */
 #define MAX_OBJECT_BYTES (INT64CONST(1) << 60)
@@ -34,12 +21,29 @@ check_bytes(int64 bytes)
 				errmsg("an object's size must be between 0 and 2^60 bytes"));
 }
 
+Row *
+object_blank(Table *table, const Dataset *dataset, const char *key,
+			 int64 bytes)
+{
+	Row *row = table_blank(table);
+
+	row_set(row, OBJECT_ID, Int64GetDatum(table_next_id("object_id_seq")));
+	row_set(row, OBJECT_BYTES, Int64GetDatum(bytes));
+	row_set(row, OBJECT_CREATED_AT,
+			TimestampTzGetDatum(GetCurrentTimestamp()));
+	row_set(row, OBJECT_STORE, Int32GetDatum(dataset->store->id));
+	row_set(row, OBJECT_DATASET, Int32GetDatum(dataset->id));
+	row_set(row, OBJECT_STATE, CStringGetTextDatum("live"));
+	row_set(row, OBJECT_KEY, CStringGetTextDatum(key));
+	return row;
+}
+
 int64
 object_create(const Dataset *dataset, const char *key, int64 bytes)
 {
 	const Store *store = dataset->store;
 	Table *table = table_begin("object", "object_by_key", true);
-	Row *row;
+	const Row *row;
 	int64 id;
 
 	store_check_key(store, key);
@@ -53,16 +57,7 @@ object_create(const Dataset *dataset, const char *key, int64 bytes)
 				errhint(
 					"Use another key. The view reclaim.objects shows whose it is."));
 
-	id = table_next_id("object_id_seq");
-	row = table_blank(table);
-	row_set(row, OBJECT_ID, Int64GetDatum(id));
-	row_set(row, OBJECT_BYTES, Int64GetDatum(bytes));
-	row_set(row, OBJECT_CREATED_AT,
-			TimestampTzGetDatum(GetCurrentTimestamp()));
-	row_set(row, OBJECT_STORE, Int32GetDatum(store->id));
-	row_set(row, OBJECT_DATASET, Int32GetDatum(dataset->id));
-	row_set(row, OBJECT_STATE, CStringGetTextDatum("live"));
-	row_set(row, OBJECT_KEY, CStringGetTextDatum(key));
+	id = row_bigint(object_blank(table, dataset, key, bytes), OBJECT_ID);
 	table_add(table);
 	table_finish(table);
 	return id;

@@ -55,8 +55,8 @@ typedef struct Mishap
 List *
 datasets_due(const Rule *rule, int32 only_store, bool all)
 {
-	List *due = all || !rule->due ? NIL : rule->due();
-	int64 *ids = palloc(sizeof(int64) * list_length(due));
+	const List *due;
+	int64 *ids;
 	int count = 0;
 
 	if (all || !rule->due)
@@ -68,6 +68,12 @@ datasets_due(const Rule *rule, int32 only_store, bool all)
 				  " ORDER BY d.id",
 				  q_text(rule->noun), q_int(only_store), q_oid(GetUserId())));
 
+	/* Most rules are not in use, and their queries not worth planning. */
+	if (!query_row("SELECT FROM reclaim.dataset WHERE kind = $1 LIMIT 1",
+				   q_text(rule->noun)))
+		return NIL;
+	due = rule->due();
+	ids = palloc(sizeof(int64) * list_length(due));
 	foreach_int(id, due)
 		ids[count++] = id;
 	return result_ints(

@@ -89,6 +89,10 @@ enter(const QueryMode *mode)
 		set_locally("enable_hashjoin", "off");
 		set_locally("enable_mergejoin", "off");
 		set_locally("enable_material", "off");
+
+		/* These would size their hash tables by estimate.c's guesses. */
+		set_locally("enable_hashagg", "off");
+		set_locally("enable_memoize", "off");
 	}
 	return caller;
 }

@@ -20,7 +20,15 @@ removal_from_row(const Row *row)
 	removal->condemned_at = row_time(row, 5);
 	removal->condemned_xid = row_xid(row, 6);
 	removal->outlives = row_bigints(row, 7, &removal->noutlives);
+	removal->place = *(ItemPointer) DatumGetPointer(row->values[8]);
 	return removal;
+}
+
+Row *
+removal_find(Table *objects, const Removal *removal)
+{
+	return table_find_near(objects, removal->place,
+						   TABLE_KEY(Int64GetDatum(removal->object)));
 }
 
 void

@@ -6,7 +6,7 @@
 #define RECLAIM_REMOVAL_H
 
 #include "core/hold.h"
-#include "core/row.h"
+#include "core/table.h"
 
 typedef enum Outcome
 {
@@ -29,6 +29,7 @@ typedef struct Removal
 	FullTransactionId condemned_xid;
 	int64 *outlives; /* those of its elders that are still there */
 	int noutlives;
+	ItemPointerData place; /* where its row was last seen */
 
 	int wave;	 /* it may go once all lower waves of its batch have */
 	bool spared; /* set by a rule: leave it out of this batch */
@@ -44,10 +45,14 @@ typedef struct Removal
 	" o.condemned_at, o.condemned_xid," \
 	" CASE WHEN o.outlives IS NOT NULL THEN ARRAY(" \
 	"  SELECT e.id FROM reclaim.object e WHERE e.id = ANY (o.outlives)" \
-	"   AND " elder_counts ") END "
-#define REMOVAL_NCOLUMNS 8
+	"   AND " elder_counts ") END, o.ctid "
+#define REMOVAL_NCOLUMNS 9
 
 extern Removal *removal_from_row(const Row *row);
+
+/* Its row now, in reclaim.object opened with its primary key; or NULL */
+extern Row *removal_find(Table *objects, const Removal *removal);
+
 extern void removal_fail(Removal *removal, const char *reason);
 
 /* Of a list of Removals */

@@ -9,22 +9,24 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/index.h"
 #include "catalog/indexing.h"
 #include "commands/sequence.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "tcop/utility.h"
 #include "utils/datum.h"
-#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/typcache.h"
 
 #include "core/schema.h"
+#include "core/seeker.h"
 #include "core/table.h"
 
-#define MAX_KEYS 4
 #define NSHORTCUTS 4096
+#define MAX_WAITING 100
 
 /*
  * Where this transaction last wrote a row.  The versions that it left behind
@@ -46,27 +48,34 @@ struct Table
 	Relation index;
 	Snapshot snapshot;
 	TupleTableSlot *slot;
-	IndexScanDesc scan;		   /* begun when first needed */
-	CatalogIndexState indexes; /* likewise */
+	Seeker *seeker;
+	CatalogIndexState indexes; /* opened when first needed */
+	BlockNumber blocks;		   /* counted when first needed */
 	Shortcut *shortcut;		   /* for the current row, if it has one */
+
+	/* Rows from table_add_later(); the slots are made when first needed. */
+	TupleTableSlot **waiting;
+	int nwaiting;
+
 	Row row;
 };
 
 Table *
-table_begin(const char *name, const char *index, bool write)
+table_begin_by_oid(Oid heap, Oid index, bool write)
 {
 	Table *table = palloc0(sizeof(Table));
 	int ncolumns;
 
 	if (write)
 		PreventCommandIfReadOnly("a pg_reclaim function that writes");
-	table->heap = table_open(schema_relation(name),
-							 write ? RowExclusiveLock : AccessShareLock);
-	if (index)
+	table->heap = table_open(heap, write ? RowExclusiveLock : AccessShareLock);
+	if (OidIsValid(index))
 	{
-		table->index = index_open(schema_relation(index), AccessShareLock);
+		table->index = index_open(index, AccessShareLock);
 		table->snapshot = RegisterSnapshot(GetLatestSnapshot());
 		table->slot = table_slot_create(table->heap, NULL);
+		table->seeker =
+			seeker_begin(table->heap, table->index, table->snapshot);
 	}
 	ncolumns = RelationGetNumberOfAttributes(table->heap);
 	table->row.values = palloc0((sizeof(Datum) + sizeof(bool)) * ncolumns);
@@ -74,15 +83,67 @@ table_begin(const char *name, const char *index, bool write)
 	return table;
 }
 
+Table *
+table_begin(const char *name, const char *index, bool write)
+{
+	return table_begin_by_oid(schema_relation(name),
+							  index ? schema_relation(index) : InvalidOid,
+							  write);
+}
+
+static CatalogIndexState
+open_indexes(Table *table)
+{
+	if (table->indexes == NULL)
+		table->indexes = CatalogOpenIndexes(table->heap);
+	return table->indexes;
+}
+
+static void
+index_waiting(const Table *table, Relation index, IndexInfo *info)
+{
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < table->nwaiting; i++)
+	{
+		FormIndexDatum(info, table->waiting[i], NULL, values, nulls);
+		index_insert(index, values, nulls, &table->waiting[i]->tts_tid,
+					 table->heap,
+					 info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO,
+					 false, info);
+	}
+}
+
+static void
+add_waiting(Table *table)
+{
+	const ResultRelInfo *indexes = open_indexes(table);
+
+	table_multi_insert(table->heap, table->waiting, table->nwaiting,
+					   GetCurrentCommandId(true), 0, NULL);
+	for (int i = 0; i < indexes->ri_NumIndices; i++)
+		if (indexes->ri_IndexRelationInfo[i]->ii_ReadyForInserts)
+			index_waiting(table, indexes->ri_IndexRelationDescs[i],
+						  indexes->ri_IndexRelationInfo[i]);
+	table->nwaiting = 0;
+}
+
 void
 table_finish(Table *table)
 {
-	if (table->scan)
-		index_endscan(table->scan);
+	if (table->waiting)
+	{
+		add_waiting(table);
+		for (int i = 0; i < MAX_WAITING && table->waiting[i]; i++)
+			ExecDropSingleTupleTableSlot(table->waiting[i]);
+		pfree(table->waiting);
+	}
 	if (table->indexes)
 		CatalogCloseIndexes(table->indexes);
 	if (table->index)
 	{
+		seeker_end(table->seeker);
 		ExecDropSingleTupleTableSlot(table->slot);
 		UnregisterSnapshot(table->snapshot);
 		index_close(table->index, NoLock);
@@ -105,66 +166,25 @@ current_row(Table *table)
 	return &table->row;
 }
 
-static void
-seek(Table *table, const Datum *key, int nkeys, bool last_is_minimum)
-{
-	ScanKeyData keys[MAX_KEYS];
-
-	Assert(nkeys <= MAX_KEYS);
-	for (int i = 0; i < nkeys; i++)
-	{
-		TypeCacheEntry *type = lookup_type_cache(table->index->rd_opcintype[i],
-												 TYPECACHE_EQ_OPR_FINFO);
-
-		ScanKeyEntryInitializeWithInfo(&keys[i], 0, i + 1,
-									   BTEqualStrategyNumber, InvalidOid,
-									   table->index->rd_indcollation[i],
-									   &type->eq_opr_finfo, key[i]);
-	}
-	if (last_is_minimum)
-	{
-		Oid type = table->index->rd_opcintype[nkeys - 1];
-		Oid at_least =
-			get_opfamily_member(table->index->rd_opfamily[nkeys - 1], type,
-								type, BTGreaterEqualStrategyNumber);
-
-		keys[nkeys - 1].sk_strategy = BTGreaterEqualStrategyNumber;
-		fmgr_info(get_opcode(at_least), &keys[nkeys - 1].sk_func);
-	}
-
-	if (table->scan && table->scan->numberOfKeys != nkeys)
-	{
-		index_endscan(table->scan);
-		table->scan = NULL;
-	}
-	if (table->scan == NULL)
-		table->scan =
-			index_beginscan(table->heap, table->index, table->snapshot,
-#if PG_VERSION_NUM >= 180000
-							NULL,
-#endif
-							nkeys, 0);
-	index_rescan(table->scan, keys, nkeys, NULL, 0);
-	table->shortcut = NULL;
-}
-
 void
 table_seek(Table *table, const Datum *key, int nkeys)
 {
-	seek(table, key, nkeys, false);
+	seeker_seek(table->seeker, key, nkeys);
+	table->shortcut = NULL;
 }
 
 void
 table_seek_from(Table *table, const Datum *key, int nkeys)
 {
-	seek(table, key, nkeys, true);
+	seeker_seek_from(table->seeker, key, nkeys);
+	table->shortcut = NULL;
 }
 
 Row *
 table_next(Table *table)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (!index_getnext_slot(table->scan, ForwardScanDirection, table->slot))
+	if (!seeker_next(table->seeker, table->slot))
 		return NULL;
 	return current_row(table);
 }
@@ -186,20 +206,20 @@ shortcut_for(const Table *table, const Datum *key, int nkeys)
 	{
 		Form_pg_attribute column = key_column(table, i);
 
-		hash = hash_combine(hash, datum_image_hash(key[i], column->attbyval,
-												   column->attlen));
+		hash = hash_combine(hash, column->attbyval ?
+									  murmurhash32((uint32) key[i]) :
+									  datum_image_hash(key[i], false,
+													   column->attlen));
 	}
 	return &shortcuts[hash % NSHORTCUTS];
 }
 
-/* Fetch the row that a shortcut leads to, if it is the one wanted. */
+/* Fetch the row at this place, if it is the one wanted. */
 static bool
-follow(Table *table, Shortcut *shortcut, const Datum *key, int nkeys)
+is_at(Table *table, ItemPointerData place, const Datum *key, int nkeys)
 {
-	if (shortcut->relation != RelationGetRelid(table->heap) ||
-		!TransactionIdIsCurrentTransactionId(shortcut->xid) ||
-		!table_tuple_fetch_row_version(table->heap, &shortcut->tid,
-									   table->snapshot, table->slot))
+	if (!table_tuple_fetch_row_version(table->heap, &place, table->snapshot,
+									   table->slot))
 		return false;
 
 	for (int i = 0; i < nkeys; i++)
@@ -221,7 +241,9 @@ table_find(Table *table, const Datum *key, int nkeys)
 	Shortcut *shortcut = shortcut_for(table, key, nkeys);
 	Row *row;
 
-	if (follow(table, shortcut, key, nkeys))
+	if (shortcut->relation == RelationGetRelid(table->heap) &&
+		TransactionIdIsCurrentTransactionId(shortcut->xid) &&
+		is_at(table, shortcut->tid, key, nkeys))
 		row = current_row(table);
 	else
 	{
@@ -232,82 +254,123 @@ table_find(Table *table, const Datum *key, int nkeys)
 	return row;
 }
 
-static Row *
-find_and_lock(Table *table, const Datum *key, int nkeys, LockTupleMode mode,
-			  uint8 flags)
+/* VACUUM may have cut the table short, but not while we have it open. */
+Row *
+table_find_near(Table *table, ItemPointerData place, const Datum *key,
+				int nkeys)
 {
-	ItemPointerData tid;
-	TM_FailureData failure;
-	TM_Result result;
-
-	if (table_find(table, key, nkeys) == NULL)
-		return NULL;
-	tid = table->slot->tts_tid;
-	result =
-		table_tuple_lock(table->heap, &tid, table->snapshot, table->slot,
-						 GetCurrentCommandId(true), mode, LockWaitBlock,
-						 flags | TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
-	if (result == TM_Deleted)
-		return NULL;
-	if (result != TM_Ok)
-		elog(ERROR, "could not lock a row of \"%s\": status %d",
-			 RelationGetRelationName(table->heap), (int) result);
+	if (table->blocks == 0)
+		table->blocks = RelationGetNumberOfBlocks(table->heap);
+	if (ItemPointerGetBlockNumber(&place) >= table->blocks ||
+		!is_at(table, place, key, nkeys))
+		return table_find(table, key, nkeys);
+	table->shortcut = NULL;
 	return current_row(table);
 }
 
-bool
-table_share_lock(Table *table)
+static TM_Result
+lock_row(Table *table, LockTupleMode mode, LockWaitPolicy policy, uint8 flags)
 {
 	ItemPointerData tid = table->slot->tts_tid;
 	TM_FailureData failure;
 
 	return table_tuple_lock(table->heap, &tid, table->snapshot, table->slot,
-							GetCurrentCommandId(true), LockTupleKeyShare,
-							LockWaitBlock,
-							TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS,
-							&failure) == TM_Ok;
+							GetCurrentCommandId(true), mode, policy, flags,
+							&failure);
+}
+
+static bool
+is_still_there(const Table *table, TM_Result result)
+{
+	if (result != TM_Ok && result != TM_Deleted)
+		elog(ERROR, "could not get hold of a row of \"%s\": status %d",
+			 RelationGetRelationName(table->heap), (int) result);
+	return result == TM_Ok;
+}
+
+static Row *
+lock_newest(Table *table, LockTupleMode mode, uint8 flags)
+{
+	TM_Result result = lock_row(table, mode, LockWaitBlock,
+								flags | TUPLE_LOCK_FLAG_FIND_LAST_VERSION);
+
+	return is_still_there(table, result) ? current_row(table) : NULL;
 }
 
 Row *
 table_find_locked(Table *table, const Datum *key, int nkeys)
 {
-	return find_and_lock(table, key, nkeys, LockTupleNoKeyExclusive, 0);
+	return table_find(table, key, nkeys) ?
+			   lock_newest(table, LockTupleNoKeyExclusive, 0) :
+			   NULL;
 }
 
 Row *
 table_find_shared(Table *table, const Datum *key, int nkeys)
 {
-	return find_and_lock(table, key, nkeys, LockTupleKeyShare,
-						 TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS);
+	return table_find(table, key, nkeys) ?
+			   lock_newest(table, LockTupleKeyShare,
+						   TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS) :
+			   NULL;
+}
+
+bool
+table_share_lock(Table *table)
+{
+	return lock_row(table, LockTupleKeyShare, LockWaitBlock,
+					TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS) == TM_Ok;
+}
+
+bool
+table_try_lock(Table *table)
+{
+	return lock_row(table, LockTupleExclusive, LockWaitSkip, 0) == TM_Ok;
 }
 
 static HeapTuple
-tuple_to_write(Table *table)
+tuple_to_write(const Table *table)
 {
-	if (table->indexes == NULL)
-		table->indexes = CatalogOpenIndexes(table->heap);
 	return heap_form_tuple(RelationGetDescr(table->heap), table->row.values,
 						   table->row.nulls);
 }
 
-void
+ItemPointerData
 table_save(Table *table)
 {
 	HeapTuple tuple = tuple_to_write(table);
+	ItemPointerData place;
 
 	CatalogTupleUpdateWithInfo(table->heap, &table->slot->tts_tid, tuple,
-							   table->indexes);
-	if (table->shortcut)
-		*table->shortcut =
-			(Shortcut){GetCurrentTransactionId(),
-					   RelationGetRelid(table->heap), tuple->t_self};
+							   open_indexes(table));
+	place = tuple->t_self;
 	heap_freetuple(tuple);
+	if (table->shortcut)
+		*table->shortcut = (Shortcut){GetCurrentTransactionId(),
+									  RelationGetRelid(table->heap), place};
+	return place;
 }
 
 void
 table_remove(Table *table)
 {
 	CatalogTupleDelete(table->heap, &table->slot->tts_tid);
+}
+
+bool
+table_take(Table *table)
+{
+	TM_FailureData failure;
+	TM_Result result =
+		table_tuple_delete(table->heap, &table->slot->tts_tid,
+						   GetCurrentCommandId(true), table->snapshot,
+						   InvalidSnapshot, true, &failure, false);
+
+	if (result != TM_Updated)
+		return is_still_there(table, result);
+	if (lock_newest(table, LockTupleExclusive, 0) == NULL)
+		return false;
+	table_remove(table);
+	return true;
 }
 
 Row *
@@ -322,8 +385,26 @@ table_add(Table *table)
 {
 	HeapTuple tuple = tuple_to_write(table);
 
-	CatalogTupleInsertWithInfo(table->heap, tuple, table->indexes);
+	CatalogTupleInsertWithInfo(table->heap, tuple, open_indexes(table));
 	heap_freetuple(tuple);
+}
+
+void
+table_add_later(Table *table)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(table));
+	TupleTableSlot **slot;
+
+	if (table->waiting == NULL)
+		table->waiting = palloc0(sizeof(TupleTableSlot *) * MAX_WAITING);
+	slot = &table->waiting[table->nwaiting++];
+	if (*slot == NULL)
+		*slot = MakeSingleTupleTableSlot(RelationGetDescr(table->heap),
+										 &TTSOpsHeapTuple);
+	ExecStoreHeapTuple(tuple_to_write(table), *slot, true);
+	if (table->nwaiting == MAX_WAITING)
+		add_waiting(table);
+	MemoryContextSwitchTo(caller);
 }
 
 int64

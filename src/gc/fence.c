@@ -301,36 +301,58 @@ queue_add(const Dataset *collection, const List *keys)
 			enqueue(collection, key->text);
 }
 
-KeySet *
-queue_find(const Dataset *collection, const List *keys)
+static KeySet *
+search_queue(const Dataset *collection, const List *keys, bool take)
 {
+	Table *queue = table_begin("gc_queue", "gc_queue_by_key", take);
 	KeySet *found = keyset_create();
 
-	if (query_row("SELECT FROM reclaim.gc_queue"
-				  " WHERE collection_id = $1 AND key > '' LIMIT 1",
-				  q_int(collection->id)))
-		keyset_add_rows(found,
-						query("SELECT k FROM unnest($2) k WHERE EXISTS (SELECT"
-							  " FROM reclaim.gc_queue WHERE collection_id = $1 AND key = k OFFSET 0)",
-							  q_int(collection->id), q_keys(keys)));
+	foreach_ptr(Key, key, keys)
+	{
+		Datum text = CStringGetTextDatum(key->text);
+
+		table_seek(queue, TABLE_KEY(Int32GetDatum(collection->id), text));
+		while (table_next(queue))
+		{
+			keyset_add(found, key->text);
+			if (!take)
+				break;
+			(void) table_take(queue);
+		}
+	}
+	table_finish(queue);
 	return found;
 }
 
-void
-fences_read(const Dataset *collection, KeySet *set, const List *keys)
+KeySet *
+queue_find(const Dataset *collection, const List *keys)
 {
-	if (keys == NIL)
-		return;
-	foreach_row(row,
-				query("SELECT o.key, o.state, o.id FROM unnest($2) k"
-					  " JOIN reclaim.object o ON o.store_id = $1 AND o.key = k",
-					  q_int(collection->store->id), q_keys(keys)))
-	{
-		Key *key = keyset_find(set, row_text(row, 0));
+	return search_queue(collection, keys, false);
+}
 
-		key->fence = fence_of(row_text(row, 1));
-		key->object = row_bigint(row, 2);
+KeySet *
+queue_take(const Dataset *collection, const List *keys)
+{
+	return search_queue(collection, keys, true);
+}
+
+void
+fences_read(const Dataset *collection, const List *keys)
+{
+	Table *table = table_begin(objects.name, objects.index, false);
+
+	foreach_ptr(Key, key, keys)
+	{
+		const Row *row =
+			table_find(table, TABLE_KEY(Int32GetDatum(collection->store->id),
+										CStringGetTextDatum(key->text)));
+
+		if (row == NULL)
+			continue;
+		key->fence = fence_of(row_text(row, OBJECT_STATE));
+		key->object = row_bigint(row, OBJECT_ID);
 	}
+	table_finish(table);
 }
 
 void

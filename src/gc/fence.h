@@ -33,12 +33,12 @@ extern List *arg_keys(const Dataset *collection, FunctionCallInfo fcinfo,
 /* Have the judge look at these Keys. */
 extern void queue_add(const Dataset *collection, const List *keys);
 
-/* Those of the Keys that are in the queue */
+/* Those of the Keys that are in the queue; the second takes them out of it. */
 extern KeySet *queue_find(const Dataset *collection, const List *keys);
+extern KeySet *queue_take(const Dataset *collection, const List *keys);
 
 /* Set each Key's fence and object. */
-extern void fences_read(const Dataset *collection, KeySet *set,
-						const List *keys);
+extern void fences_read(const Dataset *collection, const List *keys);
 
 /*
  * References may be appearing unseen, so nothing that was verified before this

@@ -78,15 +78,8 @@ take_from_queue(const Judge *judge, const Trace *trace, const List *keys)
 
 	if (keys == NIL)
 		return;
-	if (judge->linked)
-		taken = queue_find(judge->collection, keys);
-	else
-		taken =
-			keyset_add_rows(keyset_create(),
-							query("WITH taken AS (DELETE FROM reclaim.gc_queue"
-								  "  WHERE collection_id = $1 AND key = ANY ($2) RETURNING key)"
-								  " SELECT DISTINCT key FROM taken",
-								  q_int(judge->collection->id), q_keys(keys)));
+	taken = judge->linked ? queue_find(judge->collection, keys) :
+							queue_take(judge->collection, keys);
 	foreach_ptr(Key, key, taken->keys)
 		keyset_find(trace->set, key->text)->was_queued = true;
 }

@@ -141,7 +141,7 @@ read_fences(const Trace *trace)
 			keys = lappend(keys, key);
 		key->was_looked_up = true;
 	}
-	fences_read(trace->inquiry.collection, trace->set, keys);
+	fences_read(trace->inquiry.collection, keys);
 }
 
 static List *

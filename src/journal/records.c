@@ -242,7 +242,7 @@ rewrite_bucket(Append *append, Table *buckets, const Record *record,
 		row_set(row, BUCKET_FIRST_ID, first_id);
 		row_set(row, BUCKET_JOURNAL, journal);
 		row_set(row, BUCKET_SHARES, PointerGetDatum(packed));
-		table_add(buckets);
+		table_add_later(buckets);
 	}
 	return record;
 }

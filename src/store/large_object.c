@@ -13,20 +13,19 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/dependency.h"
-#include "catalog/indexing.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_description.h"
 #include "catalog/pg_largeobject.h"
 #include "catalog/pg_largeobject_metadata.h"
+#include "catalog/pg_seclabel.h"
+#include "catalog/pg_shdepend.h"
 #include "commands/comment.h"
 #include "commands/seclabel.h"
 #include "miscadmin.h"
 #include "storage/large_object.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "core/each.h"
 #include "core/failure.h"
@@ -34,24 +33,23 @@
 #include "core/step.h"
 #include "store/large_object.h"
 
-/* One of the two catalogs, to be searched by a large object's OID */
-typedef struct Catalog
+/* The catalogs that know of a large object */
+typedef struct Catalogs
 {
-	Relation heap;
-	Relation index;
-	Snapshot snapshot;
-} Catalog;
+	Table *objects;
+	Table *pages;
+	Table *roles; /* its dependencies on them */
+	Table *comments;
+	Table *labels;
+} Catalogs;
 
 typedef struct Unlinking
 {
 	const Store *store;
-	const List *removals;
+	List *removals;
 	int first; /* of this step */
 	int next;
 	Outcome *outcomes; /* which count only once the step has committed */
-	Catalog objects;
-	Catalog pages;
-	bool has_labels;
 } Unlinking;
 
 static void
@@ -80,77 +78,51 @@ key_problem(const char *key)
 	return NULL;
 }
 
-static Catalog
-open_catalog(Oid heap, Oid index, LOCKMODE mode)
-{
-	Catalog catalog = {table_open(heap, mode)};
-
-	catalog.index = index_open(index, AccessShareLock);
-	catalog.snapshot = RegisterSnapshot(GetLatestSnapshot());
-	return catalog;
-}
-
-static void
-close_catalog(const Catalog *catalog)
-{
-	UnregisterSnapshot(catalog->snapshot);
-	index_close(catalog->index, NoLock);
-	table_close(catalog->heap, NoLock);
-}
-
-/* The OID is the first column of both. */
-static SysScanDesc
-seek(const Catalog *catalog, Oid object)
-{
-	ScanKeyData key;
-
-	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(object));
-	return systable_beginscan_ordered(catalog->heap, catalog->index,
-									  catalog->snapshot, 1, &key);
-}
-
 /* The offset of the end of a page's data */
 static int64
-page_end(HeapTuple tuple)
+page_end(int32 number, Datum data)
 {
-	Form_pg_largeobject page = (Form_pg_largeobject) GETSTRUCT(tuple);
-
-	return (int64) page->pageno * LOBLKSIZE +
-		   (int64) toast_raw_datum_size(PointerGetDatum(&page->data)) -
+	return (int64) number * LOBLKSIZE + (int64) toast_raw_datum_size(data) -
 		   VARHDRSZ;
 }
 
 static int64
-size_of(const Catalog *pages, Oid object)
+size_of(Oid object)
 {
-	SysScanDesc scan = seek(pages, object);
-	HeapTuple last = systable_getnext_ordered(scan, BackwardScanDirection);
-	int64 bytes = last ? page_end(last) : 0;
+	Relation pages = table_open(LargeObjectRelationId, AccessShareLock);
+	Relation index = index_open(LargeObjectLOidPNIndexId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple last;
+	int64 bytes = 0;
 
+	ScanKeyInit(&key, Anum_pg_largeobject_loid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object));
+	scan = systable_beginscan_ordered(pages, index, NULL, 1, &key);
+	if ((last = systable_getnext_ordered(scan, BackwardScanDirection)) != NULL)
+	{
+		Form_pg_largeobject page = (Form_pg_largeobject) GETSTRUCT(last);
+
+		bytes = page_end(page->pageno, PointerGetDatum(&page->data));
+	}
 	systable_endscan_ordered(scan);
+	index_close(index, NoLock);
+	table_close(pages, NoLock);
 	return bytes;
 }
 
 static bool
 stat_object(const Store *store, const char *key, int64 *bytes)
 {
-	Catalog pages;
-
 	if (!LargeObjectExists(atooid(key)))
 		return false;
-	pages = open_catalog(LargeObjectRelationId, LargeObjectLOidPNIndexId,
-						 AccessShareLock);
-	*bytes = size_of(&pages, atooid(key));
-	close_catalog(&pages);
+	*bytes = size_of(atooid(key));
 	return true;
 }
 
 static void
 list_objects(const Store *store, ListFunction report, void *arg)
 {
-	Catalog pages = open_catalog(LargeObjectRelationId,
-								 LargeObjectLOidPNIndexId, AccessShareLock);
 	QueryScan *scan = query_scan("SELECT oid FROM pg_largeobject_metadata"
 								 " WHERE pg_has_role($1, lomowner, 'USAGE')",
 								 q_oid(store->owner));
@@ -161,27 +133,47 @@ list_objects(const Store *store, ListFunction report, void *arg)
 		char key[MAXINT8LEN + 1];
 
 		pg_lltoa(row_oid(row, 0), key);
-		report(&(Listed){key, size_of(&pages, row_oid(row, 0))}, arg);
+		report(&(Listed){key, size_of(row_oid(row, 0))}, arg);
 	}
 	query_scan_close(scan);
-	close_catalog(&pages);
 }
 
 static int64
-delete_pages(const Catalog *pages, Oid object)
+delete_pages(Table *pages, Oid object)
 {
-	SysScanDesc scan = seek(pages, object);
-	HeapTuple page;
+	const Row *page;
 	int64 bytes = 0;
 
-	while ((page = systable_getnext_ordered(scan, ForwardScanDirection)))
+	table_seek(pages, TABLE_KEY(ObjectIdGetDatum(object)));
+	while ((page = table_next(pages)) != NULL)
 	{
-		CHECK_FOR_INTERRUPTS();
-		bytes = page_end(page);
-		CatalogTupleDelete(pages->heap, &page->t_self);
+		bytes = page_end(row_int(page, Anum_pg_largeobject_pageno - 1),
+						 page->values[Anum_pg_largeobject_data - 1]);
+		table_remove(pages);
 	}
-	systable_endscan_ordered(scan);
 	return bytes;
+}
+
+static bool
+has_oid(Table *catalog, Oid object)
+{
+	table_seek(catalog, TABLE_KEY(ObjectIdGetDatum(object)));
+	return table_next(catalog) != NULL;
+}
+
+static void
+delete_mentions(const Catalogs *catalogs, Oid object)
+{
+	table_seek(catalogs->roles,
+			   TABLE_KEY(ObjectIdGetDatum(MyDatabaseId),
+						 ObjectIdGetDatum(LargeObjectRelationId),
+						 ObjectIdGetDatum(object)));
+	while (table_next(catalogs->roles))
+		table_remove(catalogs->roles);
+	if (has_oid(catalogs->comments, object))
+		DeleteComments(object, LargeObjectRelationId, 0);
+	if (has_oid(catalogs->labels, object))
+		DeleteSecurityLabel(&(ObjectAddress){LargeObjectRelationId, object});
 }
 
 /*
@@ -189,36 +181,27 @@ delete_pages(const Catalog *pages, Oid object)
  * is, and its lock on each object, of which a batch has too many.
  */
 static Outcome
-unlink_object(const Unlinking *job, Removal *removal)
+unlink_object(const Store *store, const Catalogs *catalogs, Removal *removal)
 {
-	ObjectAddress address = {LargeObjectRelationId, atooid(removal->key), 0};
-	SysScanDesc scan = seek(&job->objects, address.objectId);
-	HeapTuple tuple = systable_getnext_ordered(scan, ForwardScanDirection);
-	Outcome outcome = OUTCOME_DELETED;
+	Oid object = atooid(removal->key);
+	const Row *row =
+		table_find(catalogs->objects, TABLE_KEY(ObjectIdGetDatum(object)));
 
-	if (tuple == NULL)
-		outcome = OUTCOME_MISSING;
-	else if (!has_privs_of_role(job->store->owner,
-								((Form_pg_largeobject_metadata) GETSTRUCT(
-									 tuple))
-									->lomowner))
+	if (row == NULL)
+		return OUTCOME_MISSING;
+	if (!has_privs_of_role(store->owner,
+						   row_oid(row,
+								   Anum_pg_largeobject_metadata_lomowner - 1)))
 	{
 		removal_fail(removal,
 					 "the store's owner does not own the large object");
-		outcome = OUTCOME_SETBACK;
+		return OUTCOME_SETBACK;
 	}
-	else
-	{
-		InvokeObjectDropHook(address.classId, address.objectId, 0);
-		CatalogTupleDelete(job->objects.heap, &tuple->t_self);
-		removal->bytes = delete_pages(&job->pages, address.objectId);
-		deleteSharedDependencyRecordsFor(address.classId, address.objectId, 0);
-		DeleteComments(address.objectId, address.classId, 0);
-		if (job->has_labels)
-			DeleteSecurityLabel(&address);
-	}
-	systable_endscan_ordered(scan);
-	return outcome;
+	InvokeObjectDropHook(LargeObjectRelationId, object, 0);
+	table_remove(catalogs->objects);
+	removal->bytes = delete_pages(catalogs->pages, object);
+	delete_mentions(catalogs, object);
+	return OUTCOME_DELETED;
 }
 
 static void
@@ -226,37 +209,56 @@ unlink_some(void *arg)
 {
 	Unlinking *job = arg;
 	TimestampTz start = GetCurrentTimestamp();
+	Catalogs catalogs = {
+		table_begin_by_oid(LargeObjectMetadataRelationId,
+						   LargeObjectMetadataOidIndexId, true),
+		table_begin_by_oid(LargeObjectRelationId, LargeObjectLOidPNIndexId,
+						   true),
+		table_begin_by_oid(SharedDependRelationId, SharedDependDependerIndexId,
+						   true),
+		table_begin_by_oid(DescriptionRelationId, DescriptionObjIndexId,
+						   false),
+		table_begin_by_oid(SecLabelRelationId, SecLabelObjectIndexId, false),
+	};
 
-	job->has_labels =
-		query_row("SELECT FROM pg_seclabel WHERE classoid = $1 LIMIT 1",
-				  q_oid(LargeObjectRelationId)) != NULL;
-	job->objects =
-		open_catalog(LargeObjectMetadataRelationId,
-					 LargeObjectMetadataOidIndexId, RowExclusiveLock);
-	job->pages = open_catalog(LargeObjectRelationId, LargeObjectLOidPNIndexId,
-							  RowExclusiveLock);
 	do
 	{
 		Removal *removal = list_nth(job->removals, job->next);
 
-		job->outcomes[job->next] = removal->outcome == OUTCOME_UNTRIED ?
-									   unlink_object(job, removal) :
-									   removal->outcome;
+		job->outcomes[job->next] =
+			removal->outcome == OUTCOME_UNTRIED ?
+				unlink_object(job->store, &catalogs, removal) :
+				removal->outcome;
 	} while (++job->next < list_length(job->removals) &&
 			 !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
 										 STEP_BUDGET_MS));
-	close_catalog(&job->pages);
-	close_catalog(&job->objects);
+	table_finish(catalogs.labels);
+	table_finish(catalogs.comments);
+	table_finish(catalogs.roles);
+	table_finish(catalogs.pages);
+	table_finish(catalogs.objects);
+}
+
+/* Keys have no leading zeroes, so the shorter is the lower. */
+static int
+compare_oids(const ListCell *a, const ListCell *b)
+{
+	const char *left = ((Removal *) lfirst(a))->key;
+	const char *right = ((Removal *) lfirst(b))->key;
+	int longer = (int) strlen(left) - (int) strlen(right);
+
+	return longer != 0 ? longer : strcmp(left, right);
 }
 
 /* When one fails, the step is done again without it. */
 static void
 remove_objects(const Store *store, List *removals)
 {
-	Unlinking job = {store, removals,
+	Unlinking job = {store, list_copy(removals),
 					 .outcomes =
 						 palloc(sizeof(Outcome) * list_length(removals))};
 
+	list_sort(job.removals, compare_oids);
 	while (job.first < list_length(removals))
 	{
 		ErrorData *error = step_try(unlink_some, &job);
@@ -264,7 +266,8 @@ remove_objects(const Store *store, List *removals)
 		if (error)
 		{
 			Removal *culprit =
-				list_nth(removals, Min(job.next, list_length(removals) - 1));
+				list_nth(job.removals,
+						 Min(job.next, list_length(removals) - 1));
 
 			if (culprit->outcome != OUTCOME_UNTRIED)
 				ReThrowError(error);
@@ -274,7 +277,7 @@ remove_objects(const Store *store, List *removals)
 			job.next = job.first;
 		}
 		for (; job.first < job.next; job.first++)
-			((Removal *) list_nth(removals, job.first))->outcome =
+			((Removal *) list_nth(job.removals, job.first))->outcome =
 				job.outcomes[job.first];
 	}
 }
