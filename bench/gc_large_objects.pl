@@ -4,8 +4,9 @@ use warnings;
 
 use ReclaimBench;
 
-start_server();
+start_server(allows_snapshot => 1);
 my $objects = scaled(200_000);
+my $waits = $ENV{BENCH_SNAPSHOT} ? 'false' : 'true';
 
 sql(<<"SQL");
 CREATE DATABASE model;
@@ -21,9 +22,10 @@ SQL
 sub contender
 {
 	my ($every, $is_ours) = @_;
-	my $track = $is_ours ? <<'SQL' : '';
+	my $track = $is_ours ? <<"SQL" : '';
 CREATE EXTENSION pg_reclaim;
-SELECT reclaim_store_create('blobs', 'large_object', grace => '0'), gc_create('c', 'blobs'), gc_track('c', 'image', 'data');
+SELECT reclaim_store_create('blobs', 'large_object', grace => '0', options => '{"wait_for_snapshots": $waits}');
+SELECT gc_create('c', 'blobs'), gc_track('c', 'image', 'data');
 SQL
 
 	return {

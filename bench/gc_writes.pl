@@ -4,7 +4,7 @@ use warnings;
 
 use ReclaimBench;
 
-start_server(settings => { synchronous_commit => 'off' });
+start_server(allows_snapshot => 1, settings => { synchronous_commit => 'off' });
 my $rows = scaled(100_000);
 my $singles = scaled(8_000);
 my $folder = make_folder();
@@ -46,24 +46,14 @@ sub contenders
 	return %contenders;
 }
 
-sub one_at_a_time
-{
-	my $table = shift;
-	my $script = "$folder/$table.sql";
-
-	open my $file, '>', $script or die "cannot write $script: $!\n";
-	print {$file} "\\set n random(1, $rows)\nINSERT INTO $table (file) VALUES ('file' || :n);\n";
-	close $file or die "cannot write $script: $!\n";
-	return run_program('sh', '-c', "pgbench -n -M prepared -t $singles -f '$script' >/dev/null");
-}
-
-my %single = measure(contenders(\&empty, \&one_at_a_time, @tables));
+my %single = measure_statements($singles,
+	map { $_ => "\\set n random(1, $rows)\nINSERT INTO $_ (file) VALUES ('file' || :n)" } @tables);
 my %bulk = measure(contenders(\&empty, \&fill, @tables));
 my %label = (tracked => 'tracked', keyed => 'foreign key', counted => 'counting trigger');
 for my $table (qw(tracked keyed counted))
 {
 	report_ratio("single-row INSERTs a second: $label{$table} / plain",
-		(map { $singles / $_ } @single{ $table, 'plain' }),
+		(map { 1 / $_ } @single{ $table, 'plain' }),
 		unit => '/s', $table eq 'tracked' ? (at_least => 0.85) : ());
 }
 for my $table (qw(tracked keyed counted))

@@ -4,7 +4,7 @@ use warnings;
 
 use ReclaimBench;
 
-start_server();
+start_server(allows_snapshot => 1);
 my $folder = make_folder();
 
 sql(<<'SQL');

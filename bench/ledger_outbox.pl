@@ -66,7 +66,7 @@ sub emptied
 }
 
 my $payload = q{repeat('x', 200)};
-my %single = measure(map { repeated($_, "INSERT INTO $_ (payload) VALUES ($payload)", emptied($_)) } qw(plain outbox));
+my %single = measure_statements($calls, map { $_ => "INSERT INTO $_ (payload) VALUES ($payload)" } qw(plain outbox));
 report_ratio('one-row INSERTs: a topic / a plain table', @single{qw(outbox plain)}, at_most => 1.1);
 
 my $rows = scaled(300_000);

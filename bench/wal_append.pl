@@ -94,15 +94,11 @@ my (@first, @final);
 for (1 .. 3)
 {
 	start_over();
-	open my $reader, '|-', qw(psql -XAtq -o /dev/null) or die "cannot run psql: $!";
-	$reader->autoflush(1);
-	print {$reader} "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1;\n";
-	1 until sql(q{SELECT count(backend_xmin) FROM pg_stat_activity WHERE state = 'idle in transaction'});
+	my @tenths = under_snapshot(
+		sub { map { my $n = $_; seconds(sub { report_batches('one', $n * $tenth, $tenth) }) } 0 .. 9 });
 
-	my @tenths = map { my $n = $_; seconds(sub { report_batches('one', $n * $tenth, $tenth) }) } 0 .. 9;
 	push @first, $tenths[0];
 	push @final, $tenths[-1];
-	close $reader or die 'psql failed';
 }
 report_ratio("${batches}000 appends under a snapshot: last tenth / first",
 	(map { int(1000 * $tenth / median(@$_)) } \@final, \@first), at_least => 0.8, unit => '/s');

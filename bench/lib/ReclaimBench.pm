@@ -18,7 +18,7 @@ use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 ## no critic (ProhibitAutomaticExportation)
 our @EXPORT = qw(
   start_server sql scaled make_folder write_files compile_c run_program
-  seconds median measure report_ratio report_figure
+  under_snapshot seconds median measure measure_statements report_ratio report_figure
 );
 ## use critic
 
@@ -85,6 +85,8 @@ sub start_server
 		'pg_reclaim.enabled' => 'off',
 		%{ $options{settings} // {} });
 
+	croak 'this benchmark cannot run with BENCH_SNAPSHOT'
+	  if $ENV{BENCH_SNAPSHOT} && !$options{allows_snapshot};
 	stop_server();
 
 	# The server lasts until the end of this command's input.
@@ -163,6 +165,25 @@ sub compile_c
 	return $program;
 }
 
+# Does the work while another connection holds a snapshot open.
+sub under_snapshot
+{
+	my $work = shift;
+	my $reader = start_child(qw(psql -XAtq), sql('SELECT current_database()'));
+
+	print { $reader->{in} } "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1;\n";
+	readline($reader->{out}) // croak 'cannot take a snapshot';
+	my @results = $work->();
+	end_child($reader);
+	return @results;
+}
+
+sub in_chosen_conditions
+{
+	my $work = shift;
+	return $ENV{BENCH_SNAPSHOT} ? under_snapshot($work) : $work->();
+}
+
 sub seconds
 {
 	my $work = shift;
@@ -197,10 +218,48 @@ sub measure
 			my ($setup, $run, $check) = @{ $contenders{$name} }{qw(setup run check)};
 			my @state = $setup ? $setup->() : ();
 
-			push @{ $times{$name} }, seconds(sub { $run->(@state) });
+			push @{ $times{$name} }, in_chosen_conditions(sub { seconds(sub { $run->(@state) }) });
 			croak "$name did not do its job" if $check && !$check->(@state);
 		}
 		push @names, shift @names;
+	}
+	return map { $_ => median(@{ $times{$_} }) } @names;
+}
+
+# Takes pgbench scripts as name => text, and returns each name's median seconds
+# for one prepared run of it.  One connection picks among them at random,
+# because a round trip's time swings too much from one second to the next for
+# them to take turns.
+sub measure_statements
+{
+	my ($count, %scripts) = @_;
+	my @names = sort keys %scripts;
+	my $folder = make_folder();
+	my %times;
+
+	for my $name (@names)
+	{
+		open my $file, '>', "$folder/$name" or croak "cannot write $name: $!";
+		print {$file} "$scripts{$name};\n";
+		close $file or croak "cannot write $name: $!";
+	}
+	for my $run (1 .. $RUNS)
+	{
+		my $command = join ' ', qw(pgbench -n -M prepared -l), "--log-prefix=$folder/$run",
+		  '-t', $count * @names, (map { "-f $folder/$_" } @names), '>/dev/null';
+		my (@calls, @microseconds);
+
+		in_chosen_conditions(sub { run_program($command) });
+		open my $log, '<', (glob "$folder/$run.*")[0] or croak "cannot read the log: $!";
+		while (my $line = readline $log)
+		{
+			my (undef, undef, $time, $script) = split ' ', $line;
+
+			$calls[$script]++;
+			$microseconds[$script] += $time;
+		}
+		close $log or croak "cannot read the log: $!";
+		push @{ $times{ $names[$_] } }, $microseconds[$_] / $calls[$_] / 1e6 for 0 .. $#names;
 	}
 	return map { $_ => median(@{ $times{$_} }) } @names;
 }

@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
 #include "core/seeker.h"
@@ -105,21 +106,24 @@ seeker_end(Seeker *seeker)
 }
 
 static void
+equality_key(ScanKey key, Relation index, int column, Datum value)
+{
+	TypeCacheEntry *type =
+		lookup_type_cache(index->rd_opcintype[column], TYPECACHE_EQ_OPR_FINFO);
+
+	Assert(column < MAX_KEYS);
+	ScanKeyEntryInitializeWithInfo(key, 0, column + 1, BTEqualStrategyNumber,
+								   InvalidOid, index->rd_indcollation[column],
+								   &type->eq_opr_finfo, value);
+}
+
+static void
 begin_scan(Seeker *seeker, int nkeys)
 {
 	Relation index = seeker->index;
 
-	Assert(nkeys <= MAX_KEYS);
 	for (int i = 0; i < nkeys; i++)
-	{
-		TypeCacheEntry *type =
-			lookup_type_cache(index->rd_opcintype[i], TYPECACHE_EQ_OPR_FINFO);
-
-		ScanKeyEntryInitializeWithInfo(&seeker->equal[i], 0, i + 1,
-									   BTEqualStrategyNumber, InvalidOid,
-									   index->rd_indcollation[i],
-									   &type->eq_opr_finfo, 0);
-	}
+		equality_key(&seeker->equal[i], index, i, 0);
 	if (seeker->scan)
 		index_endscan(seeker->scan);
 	seeker->scan = index_beginscan(seeker->heap, index, seeker->snapshot,
@@ -266,4 +270,29 @@ seeker_next(Seeker *seeker, TupleTableSlot *row)
 			return true;
 		}
 	return false;
+}
+
+/*
+ * A scan as for a bitmap is the kind that needs no table.  The lock is not
+ * kept, because others lock the table first.
+ */
+bool
+index_lacks(Oid oid, const Datum *key, int nkeys)
+{
+	Relation index = index_open(oid, AccessShareLock);
+	IndexScanDesc scan = index_beginscan_bitmap(index, SnapshotAny,
+#if PG_VERSION_NUM >= 180000
+												NULL,
+#endif
+												nkeys);
+	ScanKeyData keys[MAX_KEYS];
+	bool lacks;
+
+	for (int i = 0; i < nkeys; i++)
+		equality_key(&keys[i], index, i, key[i]);
+	index_rescan(scan, keys, nkeys, NULL, 0);
+	lacks = index_getnext_tid(scan, ForwardScanDirection) == NULL;
+	index_endscan(scan);
+	index_close(index, AccessShareLock);
+	return lacks;
 }

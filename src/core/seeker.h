@@ -27,4 +27,10 @@ extern void seeker_seek_from(Seeker *seeker, const Datum *key, int nkeys);
 /* Fetch the next of those rows, in the index's order. */
 extern bool seeker_next(Seeker *seeker, TupleTableSlot *row);
 
+/*
+ * Has the index no entry with this key, visible or not?  That is much quicker
+ * to tell than to open a table and find no row.
+ */
+extern bool index_lacks(Oid index, const Datum *key, int nkeys);
+
 #endif

@@ -13,6 +13,7 @@
 
 #include "core/object.h"
 #include "core/schema.h"
+#include "core/seeker.h"
 #include "core/table.h"
 #include "core/wake.h"
 #include "gc/fence.h"
@@ -175,15 +176,25 @@ try_filter(Writer *writer)
 }
 
 static bool
+lacks_key(const Writer *writer, const KeyTable *table, const char *key)
+{
+	return index_lacks(schema_relation(table->index),
+					   TABLE_KEY(writer->id, CStringGetTextDatum(key)));
+}
+
+static bool
 is_surely_unfenced(Writer *writer, const char *key)
 {
 	if (!writer->has_filter && ++writer->lookups == writer->filter_at)
 		try_filter(writer);
-	return writer->has_filter &&
-		   (writer->filter == NULL ||
-			bloom_lacks_element(writer->filter,
-								(unsigned char *) unconstify(char *, key),
-								strlen(key)));
+	if (!writer->has_filter)
+		return lacks_key(writer, writer->fences, key) &&
+			   (!writer->collection->store ||
+				lacks_key(writer, &history, key));
+	return writer->filter == NULL ||
+		   bloom_lacks_element(writer->filter,
+							   (unsigned char *) unconstify(char *, key),
+							   strlen(key));
 }
 
 /*
