@@ -4,7 +4,7 @@ use warnings;
 
 use ReclaimBench;
 
-start_server(settings => { maintenance_work_mem => '4MB' });
+start_server(settings => { maintenance_work_mem => '4MB', work_mem => '4MB' });
 sql('SET client_min_messages = warning');
 
 # With $cancelled set, each segment is garbage.
@@ -29,20 +29,6 @@ SQL
 	return;
 }
 
-# The most private memory, in kB, that a new backend has while it runs SQL.
-sub peak_memory
-{
-	my $sql = shift;
-
-	sql(qq{\\connect\nSET client_min_messages = warning; SET work_mem = '4MB'});
-	return sql(<<"SQL") =~ s/.*\n//sr;
-$sql;
-SELECT max(CASE name WHEN 'VmHWM' THEN kb END) - sum(CASE WHEN name <> 'VmHWM' THEN kb END)
-FROM (SELECT m[1], m[2]::int FROM regexp_matches(pg_read_file('/proc/self/status'),
-      '(VmHWM|RssShmem|RssFile):\\s*(\\d+)', 'g') m) s (name, kb)
-SQL
-}
-
 my ($few, $many) = (1_000, scaled(1_000_000));
 my %idle;
 for my $segments ($few, $many)
@@ -53,7 +39,7 @@ for my $segments ($few, $many)
 }
 report_ratio("200 idle passes: $many segments / $few", @idle{ $many, $few }, at_most => 2);
 report_figure("explain $many segments, 4 MB allowed: memory",
-	peak_memory(q{SELECT count(*) FROM reclaim_explain('files')}) / 1024, unit => 'MB');
+	peak_memory(q{SELECT count(*) FROM reclaim_explain('files')}), unit => 'MB');
 
 my ($little, $much) = (scaled(5_000), scaled(50_000));
 my %garbage = measure(
@@ -71,4 +57,4 @@ report_ratio("a pass with garbage: $much segments / $little",
 
 fill($much * 4, 1);
 report_figure('reclaim and purge ' . $much * 4 . ' segments: memory',
-	peak_memory('SELECT count(*) FROM journal_reclaim(); CALL reclaim_run()') / 1024, unit => 'MB');
+	peak_memory('SELECT count(*) FROM journal_reclaim()', 'CALL reclaim_run()'), unit => 'MB');

@@ -4,7 +4,6 @@ use warnings;
 
 use Carp qw(croak);
 use ReclaimBench;
-use Time::HiRes ();
 
 start_server();
 
@@ -50,28 +49,6 @@ sub verification
 	};
 }
 
-# The most private memory, in MB, that a new backend has while it verifies.
-sub peak_memory
-{
-	my $store = shift;
-	my $peak = 0;
-
-	open my $psql, '-|', qw(psql -XAt -c), 'SELECT pg_backend_pid()', '-c',
-	  "SELECT count(*) FROM reclaim_verify('$store')"
-	  or croak "cannot run psql: $!";
-	chomp(my $backend = readline $psql);
-	while (open my $status, '<', "/proc/$backend/status")
-	{
-		my ($kb) = map { /^RssAnon:\s*(\d+)/ } readline $status;
-
-		close $status;
-		$peak = $kb if ($kb // 0) > $peak;
-		Time::HiRes::sleep(0.005);
-	}
-	close $psql or croak 'the verification failed';
-	return $peak / 1024;
-}
-
 my ($few, $many) = (scaled(100_000), scaled(1_000_000));
 make_store('few', $few);
 make_store('many', $many);
@@ -81,6 +58,6 @@ my %seconds = measure(map { $_ => verification($_) } qw(few many));
 report_ratio("verify $many keys / $few keys", @seconds{qw(many few)}, at_most => 12);
 report_ratio(
 	"memory for $many keys / $few keys",
-	peak_memory('many'), peak_memory('few'),
+	(map { peak_memory("SELECT count(*) FROM reclaim_verify('$_')") } qw(many few)),
 	unit => 'MB',
 	at_most => 1.1);

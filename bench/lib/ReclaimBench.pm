@@ -13,12 +13,13 @@ use File::Temp     qw(tempdir);
 use IO::Handle;
 use IPC::Open2  qw(open2);
 use List::Util  qw(max);
-use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
+use Time::HiRes qw(clock_gettime sleep CLOCK_MONOTONIC);
 
 ## no critic (ProhibitAutomaticExportation)
 our @EXPORT = qw(
   start_server sql scaled make_folder write_files compile_c run_program
-  under_snapshot seconds median measure measure_statements report_ratio report_figure
+  under_snapshot peak_memory
+  seconds median measure measure_statements report_ratio report_figure
 );
 ## use critic
 
@@ -191,6 +192,26 @@ sub seconds
 
 	$work->();
 	return clock_gettime(CLOCK_MONOTONIC) - $start;
+}
+
+# The most private memory, in MB, that a new backend has while it runs these.
+sub peak_memory
+{
+	my @statements = @_;
+	my $peak = 0;
+
+	open my $client, '-|', qw(psql -XAtq -v ON_ERROR_STOP=1),
+	  map { ('-c', $_) } 'SET client_min_messages = warning', 'SELECT pg_backend_pid()', @statements
+	  or croak "cannot run psql: $!";
+	chomp(my $backend = readline $client);
+	while (open my $status, '<', "/proc/$backend/status")
+	{
+		$peak = max($peak, map { /^RssAnon:\s*(\d+)/ } readline $status);
+		close $status;
+		sleep 0.005;
+	}
+	close $client or croak "failed: @statements";
+	return $peak / 1024;
 }
 
 sub median

@@ -28,6 +28,10 @@ step rows_left
            + (SELECT count(*) FROM reclaim.journal_bucket) AS rows_left;
 }
 
+session rival
+step forget_as_well { SELECT reclaim_forget('j'); }
+
 permutation write forget writer_ends admin_ends rows_left
 permutation forget write admin_ends writer_ends rows_left
 permutation forget forget_too admin_ends writer_ends rows_left
+permutation write forget forget_as_well writer_ends admin_ends rows_left

@@ -6,7 +6,11 @@ SET client_min_messages = warning;
 -- On an external store, a key is deleting until the agent has confirmed it.
 SELECT reclaim_store_create('nas', 'external', 'the filer', grace => '0');
 SELECT gc_create('c', 'nas');
-CREATE COLLATION anycase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+DO $$ BEGIN
+    CREATE COLLATION anycase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN -- a server built without ICU
+    CREATE COLLATION anycase FROM "C";
+END $$;
 CREATE TABLE doc (file text COLLATE anycase);
 CREATE INDEX ON doc (file);
 SELECT gc_track('c', 'doc', 'file');

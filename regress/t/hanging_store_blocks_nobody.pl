@@ -82,6 +82,19 @@ $other->quit;
 set_faults();
 wait_until(sub { $caller->messages('CALL reclaim_purge()') =~ /failures: 0/ });
 is(scalar list_files($folder), 0, '... until that has returned');
+
+# The purge remembers where it marked each row.
+$folder = make_journal($node, 'moved');
+make_garbage($node, 'moved', $folder, [ 1 .. 200 ]);
+set_faults([ unlink => 'hang', $folder ]);
+$caller->start('CALL reclaim_run()');
+wait_for_call($folder, 'unlink');
+succeeds('VACUUM FULL reclaim.object', 'our tables can be rewritten meanwhile');
+set_faults();
+$caller->reply;
+is( sql($node, q{SELECT count(DISTINCT key), count(*) FROM reclaim.history
+	             WHERE store = 'moved' AND outcome = 'deleted'}),
+	'200|200', '... and each row is found again');
 $caller->quit;
 
 $node->append_conf('postgresql.conf',

@@ -87,4 +87,21 @@ is(sql($node, $listed), 1, 'the worker keeps to list_interval');
 sql($node, 'CALL reclaim_run()');
 is(sql($node, $listed), 2, 'and a CALL does not');
 
+# An open flush keeps its region's segments due: more than a step can judge.
+$node->append_conf('postgresql.conf', 'pg_reclaim.enabled = off');
+$node->restart;
+$folder = make_store($node, 'busy');
+write_files($folder, 'free');
+sql($node, <<'SQL');
+SELECT wal_create('b', 'busy');
+SELECT count(wal_append('b', n::text, 'locked', '{x}', n, in_memory => false)) FROM generate_series(1, 2000) n;
+SELECT wal_append('b', 'free', 'other', '{x}', 1, in_memory => false);
+SELECT wal_roll('b')
+SQL
+$db = session($node);
+$db->query(q{BEGIN; SELECT wal_flush_start('b', 'locked')});
+sql($node, q{CALL reclaim_run('busy')});
+is(scalar list_files($folder), 0, 'a pass gets past segments that an open transaction keeps it from, and ends');
+$db->quit;
+
 done_testing();

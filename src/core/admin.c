@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -268,10 +269,17 @@ Datum
 reclaim_forget(PG_FUNCTION_ARGS)
 {
 	const char *name = arg_text(fcinfo, 0, "name");
-	const Dataset *dataset = dataset_named(name);
-	const Store *store = store_named(name);
+	const Dataset *dataset;
+	const Store *store;
 
 	PreventCommandIfReadOnly("reclaim_forget()");
+
+	/* Two that had both looked the name up would wait for each other. */
+	lock_take(LOCK_FORGET,
+			  hash_bytes((const unsigned char *) name, (int) strlen(name)),
+			  ExclusiveLock);
+	dataset = dataset_named(name);
+	store = store_named(name);
 	check_either_exists(name, store, dataset);
 	if (dataset && (store == NULL || user_may_use(dataset->owner)))
 		forget_dataset(dataset);

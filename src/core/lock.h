@@ -32,6 +32,8 @@ typedef enum LockClass
 	LOCK_PURGE,
 	/* Shared: a user is waiting for LOCK_PURGE. */
 	LOCK_PURGE_WANTED,
+	/* By the hash of a name.  Exclusive: it is being forgotten. */
+	LOCK_FORGET,
 
 	/* Twenty classes for each rule, to use as it likes */
 	LOCK_JOURNAL = 21020,

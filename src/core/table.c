@@ -373,6 +373,21 @@ table_take(Table *table)
 	return true;
 }
 
+void
+table_delete_ids(const char *name, const char *index, const int64 *ids,
+				 int count)
+{
+	Table *table = table_begin(name, index, true);
+
+	for (int i = 0; i < count; i++)
+	{
+		table_seek(table, TABLE_KEY(Int64GetDatum(ids[i])));
+		while (table_next(table))
+			(void) table_take(table);
+	}
+	table_finish(table);
+}
+
 Row *
 table_blank(Table *table)
 {

@@ -68,6 +68,10 @@ extern ItemPointerData table_save(Table *table);
 extern void table_remove(Table *table);
 extern bool table_take(Table *table);
 
+/* Delete the rows that have one of these distinct ids first in the index. */
+extern void table_delete_ids(const char *name, const char *index,
+							 const int64 *ids, int count);
+
 /* Start a row of NULLs, fill it in, and add it. */
 extern Row *table_blank(Table *table);
 extern void table_add(Table *table);

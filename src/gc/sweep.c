@@ -167,17 +167,12 @@ static void
 check_may_sweep(const Dataset *collection, int level)
 {
 	const Store *store = collection->store;
-	const Hold *copy = store ? binding_hold(store) : NULL;
 
 	if (store == NULL || store->kind->list == NULL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot sweep collection \"%s\"", collection->name),
 				errdetail("It has no store that this server can list."));
-	if (copy)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot sweep collection \"%s\": %s", collection->name,
-					   copy->detail),
-				errhint("%s", copy->hint));
+	(void) binding_report_copy(collection, ERROR);
 	collection_check(collection, ERROR);
 	if (store->kind->content == CONTENT_LARGE_OBJECTS)
 		check_oid_columns(collection, level);

@@ -466,9 +466,10 @@ segments_queue_followers(const Dataset *journal, const int64 *segments,
 void
 segments_removed(List *removals)
 {
-	QueryArg ids = q_bigints(removal_ids(removals), list_length(removals));
+	const int64 *ids = removal_ids(removals);
 
-	query("DELETE FROM reclaim.journal_negative WHERE segment_id = ANY ($1)",
-		  ids);
-	query("DELETE FROM reclaim.journal_segment WHERE id = ANY ($1)", ids);
+	table_delete_ids("journal_negative", "journal_negative_pkey", ids,
+					 list_length(removals));
+	table_delete_ids("journal_segment", "journal_segment_pkey", ids,
+					 list_length(removals));
 }

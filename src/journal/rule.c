@@ -30,13 +30,14 @@ static const Setting journal_settings[] = {
 	{0},
 };
 
+/* The order keeps it to the index: busy journals leave their table bloated. */
 static List *
 journals_due(void)
 {
-	const Rows *changed =
-		query("SELECT id FROM reclaim.journal j WHERE EXISTS ("
-			  " SELECT FROM reclaim.journal_spent"
-			  " WHERE journal_id = j.id OFFSET 0) OR" REVIEW_IS_DUE);
+	const Rows *changed = query(
+		"SELECT id FROM reclaim.journal j WHERE EXISTS ("
+		" SELECT FROM reclaim.journal_spent"
+		" WHERE journal_id = j.id OFFSET 0) OR" REVIEW_IS_DUE " ORDER BY id");
 
 	return list_concat(result_ints(changed), partitions_due(&journal_rule));
 }

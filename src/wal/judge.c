@@ -42,7 +42,19 @@ typedef struct Judge
 	Judgement *judgement;
 	Reading *reading;
 	List *retentions;
+	int64 judged;	/* the last segment */
+	bool left_some; /* due, because another transaction has their region */
 } Judge;
+
+/*
+ * Where the next step goes on, if the last one left segments due.  Starting
+ * over, it might spend all its time on them, and so might every step after it.
+ */
+static struct
+{
+	int32 wal;
+	int64 after;
+} place;
 
 /* What a segment was found to be */
 typedef struct Finding
@@ -222,7 +234,7 @@ follow_change(const Judge *judge, int64 *after)
  * Its segment must not go first, or the fold would leave a mark behind.
  */
 static bool
-is_folded(const Judge *judge, int64 segment)
+is_folded(Judge *judge, int64 segment)
 {
 	int64 limit = judge->judgement->is_step ? FOLD_STEP : FOLD_BATCH;
 
@@ -236,13 +248,16 @@ is_folded(const Judge *judge, int64 segment)
 		if (row_is_null(edits, FOUND_EDITS))
 			return true;
 		if (edits_try_fold(judge->wal, edits) == 0)
+		{
+			judge->left_some = true;
 			break;
+		}
 	} while (!judgement_is_out_of_time(judge->judgement));
 	return false;
 }
 
 static void
-condemn_or_watch(const Judge *judge, const Row *segment)
+condemn_or_watch(Judge *judge, const Row *segment)
 {
 	QueryArg id = q_bigint(row_bigint(segment, ID));
 	Finding finding = examine(judge, segment);
@@ -292,6 +307,7 @@ judge_due(Judge *judge, int64 *after)
 	foreach_ptr(Row, segment, settled)
 	{
 		condemn_or_watch(judge, segment);
+		judge->judged = row_bigint(segment, ID);
 		if (judgement_is_out_of_time(judge->judgement))
 			break;
 	}
@@ -306,6 +322,12 @@ condemn(Judge *judge)
 	int64 holder = -1;
 	int64 segment = 0;
 
+	if (judgement->is_step && place.wal == judge->wal->id)
+	{
+		segment = judge->judged = place.after;
+		judge->left_some = true;
+		place.wal = 0;
+	}
 	while (follow_change(judge, &holder) &&
 		   !judgement_is_out_of_time(judgement))
 		MemoryContextReset(CurrentMemoryContext);
@@ -313,6 +335,11 @@ condemn(Judge *judge)
 		MemoryContextReset(CurrentMemoryContext);
 	if (!judgement->unfinished)
 		requests_refresh(judge->wal);
+	else if (judge->left_some)
+	{
+		place.wal = judge->wal->id;
+		place.after = judge->judged;
+	}
 }
 
 static List *
