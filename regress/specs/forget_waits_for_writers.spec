@@ -6,6 +6,7 @@ setup
     DO $$ BEGIN
         PERFORM reclaim_store_create('files', 'directory', test.folder('files'), grace => '0');
         PERFORM journal_create('j', 'files');
+        PERFORM journal_create('k', 'files');
         CALL test.write_files('files', ARRAY['1']);
         PERFORM journal_add('j', '1', 1);
     END $$;
@@ -16,6 +17,7 @@ session writer
 setup { BEGIN; }
 step write { SELECT journal_add('j', '2', 2); }
 step forget_too { SELECT reclaim_forget('j'); }
+step forget_other { SELECT reclaim_forget('k'); }
 step writer_ends { COMMIT; }
 
 session admin
@@ -34,4 +36,6 @@ step forget_as_well { SELECT reclaim_forget('j'); }
 permutation write forget writer_ends admin_ends rows_left
 permutation forget write admin_ends writer_ends rows_left
 permutation forget forget_too admin_ends writer_ends rows_left
-permutation write forget forget_as_well writer_ends admin_ends rows_left
+
+# Two that were held up together do not deadlock.
+permutation forget_other forget forget_as_well writer_ends admin_ends rows_left

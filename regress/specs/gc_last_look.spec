@@ -38,6 +38,9 @@ step alias { SELECT gc_alias('c', 'name', 'k'); }
 step hold { SELECT gc_expect('c', ARRAY['k']); }
 step link { SELECT gc_link('c', 'new', ARRAY['k']); }
 step attach { ALTER TABLE doc ATTACH PARTITION doc2 FOR VALUES IN (2); }
+step rescue { SELECT count(*) FROM gc_reclaim(); }
+step pin { SELECT reclaim_pin('files', 'k'); }
+step suspend { SELECT reclaim_suspend('files'); }
 step commit { COMMIT; }
 
 session collector
@@ -54,6 +57,11 @@ permutation close purge alias open files
 permutation close purge hold open files
 permutation close purge link open files
 permutation close purge attach open files
+permutation close purge pin open files
+permutation close purge suspend open files
+
+# The judge has emptied the queue, so only the object's row tells of the rescue.
+permutation close purge insert rescue open files
 
 # Not yet committed, the writer is seen by its lock on the fence.
 permutation close purge begin insert open files commit

@@ -59,6 +59,7 @@ CALL reclaim_run();
 TABLE files;
 
 -- A deleted key is refused, one row at a time or among many, until it exists again.
+VACUUM reclaim.object;
 INSERT INTO doc (id, file) VALUES (1, 'a');
 INSERT INTO doc (id, file) SELECT n, CASE n WHEN 900 THEN 'b' ELSE 'new' || n END FROM generate_series(100, 999) n;
 SELECT gc_expect('c', '{a}', '0');

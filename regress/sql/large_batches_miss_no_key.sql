@@ -31,6 +31,20 @@ SELECT sum(live_bytes) FROM reclaim.journal_segments;
 SELECT name, append('deletes', 'delete', take(name)) FROM turns;
 SELECT sum(live_bytes) FROM reclaim.journal_segments;
 
+-- Keys may come in any order: these segments are condemned newest first.
+SELECT reclaim_alter('files', 'grace', '1 hour'), journal_create('k', 'files');
+SELECT count(journal_add('k', 'k' || n, n)) FROM generate_series(1, 30) n;
+DO $$ BEGIN
+    FOR n IN REVERSE 30 .. 1 LOOP
+        PERFORM journal_delete('k', 'd' || n, n), journal_seal('k');
+        PERFORM journal_reclaim('k');
+    END LOOP;
+END $$;
+SELECT reclaim_alter('files', 'grace', '0');
+CALL reclaim_run();
+SELECT (SELECT count(*) FROM reclaim.history), (SELECT count(*) FROM reclaim.journal_segment),
+       (SELECT count(*) FROM reclaim.journal_negative);
+
 -- Exactly the large objects that lost their rows go, with all their pages and
 -- their dependencies on their owner. Each has two rows, so it is queued twice.
 TRUNCATE taken;
