@@ -92,8 +92,8 @@ open_to_append(const char *name)
 	FILE *file = fopen(name, "a+");
 	int folder = open(".", O_RDONLY);
 
-	check(file && folder >= 0 && fsync(folder) == 0 && close(folder) == 0,
-		  name);
+	check(file && folder >= 0 && fsync(folder) == 0, name);
+	close(folder);
 	return file;
 }
 
@@ -252,9 +252,10 @@ compact_if_due(void)
 	if (PQntuples(plan) > 0)
 	{
 		FILE *output = open_to_append(PQgetvalue(plan, 0, 1));
+		char *rest;
 
-		for (const char *key = strtok(PQgetvalue(plan, 0, 3), " "); key;
-			 key = strtok(NULL, " "))
+		for (const char *key = strtok_r(PQgetvalue(plan, 0, 3), " ", &rest);
+			 key; key = strtok_r(NULL, " ", &rest))
 			check(fprintf(output, "put %s %s", key, values[atol(key)]) > 0,
 				  "write");
 		sync_file(output);

@@ -3,10 +3,10 @@
  *		A library for LD_PRELOAD that logs, fails or hangs file system calls.
  *
  * It acts on paths under $PG_RECLAIM_SCRATCH, and leaves the server's own
- *files alone.  $PG_RECLAIM_FAULTS is a folder with two files.  Each call
- *appends "CALL PATH" to "log", and obeys the first line "CALL ACTION PATH" of
- *"rules" that names it, and its path or a folder above.  ReclaimTest::Faults
- *lists the calls and the actions.
+ * files alone.  $PG_RECLAIM_FAULTS is a folder with two files.  Each call
+ * appends "CALL PATH" to "log", and obeys the first line "CALL ACTION PATH" of
+ * "rules" that names it, and its path or a folder above.  ReclaimTest::Faults
+ * lists the calls and the actions.
  *
  * It calls the kernel directly, so it does not matter what else is preloaded.
  */

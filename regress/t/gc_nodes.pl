@@ -233,4 +233,20 @@ $h->query(q{SELECT gc_node_remove('c', 'west')});
 run();
 is(files(), '', 'a node that is removed holds nothing');
 
+# A copy of the coordinator takes over, and then the last node leaves it.
+write_files($folder, qw(kept lost));
+$e->query(q{INSERT INTO doc VALUES ('kept'), ('lost'); DELETE FROM doc WHERE file = 'lost'});
+$h->quit;
+sql($hub, 'CREATE DATABASE heir TEMPLATE postgres', database => 'template1');
+$h = session($hub, database => 'heir');
+$h->query(q{SELECT reclaim_store_adopt('files', force => true)});
+run();
+is(files(), 'kept', 'the nodes follow a copy of the coordinator that adopts the store');
+like(sql($hub, 'SELECT state, error FROM reclaim.nodes'), qr/^down\|.*coordinator/, 'and refuse the former one');
+
+$e->query(q{SELECT gc_node_leave('c')});
+$h->query(q{SELECT gc_expect('c', '{kept}', '0')});
+run();
+is(files(), 'kept', 'a coordinator deletes nothing while it lists a node that has left');
+
 done_testing();

@@ -4,7 +4,7 @@
  *
  * Every store, and every dataset without one, is bound to an installation of
  * the extension, and a store outside the database also to a site.  Where
- *either differs, nothing is condemned or deleted.
+ * either differs, nothing is condemned or deleted.
  */
 #ifndef RECLAIM_BINDING_H
 #define RECLAIM_BINDING_H

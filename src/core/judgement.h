@@ -3,7 +3,7 @@
  *		A rule's word on its objects.
  *
  * Reclaiming, dry runs, explain and the map all ask the rule the same
- *question, so they cannot disagree.  What was not judged stays.
+ * question, so they cannot disagree.  What was not judged stays.
  */
 #ifndef RECLAIM_JUDGEMENT_H
 #define RECLAIM_JUDGEMENT_H

@@ -4,7 +4,7 @@
  *
  * For each batch: choose, mark as deleting, make the mark durable, check the
  * marker, remove the bytes, record the outcome.  A crash before the last
- *leaves a deleting record, which the next purge finishes.
+ * leaves a deleting record, which the next purge finishes.
  *
  * Where the store allows it, the batch before is recorded and the next is
  * marked while the bytes of this one go.

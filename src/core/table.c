@@ -1,6 +1,6 @@
 /*
  * table.c
- *		Direct access to our own tables, for paths too hot for SQL.
+ *		Direct access to rows, for paths too hot for SQL.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * table.h
- *		Direct access to our own tables, for paths too hot for SQL.
+ *		Direct access to rows, for paths too hot for SQL.
  *
  * This treats a table as PostgreSQL treats a catalog: no constraint but
  * uniqueness is checked, no default is filled in, and the table may have no

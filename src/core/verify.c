@@ -5,9 +5,9 @@
  *
  * A listing is no snapshot, so one comparison proves nothing: the purge may
  * have taken an object's record since it was listed, or a writer may have
- *added one.  A finding counts only if a second comparison repeats it.  An
- *orphan has then had no record between two sightings, and a missing object has
- *been absent between two readings of its record.
+ * added one.  A finding counts only if a second comparison repeats it.  An
+ * orphan has then had no record between two sightings, and a missing object
+ * has been absent between two readings of its record.
  */
 #include "postgres.h"
 

@@ -7,7 +7,8 @@
 
 #include "postmaster/bgworker.h"
 
-/* The transaction leaves work: a preloaded worker need not wait for its timer.
+/*
+ * The transaction leaves work: a preloaded worker need not wait for its timer.
  */
 extern void wake_at_commit(void);
 

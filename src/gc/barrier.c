@@ -3,10 +3,10 @@
  *		Waiting out the writers that may have missed a fence.
  *
  * Such a writer had its xid when the fence committed, which the fence's own
- *xid does not tell.  So we note, at some later moment, which fences have
- *committed and what the next xid is, and wait for every xid below that.  The
- *note is kept from pass to pass, or a server that is never quiet would never
- *get by.
+ * xid does not tell.  So we note, at some later moment, which fences have
+ * committed and what the next xid is, and wait for every xid below that.  The
+ * note is kept from pass to pass, or a server that is never quiet would never
+ * get by.
  */
 #include "postgres.h"
 

@@ -77,7 +77,8 @@ serve_stop(Call *call)
 					 (deadline - GetCurrentTimestamp()) / 1000);
 }
 
-/* The tables are locked only now, and one that was rewritten would look empty.
+/*
+ * The tables are locked only now, and one that was rewritten would look empty.
  */
 static void
 check_not_rewritten(const Lookup *lookup)

@@ -3,12 +3,12 @@
  *		The last look for references, and the decision to mark.
  *
  * By the time of the look, each writer that could have missed a key's fence
- *has ended.  A later one locks the fence and queues the key.  So a key that
+ * has ended.  A later one locks the fence and queues the key.  So a key that
  * nothing held then, whose fence we have locked, and that is not in the queue,
  * has no reference and will get none.
  *
  * With nodes, all of them fence and wait before any is looked at, and they
- *mark before we do.  Our own mark is then the commit point: where it does not
+ * mark before we do.  Our own mark is then the commit point: where it does not
  * follow, nodes_settle() takes theirs back.
  */
 #include "postgres.h"

@@ -4,7 +4,8 @@
  *
  * A request is one call of reclaim.gc_serve(), which serve.c answers.  With it
  * go the membership's token and a header of PROTOCOL_VERSION, the
- *coordinator's epoch, and the last parcels that it has received and committed.
+ * coordinator's epoch, and the last parcels that it has received and
+ * committed.
  */
 #ifndef RECLAIM_GC_NODE_H
 #define RECLAIM_GC_NODE_H

@@ -78,7 +78,8 @@ open_session(const Dataset *collection, const char *purpose, Datum ttl)
 	return row_bigint(added->rows, 0);
 }
 
-/* A session of another node.  Its lease stays there, and with the coordinator.
+/*
+ * A session of another node.  Its lease stays there, and with the coordinator.
  */
 static const Row *
 take_up(int64 id)

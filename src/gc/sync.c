@@ -180,8 +180,10 @@ receive_losses(const Dataset *collection, const Report *report)
 	ForceSyncCommit();
 }
 
-/* Numbers: the sessions.  The text is "all" if they need not be reported
- * again. */
+/*
+ * Numbers: the sessions.  The text is "all" if they need not be reported
+ * again.
+ */
 void
 serve_close(Call *call)
 {

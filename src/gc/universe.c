@@ -181,8 +181,10 @@ trace_graph(Universe *universe)
 	add_to_totals(universe, linked);
 }
 
-/* What the cut left unreachable is checked against parent_key, and the
- * present. */
+/*
+ * What the cut left unreachable is checked against parent_key, and the
+ * present.
+ */
 static void
 condemn_unreachable(Universe *universe)
 {
@@ -273,7 +275,8 @@ attempt(void *arg)
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("another transaction is reclaiming the collection"));
 
-	/* So that expired sessions, and the links of deleted objects, do not count
+	/*
+	 * So that expired sessions, and the links of deleted objects, do not count
 	 */
 	while (sessions_expire(universe->collection))
 		;

@@ -461,7 +461,8 @@ segments_queue_followers(const Dataset *journal, const int64 *segments,
 	return row_is_null(first, 0) ? PG_INT64_MAX : row_bigint(first, 0);
 }
 
-/* Negatives that point at a removed segment go with the segment that has them.
+/*
+ * Negatives that point at a removed segment go with the segment that has them.
  */
 void
 segments_removed(List *removals)

@@ -95,8 +95,10 @@ find_inputs(Swap *swap, const Compaction *compaction)
 	swap->ids = q_bigints(swap->inputs, count);
 }
 
-/* The plan may have seen deletes that were then rolled back, or lost in a
- * crash. */
+/*
+ * The plan may have seen deletes that were then rolled back, or lost in a
+ * crash.
+ */
 static void
 check_as_of(const Swap *swap, int64 as_of)
 {

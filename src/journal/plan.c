@@ -18,7 +18,8 @@
 #include "journal/plan.h"
 #include "pg_reclaim.h"
 
-/* A review reads every segment, so there is at most one for this many of them.
+/*
+ * A review reads every segment, so there is at most one for this many of them.
  */
 #define SEGMENTS_PER_SEAL 100
 

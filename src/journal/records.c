@@ -277,8 +277,10 @@ records_apply(const Dataset *journal, int64 open_segment, Record *records,
 	*growth = append.growth;
 }
 
-/* NULL if no share of the bucket moves.  A record's shares that meet become
- * one. */
+/*
+ * NULL if no share of the bucket moves.  A record's shares that meet become
+ * one.
+ */
 static bytea *
 move_shares(const bytea *packed, const int64 *from, int count, int64 to)
 {

@@ -5,7 +5,8 @@
 #ifndef RECLAIM_JOURNAL_ROOM_H
 #define RECLAIM_JOURNAL_ROOM_H
 
-/* The array, which starts out NULL, with room for one element more than "used"
+/*
+ * The array, which starts out NULL, with room for one element more than "used"
  */
 static inline void *
 with_room(void *array, int used, int *room, Size element_size)

@@ -71,8 +71,10 @@ journal_judge(const Dataset *journal, Judgement *judgement)
 		segments_judge(journal, judgement);
 }
 
-/* A partition that was still in the table may have stood in a compaction's
- * way. */
+/*
+ * A partition that was still in the table may have stood in a compaction's
+ * way.
+ */
 static bool
 journal_removed(const Dataset *journal, List *removals)
 {

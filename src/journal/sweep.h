@@ -15,8 +15,10 @@
 	"  WHERE n.segment_id = s.id AND n.target_id <> s.id AND " condition \
 	"  ORDER BY n.target_id)"
 
-/* What swept_from_row() expects: a SELECT list over a segment "s" and its
- * object "o" */
+/*
+ * What swept_from_row() expects: a SELECT list over a segment "s" and its
+ * object "o"
+ */
 #define SWEPT_COLUMNS \
 	" s.id, s.place, o.key, o.bytes, o.created_at, s.sealed, s.records, s.positives," \
 	" s.cancelled, s.live_bytes," TARGETS("t.state = 'live'") "," TARGETS( \

@@ -76,8 +76,10 @@ note_flaw(Reading *reading, const TableRow *row, FlawKind kind)
 									 what_is_wrong(format, row)));
 }
 
-/* When it is read again, the adds that it builds on may have been dropped by
- * us. */
+/*
+ * When it is read again, the adds that it builds on may have been dropped by
+ * us.
+ */
 static void
 check_row(Reading *reading, const TableRow *row, bool was_live)
 {

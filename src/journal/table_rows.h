@@ -33,7 +33,8 @@ extern SortedRows *rows_sort(RowFormat *format, const Partition *partition,
 extern const TableRow *rows_next(SortedRows *rows);
 extern void rows_end(SortedRows *rows);
 
-/* Has the partition a row whose key is below this one, which is given as text?
+/*
+ * Has the partition a row whose key is below this one, which is given as text?
  */
 extern bool rows_exist_below(const RowFormat *format,
 							 const Partition *partition, const char *key);

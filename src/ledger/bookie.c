@@ -3,7 +3,7 @@
  *		Judging entry logs: one goes when no ledger in it is live.
  *
  * A log is queued when it is reported, and whenever one of its ledgers may
- *have died.  To condemn, only the queue is read.
+ * have died.  To condemn, only the queue is read.
  */
 #include "postgres.h"
 

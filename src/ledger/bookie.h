@@ -3,8 +3,8 @@
  *		Entry logs, and what they learn of their ledgers.
  *
  * A ledger is dead on a bookie when its metadata is gone, or when it is
- *closed, no ensemble names the bookie, and it is not being re-replicated.  The
- *view reclaim.live_share says so in SQL.
+ * closed, no ensemble names the bookie, and it is not being re-replicated.
+ * The view reclaim.live_share says so in SQL.
  */
 #ifndef RECLAIM_LEDGER_BOOKIE_H
 #define RECLAIM_LEDGER_BOOKIE_H

@@ -151,8 +151,10 @@ ledger_replace_bookie(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(ledger.version + 1);
 }
 
-/* Of an entry's ensemble, "count" members from this position on, wrapping
- * round */
+/*
+ * Of an entry's ensemble, "count" members from this position on, wrapping
+ * round
+ */
 static Datum
 members_at(const Ledger *ledger, int64 entry, int32 position, int32 count)
 {

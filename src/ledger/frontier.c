@@ -5,7 +5,7 @@
  * nextval() keeps a lock on its sequence until its transaction ends.  So read
  * the sequence's last value, and then see who holds that lock: once they have
  * all ended, the value is a horizon.  Nobody waits for them.  The value and
- *its holders are stored as a "fence", which a later call finds to be ripe.
+ * its holders are stored as a "fence", which a later call finds to be ripe.
  *
  * A row may also come with an id that its transaction did not draw.  So every
  * writer takes the sequence's lock, and then looks for a fence at or above its

@@ -1,7 +1,7 @@
 /*
  * trim.c
  *		Feeding a topic's spans to the decision, and putting its answer in
- *words.
+ * words.
  */
 #include "postgres.h"
 

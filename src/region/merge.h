@@ -70,8 +70,10 @@ extern Merge *merge_get(int64 id);
 extern int64 merge_next_id(void);
 extern void merge_insert(const Merge *merge, const List *regions);
 
-/* Lock the row.  Raises an error if a rollback was asked for since it was
- * read. */
+/*
+ * Lock the row.  Raises an error if a rollback was asked for since it was
+ * read.
+ */
 extern void merge_lock(const Merge *merge);
 
 /* Each of these counts as moving. */

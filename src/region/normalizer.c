@@ -18,8 +18,10 @@
 #include "region/medium.h"
 #include "region/normalizer.h"
 
-/* A plan reads every region, so a worker spends 1/20 of its time on it at
- * most. */
+/*
+ * A plan reads every region, so a worker spends 1/20 of its time on it at
+ * most.
+ */
 #define REST_FACTOR 20
 
 typedef struct Rest

@@ -182,7 +182,8 @@ end_walk(void *walk)
 	tree_walk_end(walk);
 }
 
-/* Report the files under a folder, or else the markers of stores nested in it.
+/*
+ * Report the files under a folder, or else the markers of stores nested in it.
  */
 void
 folder_walk(const char *path, bool markers_only, ListFunction report,

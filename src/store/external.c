@@ -6,7 +6,8 @@
  * Only the purge does that, so all that is there is durably deleting.
  *
  * A chain is handed over whole.  Each link names one object that blocks it,
- *and is looked at again only when that one goes, so a chain costs linear work.
+ * and is looked at again only when that one goes, so a chain costs linear
+ * work.
  */
 #include "postgres.h"
 

@@ -166,7 +166,8 @@ set_signature(S3Transfer *transfer, const S3Root *root)
 				   request->credentials.token);
 }
 
-/* libcurl's defaults do the rest: it verifies TLS, and follows no redirection.
+/*
+ * libcurl's defaults do the rest: it verifies TLS, and follows no redirection.
  */
 static void
 set_connection(S3Transfer *transfer)

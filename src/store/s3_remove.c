@@ -3,7 +3,7 @@
  *		Deleting the objects of an s3 store.
  *
  * An object is done only when the service names it as deleted or missing, so
- *we never ask for the "quiet" reply, in which silence means success.
+ * we never ask for the "quiet" reply, in which silence means success.
  */
 #include "postgres.h"
 
@@ -103,8 +103,10 @@ plan_deletions(const S3Root *root, const List *removals, int keys_per_request)
 	return deletions;
 }
 
-/* Give each target its verdict.  Returns what is wrong with the reply, or
- * NULL. */
+/*
+ * Give each target its verdict.  Returns what is wrong with the reply, or
+ * NULL.
+ */
 static const char *
 match_verdicts(const Deletion *deletion)
 {

@@ -70,8 +70,10 @@ extern void s3_reply_read(S3Request *request);
 extern void s3_reply_reject(S3Request *request, const char *problem);
 extern bool s3_reply_is(const S3Reply *reply, const char *code);
 
-/* Text from the service, or an <Error>'s, made short, printable and
- * secret-free */
+/*
+ * Text from the service, or an <Error>'s, made short, printable and
+ * secret-free
+ */
 extern char *s3_fit_to_show(const S3Request *request, const char *text);
 extern char *s3_error_text(const S3Request *request, const XmlElement *error);
 

@@ -3,7 +3,7 @@
  *		The XML that an S3 service reads and writes.
  *
  * A reply is read whole before any of it is believed.  Expat allocates from
- *the current memory context, so an error that jumps out of it leaks nothing.
+ * the current memory context, so an error that jumps out of it leaks nothing.
  */
 #include "postgres.h"
 

@@ -240,8 +240,10 @@ admit_to_segment(const Dataset *wal, const char *key)
 	id = object_find(wal, key);
 	if (id == 0)
 	{
-		/* A late report must not pass for a new segment, and seal the open
-		 * one. */
+		/*
+		 * A late report must not pass for a new segment, and seal the open
+		 * one.
+		 */
 		store_check_key(wal->store, key);
 		if (object_was_deleted(wal->store, key))
 			refuse_sealed(wal, key, "It was sealed, and has been deleted.");

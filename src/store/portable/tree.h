@@ -4,7 +4,7 @@
  *
  * This is plain C, for the server's I/O thread and the agent alike: it raises
  * no error and keeps no global state.  "root" is an open directory.  A
- *function that returns int returns 0, an errno value, or one of these:
+ * function that returns int returns 0, an errno value, or one of these:
  */
 #ifndef RECLAIM_TREE_H
 #define RECLAIM_TREE_H
