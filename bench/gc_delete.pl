@@ -4,7 +4,8 @@ use warnings;
 
 use ReclaimBench;
 
-start_server();
+# The compiler's own memory would count for the larger statement alone.
+start_server(settings => { jit => 'off' });
 my $folder = make_folder();
 
 sql(<<"SQL");

@@ -47,6 +47,7 @@ CREATE TABLE reclaim.gc_departure (
 CREATE INDEX gc_departure_by_collection ON reclaim.gc_departure (collection_id);
 
 -- The fences of a collection without a store. With one, they are its objects.
+-- node_fence.c knows the order of the columns. Marking is a HOT update.
 CREATE TABLE reclaim.gc_fence (
     collection_id int,
     key           text COLLATE "C",
@@ -54,12 +55,10 @@ CREATE TABLE reclaim.gc_fence (
     fenced_xid    xid8 NOT NULL,
     changed_xid   xid8 NOT NULL, -- so that a late request cannot undo a mark
     since         timestamptz NOT NULL, -- deleting: by the coordinator's clock
+    deleted_at    timestamptz NOT NULL DEFAULT 'infinity',
     PRIMARY KEY (collection_id, key)
-);
-CREATE INDEX gc_fence_unsettled ON reclaim.gc_fence (collection_id, key)
-    WHERE state <> 'deleted';
-CREATE INDEX gc_fence_deleted ON reclaim.gc_fence (collection_id, since)
-    WHERE state = 'deleted';
+) WITH (fillfactor = 50);
+CREATE INDEX gc_fence_by_deletion ON reclaim.gc_fence (collection_id, deleted_at, key);
 
 CREATE TABLE reclaim.gc_session (
     id            bigint PRIMARY KEY,

@@ -313,6 +313,7 @@ pass_run(Pass *pass)
 	Agenda agenda = {pass};
 	ErrorData *error;
 
+	pass->memory = memory;
 	pass->progress = pass->waiting = pass->again = false;
 	error = step_attempt(run_round, &agenda);
 	if (error && !failure_is_lock(error))

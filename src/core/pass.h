@@ -16,6 +16,8 @@ typedef struct Pass
 	bool is_call; /* a user is waiting: try each failure once, back-off or not */
 	TimestampTz started;
 
+	MemoryContext memory; /* lasts as long as the round */
+
 	/* How the last round went.  Rules and stores may set these. */
 	bool progress; /* something changed */
 	bool waiting;  /* something is held only by other transactions */

@@ -194,20 +194,12 @@ settle_nodes(void *arg)
 static void
 examine_or_settle(Examination *examination)
 {
-	ErrorData *volatile error = NULL;
+	ErrorData *error;
 
-	remotes_keep(true);
-	PG_TRY();
-	{
-		error = step_attempt(examine_everywhere, examination);
-		if (error && examination->nodes != NIL)
-			(void) step_try(settle_nodes, examination);
-	}
-	PG_FINALLY();
-	{
-		remotes_hang_up();
-	}
-	PG_END_TRY();
+	remotes_keep_for(examination->pass->memory);
+	error = step_attempt(examine_everywhere, examination);
+	if (error && examination->nodes != NIL)
+		(void) step_try(settle_nodes, examination);
 	if (error)
 		ReThrowError(error);
 }

@@ -403,7 +403,7 @@ keys_being_deleted(const Dataset *collection)
 								 "   AND condemned_at <= (SELECT deleting_through"
 								 "    FROM reclaim.store_state WHERE store_id = $2)"
 								 " UNION ALL SELECT key FROM reclaim.gc_fence"
-								 "  WHERE collection_id = $1 AND state <> 'deleted' AND state = 'deleting'",
+								 "  WHERE collection_id = $1 AND deleted_at = 'infinity' AND state = 'deleting'",
 								 q_int(collection->id),
 								 q_int(collection->store ?
 										   collection->store->id :

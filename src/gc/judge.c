@@ -214,7 +214,6 @@ catch_up_with_nodes(const Dataset *collection, Judgement *judgement)
 					 place.collection == collection->id &&
 					 place.after[0] != '\0';
 
-	remotes_keep(false);
 	for (int i = 0; !is_midway && i < MAX_SYNCS; i++)
 		if (!nodes_sync(collection))
 			break;
@@ -252,5 +251,4 @@ collection_judge(const Dataset *collection, Judgement *judgement)
 	judge_queue(&judge);
 	if (judgement->is_step)
 		forget_rescued(collection);
-	remotes_keep(judgement->unfinished);
 }

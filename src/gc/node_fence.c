@@ -13,6 +13,7 @@
 
 #include "core/horizon.h"
 #include "core/step.h"
+#include "core/table.h"
 #include "gc/barrier.h"
 #include "gc/fence.h"
 #include "gc/gc.h"
@@ -30,6 +31,22 @@ enum
 	WAITS_FOR_SNAPSHOTS,
 };
 
+/* The columns of reclaim.gc_fence */
+enum
+{
+	COLUMN_COLLECTION,
+	COLUMN_KEY,
+	COLUMN_STATE,
+	COLUMN_FENCED_XID,
+	COLUMN_CHANGED_XID,
+	COLUMN_SINCE,
+	COLUMN_DELETED_AT,
+};
+
+#define FENCE_KEY(call, key) \
+	TABLE_KEY(Int32GetDatum((call)->collection->id), \
+			  CStringGetTextDatum((key)->text))
+
 typedef struct Fencing
 {
 	Call *call;
@@ -38,25 +55,70 @@ typedef struct Fencing
 	KeySet *agreed;
 } Fencing;
 
+static Table *
+open_fences(void)
+{
+	return table_begin("gc_fence", "gc_fence_pkey", true);
+}
+
+static bool
+is_deleted(const Row *fence)
+{
+	return row_time(fence, COLUMN_DELETED_AT) != DT_NOEND;
+}
+
+static void
+set_state(Row *fence, const char *state, TimestampTz since)
+{
+	row_set(fence, COLUMN_STATE, CStringGetTextDatum(state));
+	row_set(fence, COLUMN_SINCE, TimestampTzGetDatum(since));
+	row_set(fence, COLUMN_DELETED_AT,
+			TimestampTzGetDatum(strcmp(state, "deleted") == 0 ? since :
+																DT_NOEND));
+}
+
+static void
+put_up_fence(Table *fences, const Call *call, const Key *key, Datum xid)
+{
+	Row *fence = table_find_locked(fences, FENCE_KEY(call, key));
+	bool is_new = fence == NULL;
+
+	if (is_new)
+	{
+		fence = table_blank(fences);
+		row_set(fence, COLUMN_COLLECTION, Int32GetDatum(call->collection->id));
+		row_set(fence, COLUMN_KEY, CStringGetTextDatum(key->text));
+	}
+	if (is_new || is_deleted(fence))
+	{
+		set_state(fence, "condemned", GetCurrentTransactionStartTimestamp());
+		row_set(fence, COLUMN_FENCED_XID, xid);
+	}
+	row_set(fence, COLUMN_CHANGED_XID, xid);
+	if (is_new)
+		table_add_later(fences);
+	else
+		table_save(fences);
+}
+
 /* A late request takes the round, and so makes the present one's mark fail. */
 static void
 put_up_fences(void *arg)
 {
 	Fencing *fencing = arg;
 	const Call *call = fencing->call;
-	QueryArg id = q_int(call->collection->id);
-	QueryArg keys = q_keys(call->keys->keys);
+	Table *fences;
 
 	query("UPDATE reclaim.gc_member SET round = $2 WHERE collection_id = $1",
-		  id, q_bigint(call_number(call, ROUND)));
+		  q_int(call->collection->id), q_bigint(call_number(call, ROUND)));
 	fences_renew(call->collection);
-	query("INSERT INTO reclaim.gc_fence AS f"
-		  " SELECT $1, k, 'condemned', x, x, now() FROM unnest($2) k, pg_current_xact_id() x"
-		  " ON CONFLICT (collection_id, key) DO UPDATE SET changed_xid = excluded.changed_xid,"
-		  "  state = CASE f.state WHEN 'deleted' THEN 'condemned' ELSE f.state END,"
-		  "  fenced_xid = CASE f.state WHEN 'deleted' THEN excluded.fenced_xid ELSE f.fenced_xid END",
-		  id, keys);
 	fencing->newest = GetTopFullTransactionId();
+
+	fences = open_fences();
+	foreach_ptr(Key, key, call->keys->keys)
+		put_up_fence(fences, call, key,
+					 FullTransactionIdGetDatum(fencing->newest));
+	table_finish(fences);
 }
 
 static void
@@ -91,6 +153,43 @@ fence(void *arg)
 	step_run(find_settled, fencing);
 }
 
+/* Returns the Keys whose fences stand, and that no writer has locked. */
+static List *
+lock_fences(const Call *call)
+{
+	Table *fences = open_fences();
+	List *locked = NIL;
+
+	foreach_ptr(Key, key, call->keys->keys)
+	{
+		const Row *fence = table_find(fences, FENCE_KEY(call, key));
+
+		if (fence && !is_deleted(fence) && table_try_lock(fences))
+			locked = lappend(locked, key);
+	}
+	table_finish(fences);
+	return locked;
+}
+
+static void
+mark_locked(const Call *call, const List *keys)
+{
+	Table *fences = open_fences();
+
+	foreach_ptr(Key, key, keys)
+	{
+		Row *fence = table_find(fences, FENCE_KEY(call, key));
+
+		if (fence == NULL)
+			elog(ERROR, "the locked fence of \"%s\" is missing", key->text);
+		set_state(fence, "deleting", call_number(call, ROUND));
+		row_set(fence, COLUMN_CHANGED_XID,
+				FullTransactionIdGetDatum(GetTopFullTransactionId()));
+		table_save(fences);
+	}
+	table_finish(fences);
+}
+
 /*
  * A rescue is in the queue, or in a parcel, or the coordinator has it and will
  * spare the key itself.  It moves in that order, so it is looked for in that.
@@ -101,7 +200,7 @@ mark_unrescued(void *arg)
 	Fencing *fencing = arg;
 	const Call *call = fencing->call;
 	QueryArg id = q_int(call->collection->id);
-	KeySet *locked = keyset_create();
+	const List *locked;
 	KeySet *rescued;
 
 	if (!query_row("SELECT FROM reclaim.gc_member"
@@ -111,23 +210,16 @@ mark_unrescued(void *arg)
 		return;
 	collection_check(call->collection, ERROR);
 
-	keyset_add_rows(locked,
-					query("SELECT key FROM unnest($2) k JOIN reclaim.gc_fence f"
-						  " ON collection_id = $1 AND key = k WHERE state <> 'deleted'"
-						  " FOR UPDATE OF f SKIP LOCKED",
-						  id, q_keys(call->keys->keys)));
-	rescued = queue_find(call->collection, locked->keys);
+	locked = lock_fences(call);
+	rescued = queue_find(call->collection, locked);
 	keyset_add_rows(rescued,
 					query("SELECT unnest(keys) FROM reclaim.gc_parcel"
 						  " WHERE collection_id = $1 AND id > $2",
 						  id, q_bigint(call->header[HEADER_RECEIVED])));
-	foreach_ptr(Key, key, locked->keys)
+	foreach_ptr(Key, key, locked)
 		if (!keyset_find(rescued, key->text))
 			keyset_add(fencing->agreed, key->text);
-
-	query("UPDATE reclaim.gc_fence SET state = 'deleting', since = $3,"
-		  " changed_xid = pg_current_xact_id() WHERE collection_id = $1 AND key = ANY ($2)",
-		  id, q_keys(fencing->agreed->keys), q_time(call_number(call, ROUND)));
+	mark_locked(call, fencing->agreed->keys);
 }
 
 static void
@@ -170,7 +262,7 @@ serve_fences(Call *call)
 {
 	foreach_row(row,
 				query("SELECT key, state, changed_xid, since FROM reclaim.gc_fence"
-					  " WHERE collection_id = $1 AND state <> 'deleted' AND key > $2"
+					  " WHERE collection_id = $1 AND deleted_at = 'infinity' AND key > $2"
 					  " ORDER BY key LIMIT $3",
 					  q_int(call->collection->id), q_text(call_text(call, 0)),
 					  q_int(SETTLE_BATCH)))
@@ -184,20 +276,27 @@ serve_fences(Call *call)
 void
 serve_settle(Call *call)
 {
-	QueryArg id = q_int(call->collection->id);
-	QueryArg keys = q_keys(call->keys->keys);
-	KeySet *deleted = keyset_create();
+	Table *fences = open_fences();
+	List *deleted = NIL;
 
-	foreach_row(row,
-				query("UPDATE reclaim.gc_fence f SET state = s.state, since = now()"
-					  " FROM unnest($2, $3, $4) s (key, state, seen)"
-					  " WHERE f.collection_id = $1 AND f.key = s.key AND s.state <> 'none'"
-					  "  AND f.changed_xid = s.seen::text::xid8"
-					  " RETURNING f.key, f.state = 'deleted'",
-					  id, keys, call_texts(call), call_numbers(call)))
-		if (row_bool(row, 1))
-			keyset_add(deleted, row_text(row, 0));
-	links_remove(call->collection, deleted->keys);
+	for (int i = 0; i < list_length(call->keys->keys); i++)
+	{
+		Key *key = list_nth(call->keys->keys, i);
+		const char *state = call_text(call, i);
+		Row *fence = strcmp(state, "none") == 0 ?
+						 NULL :
+						 table_find_locked(fences, FENCE_KEY(call, key));
+
+		if (fence == NULL ||
+			row_bigint(fence, COLUMN_CHANGED_XID) != call_number(call, i))
+			continue;
+		set_state(fence, state, GetCurrentTransactionStartTimestamp());
+		if (is_deleted(fence))
+			deleted = lappend(deleted, key);
+		table_save(fences);
+	}
+	table_finish(fences);
+	links_remove(call->collection, deleted);
 
 	/* Last, because writers wait for this. */
 	query("DELETE FROM reclaim.gc_fence WHERE ctid = ANY (ARRAY("
@@ -205,7 +304,8 @@ serve_settle(Call *call)
 		  " JOIN reclaim.gc_fence f ON f.collection_id = $1 AND f.key = s.key"
 		  " WHERE s.state = 'none' AND f.changed_xid = s.seen::text::xid8"
 		  " FOR UPDATE OF f SKIP LOCKED))",
-		  id, keys, call_texts(call), call_numbers(call));
+		  q_int(call->collection->id), q_keys(call->keys->keys),
+		  call_texts(call), call_numbers(call));
 }
 
 /*

@@ -157,13 +157,26 @@ remotes_hang_up(void)
 		disconnect(connection);
 	list_free_deep(connections);
 	connections = NIL;
+}
+
+static void
+stop_keeping(void *arg)
+{
 	keeps_connections = false;
+	remotes_hang_up();
 }
 
 void
-remotes_keep(bool keep)
+remotes_keep_for(MemoryContext memory)
 {
-	keeps_connections = keep;
+	MemoryContextCallback *at_end;
+
+	if (keeps_connections)
+		return;
+	at_end = MemoryContextAllocZero(memory, sizeof(MemoryContextCallback));
+	at_end->func = stop_keeping;
+	MemoryContextRegisterResetCallback(memory, at_end);
+	keeps_connections = true;
 }
 
 static void

@@ -2,8 +2,8 @@
  * remote.h
  *		Running statements on foreign servers, all at once and interruptibly.
  *
- * A connection ends with the transaction, so that none stands in the way of
- * DROP DATABASE on the other side.
+ * A connection ends with the transaction, or with a round of a pass, so that
+ * none stands in the way of DROP DATABASE on the other side.
  */
 #ifndef RECLAIM_GC_REMOTE_H
 #define RECLAIM_GC_REMOTE_H
@@ -39,8 +39,8 @@ extern void remote_init(Remote *remote, const char *server, Oid user);
 extern void remotes_run(const List *remotes, int timeout_ms,
 						RemoteRowFunction on_row, void *arg);
 
-/* Whether connections outlive commits.  Hanging up also turns that off. */
-extern void remotes_keep(bool keep);
+/* Until this memory is freed, connections outlive transactions. */
+extern void remotes_keep_for(MemoryContext memory);
 extern void remotes_hang_up(void);
 
 #endif

@@ -36,6 +36,14 @@ collections_due(void)
 		"  OR" SWEEP_IS_DUE));
 }
 
+/* A new connection costs a node more than a step's work does. */
+static void
+work(const Dataset *collection, Pass *pass)
+{
+	remotes_keep_for(pass->memory);
+	collection_sweep_if_due(collection, pass);
+}
+
 static void
 altered(const Dataset *collection, const char *setting)
 {
@@ -97,7 +105,7 @@ const Rule gc_rule = {
 	.contents = CONTENT_FILES | CONTENT_LARGE_OBJECTS,
 	.owns_store = true,
 	.due = collections_due,
-	.work = collection_sweep_if_due,
+	.work = work,
 	.judge = collection_judge,
 	.companions = collection_companions,
 	.suspensions = collection_problems,

@@ -98,8 +98,8 @@ prune_deleted(const Dataset *collection)
 {
 	if (reclaim_history_retention_s >= 0)
 		query("DELETE FROM reclaim.gc_fence WHERE ctid = ANY (ARRAY(SELECT ctid"
-			  " FROM reclaim.gc_fence WHERE collection_id = $1 AND state = 'deleted'"
-			  "  AND since < $2 LIMIT $3 FOR UPDATE SKIP LOCKED))",
+			  " FROM reclaim.gc_fence WHERE collection_id = $1"
+			  "  AND deleted_at < $2 LIMIT $3 FOR UPDATE SKIP LOCKED))",
 			  q_int(collection->id),
 			  q_time(GetCurrentTimestamp() -
 					 reclaim_history_retention_s * USECS_PER_SEC),
@@ -131,7 +131,7 @@ serve_sync(Call *call)
 							 .count = row_bigint(row, 1)},
 				   call);
 	if (query_row("SELECT FROM reclaim.gc_fence"
-				  " WHERE collection_id = $1 AND state <> 'deleted' LIMIT 1",
+				  " WHERE collection_id = $1 AND deleted_at = 'infinity' LIMIT 1",
 				  id))
 		call_reply(&(Answer){"", "fences"}, call);
 	foreach_ptr(Answer, answer, local_news(call->collection))
