@@ -33,7 +33,10 @@ SELECT reclaim_store_create('$store', 'directory', '$folder');
 SELECT journal_create('$store', '$store');
 INSERT INTO reclaim.object (bytes, created_at, store_id, dataset_id, state, key)
 SELECT 10, now(), store_id, id, 'live', n / 1000 || '/' || n
-FROM reclaim.dataset, generate_series(1, $count) n WHERE name = '$store'
+FROM reclaim.dataset, generate_series(1, $count) n WHERE name = '$store';
+INSERT INTO reclaim.journal_segment
+SELECT o.id, o.id, 1, 1, 0, 10, d.id, true
+FROM reclaim.object o JOIN reclaim.dataset d ON d.id = o.dataset_id WHERE name = '$store'
 SQL
 	return;
 }
