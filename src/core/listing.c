@@ -17,7 +17,7 @@
 #include "store/portable/marker_format.h"
 
 /* More would gain little, because listing takes far longer than sorting. */
-#define MAX_SORT_KB 4096
+#define MAX_SORT_KB 1024
 
 enum
 {
