@@ -5,6 +5,7 @@ use warnings;
 
 use PostgreSQL::Test::Utils qw(slurp_file);
 use ReclaimTest;
+use ReclaimTest::Memory qw(memory_between_passes);
 use ReclaimTest::Whole;
 use Test::More;
 
@@ -75,17 +76,8 @@ sub work_for
 # Bytes in use in all its contexts between two passes, and its private kilobytes
 sub memory
 {
-	my $log;
+	my $log = memory_between_passes($node, $user, $pid);
 
-	wait_until(
-		sub {
-			my $offset = -s $node->logfile;
-
-			$user->query("SELECT pg_log_backend_memory_contexts($pid)");
-			wait_until(sub { ($log = slurp_file($node->logfile, $offset)) =~ /Grand total/ });
-			return $log !~ /pg_reclaim worker: |TopTransactionContext.*ExecutorState/s;
-		},
-		'a report between passes');
 	return $log =~ /Grand total: .*; (\d+) used/,
 	  -e "/proc/$pid/status" ? slurp_file("/proc/$pid/status") =~ /RssAnon:\s*(\d+)/ : 0;
 }

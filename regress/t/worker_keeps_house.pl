@@ -4,6 +4,7 @@ use warnings;
 
 use PostgreSQL::Test::Utils qw(slurp_file);
 use ReclaimTest;
+use ReclaimTest::Memory qw(memory_between_passes);
 use ReclaimTest::Faults;
 use ReclaimTest::Garbage;
 use Test::More;
@@ -82,17 +83,8 @@ is($user->query($POSITION), $position, 'an idle worker writes no WAL, and takes 
 # Bytes in the top context and in all, at a moment between two passes.
 sub memory_used
 {
-	my $log;
+	my $log = memory_between_passes($node, $user, $pid);
 
-	wait_until(
-		sub {
-			my $offset = -s $node->logfile;
-
-			$user->query("SELECT pg_log_backend_memory_contexts($pid)");
-			wait_until(sub { ($log = slurp_file($node->logfile, $offset)) =~ /Grand total/ });
-			return $log !~ /pg_reclaim worker: /;
-		},
-		'a report between passes');
 	return map { $log =~ /\b$_: .*; (\d+) used/ } 'TopMemoryContext', 'Grand total';
 }
 
