@@ -23,9 +23,10 @@ AGENT = $(if $(AGENT_SRCS),pg_reclaim_agent)
 AGENT_OBJS := $(patsubst %.c,%.fe.o,$(AGENT_SRCS) $(PORTABLE_SRCS))
 SCRIPTS_built := $(AGENT)
 
-SQL_PARTS := $(call find,sql/[0-9]*.sql)
-DATA_built = pg_reclaim--$(EXTVERSION).sql
-DATA := $(call find,sql/pg_reclaim--*--*.sql)
+RELEASED := $(notdir $(call find,sql/updates/*))
+CREATE_SQL = pg_reclaim--$(EXTVERSION).sql
+UPDATE_SQL = $(RELEASED:%=pg_reclaim--%--$(EXTVERSION).sql)
+DATA_built = $(CREATE_SQL) $(UPDATE_SQL)
 
 REGRESS := $(basename $(notdir $(call find,regress/sql/*.sql)))
 ISOLATION := $(basename $(notdir $(call find,regress/specs/*.spec)))
@@ -84,8 +85,13 @@ pg_reclaim_agent: $(AGENT_OBJS)
 # Depending on the folders too notices a file that was removed.
 $(shlib): $(addprefix $(srcdir)/,$(sort $(dir $(OBJS))))
 
-$(DATA_built): $(addprefix $(srcdir)/,$(SQL_PARTS) sql/)
-	awk 'FNR == 1 && NR > 1 { print "" } { print }' $(filter %.sql,$^) </dev/null >$@
+SQL_INPUTS := $(addprefix $(srcdir)/,$(call find,sql/*.sql sql/*/ sql/*/* sql/updates/*/*) scripts/join-sql)
+
+$(CREATE_SQL): $(SQL_INPUTS)
+	$(srcdir)/scripts/join-sql >$@
+
+$(UPDATE_SQL): pg_reclaim--%--$(EXTVERSION).sql: $(SQL_INPUTS)
+	$(srcdir)/scripts/join-sql $* >$@
 
 installcheck:
 	PATH='$(bindir)':"$$PATH" $(srcdir)/scripts/run-suites $(or $(T),$(REGRESS) $(ISOLATION) $(TAP))

@@ -95,6 +95,12 @@ schema_is_installed(void)
 	return OidIsValid(get_extension_oid(EXTENSION_NAME, true));
 }
 
+bool
+schema_is_current(void)
+{
+	return OidIsValid(schema_oid());
+}
+
 Oid
 schema_owner(void)
 {

@@ -1,5 +1,4 @@
--- The C code knows the order of the columns in these tables. An entry that is
--- not in memory is filed under the family ''.
+-- An entry that is not in memory is filed under the family ''.
 
 CREATE TABLE reclaim.wal (
     id           int PRIMARY KEY, -- the dataset's

@@ -1,4 +1,3 @@
-
 CREATE FUNCTION keyspace_create(
     keyspace text, store text, wal text = NULL, hook regprocedure = NULL,
     merge_timeout interval = NULL, auto_merge boolean = NULL,

@@ -1,4 +1,3 @@
-
 -- Stores and datasets share their ids, so that one column can name either.
 CREATE SEQUENCE reclaim.subject_id_seq AS int;
 

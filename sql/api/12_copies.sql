@@ -1,4 +1,3 @@
-
 CREATE FUNCTION reclaim_verify(
     store text, min_age interval = '0', listing regclass = NULL)
 RETURNS TABLE (key text, problem text, bytes bigint)

@@ -1,4 +1,3 @@
-
 -- What holds for every table and view above.
 DO $$
 DECLARE

@@ -1,4 +1,3 @@
-
 CREATE FUNCTION reclaim_store_create(
     store text, kind text, location text = NULL, grace interval = '7 days',
     options jsonb = '{}', owner regrole = NULL)

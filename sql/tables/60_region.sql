@@ -1,4 +1,3 @@
-
 CREATE TABLE reclaim.keyspace (
     id     int PRIMARY KEY, -- the dataset's
     wal_id int

@@ -1,4 +1,3 @@
-
 CREATE FUNCTION reclaim.keyspace_regions(keyspace_id int)
 RETURNS TABLE (region text, state text, start_key bytea, end_key bytea,
                lower_bound text, upper_bound text, bytes bigint, files bigint,

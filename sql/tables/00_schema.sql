@@ -1,5 +1,3 @@
-\echo Use "CREATE EXTENSION pg_reclaim" to load this file. \quit
-
 -- Only the views in this schema are public interface. The C functions check
 -- the caller's rights, and then work on the tables as the schema's owner.
 CREATE SCHEMA reclaim;

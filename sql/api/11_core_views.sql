@@ -1,4 +1,3 @@
-
 CREATE FUNCTION reclaim.fixed(length interval)
 RETURNS interval LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN make_interval(secs => extract(epoch FROM length)::float8);

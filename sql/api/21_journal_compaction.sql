@@ -1,10 +1,3 @@
-
--- What a pass writes, apart from what writers do, so that neither waits.
-CREATE TABLE reclaim.journal_review (
-    id       int PRIMARY KEY, -- the journal's
-    at_seals bigint NOT NULL -- when to ask again whether a compaction is due
-);
-
 CREATE FUNCTION journal_compaction_plan(journal text, force boolean = false)
 RETURNS TABLE (segment text, bytes bigint, live_bytes bigint, record_ids bigint[],
                txs bigint[], as_of bigint)

@@ -1,0 +1,14 @@
+CREATE EVENT TRIGGER pg_reclaim_gc_start ON ddl_command_start
+WHEN TAG IN ('ALTER TABLE', 'ALTER FUNCTION', 'ALTER ROUTINE', 'ALTER OPERATOR',
+             'ALTER SCHEMA', 'ALTER TYPE', 'ALTER DOMAIN', 'ALTER COLLATION')
+EXECUTE FUNCTION reclaim.gc_watch_ddl();
+CREATE EVENT TRIGGER pg_reclaim_gc_end ON ddl_command_end
+WHEN TAG IN ('ALTER TABLE', 'ALTER FUNCTION', 'ALTER ROUTINE', 'ALTER OPERATOR',
+             'ALTER SCHEMA', 'ALTER TYPE', 'ALTER DOMAIN', 'ALTER COLLATION',
+             'CREATE TABLE', 'CREATE SCHEMA')
+EXECUTE FUNCTION reclaim.gc_watch_ddl();
+CREATE EVENT TRIGGER pg_reclaim_gc_drop ON sql_drop
+EXECUTE FUNCTION reclaim.gc_watch_ddl();
+ALTER EVENT TRIGGER pg_reclaim_gc_start ENABLE ALWAYS;
+ALTER EVENT TRIGGER pg_reclaim_gc_end ENABLE ALWAYS;
+ALTER EVENT TRIGGER pg_reclaim_gc_drop ENABLE ALWAYS;

@@ -1,0 +1,29 @@
+CREATE SEQUENCE reclaim.ledger_id_seq;
+
+-- metadata.c knows the order of the columns.
+CREATE TABLE reclaim.ledger (
+    id             bigint PRIMARY KEY,
+    last_entry     bigint NOT NULL, -- until it is closed: as far as reported
+    length         bigint NOT NULL,
+    entries_before bigint NOT NULL, -- running totals over its topic
+    bytes_before   bigint NOT NULL,
+    version        bigint NOT NULL,
+    created_at     timestamptz NOT NULL,
+    closed_at      timestamptz,
+    object_id      bigint, -- only with a key
+    topic_id       int,
+    owner          regrole, -- only without a topic
+    ensemble_size  int NOT NULL,
+    write_quorum   int NOT NULL,
+    ack_quorum     int NOT NULL,
+    in_recovery    boolean NOT NULL,
+    replicating    boolean NOT NULL,
+    condemned      boolean NOT NULL, -- trimmed, but its object is still there
+    first_entries  bigint[] NOT NULL, -- of each ensemble, ascending
+    members        text[] NOT NULL, -- of each ensemble in turn
+    digest         text NOT NULL,
+    password       bytea,
+    custom         jsonb NOT NULL
+) WITH (fillfactor = 90);
+CREATE INDEX ledger_by_topic ON reclaim.ledger (topic_id, condemned, id);
+CREATE INDEX ledger_by_object ON reclaim.ledger (object_id);

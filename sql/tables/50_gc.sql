@@ -1,0 +1,100 @@
+CREATE TABLE reclaim.gc_collection (
+    id          int PRIMARY KEY, -- the dataset's
+    identity    uuid NOT NULL DEFAULT gen_random_uuid(), -- as nodes know it
+    epoch       bigint NOT NULL DEFAULT 0, -- rises when a copy takes over
+    session_tag int NOT NULL, -- in its sessions' ids; the same on all nodes
+    swept_at    timestamptz, -- by the worker
+    sweep_error text
+);
+
+-- How far the writers that were open at each fence have been waited out.
+CREATE TABLE reclaim.gc_barrier (
+    collection_id int PRIMARY KEY,
+    settled_below xid8 NOT NULL, -- fences with a lower xid need no more waiting
+    pending_below xid8 NOT NULL, -- and so will these,
+    writers_below xid8 NOT NULL  -- once every xid below this has ended
+);
+
+-- An expression is kept as text. As part of a trigger it would stand in the
+-- way of DROP COLUMN and ALTER TYPE.
+CREATE TABLE reclaim.gc_source (
+    id            serial PRIMARY KEY,
+    collection_id int NOT NULL,
+    tbl           regclass, -- NULL once it is dropped
+    expression    text NOT NULL,
+    columns       text[] NOT NULL,
+    dropped       text, -- the name of the table or column that went
+    dropped_at    timestamptz
+);
+CREATE INDEX gc_source_by_collection ON reclaim.gc_source (collection_id);
+CREATE INDEX gc_source_by_table ON reclaim.gc_source (tbl);
+
+-- Keys that lost a reference, or gained one while fenced. With no unique key,
+-- adding never waits. The empty key says that the fences are void.
+CREATE TABLE reclaim.gc_queue (
+    collection_id int NOT NULL,
+    key           text COLLATE "C" NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
+CREATE INDEX gc_queue_by_key ON reclaim.gc_queue (collection_id, key);
+
+-- Keys that are lost once this partition has left its table.
+CREATE TABLE reclaim.gc_departure (
+    collection_id int NOT NULL,
+    partition     regclass NOT NULL,
+    keys          text[] NOT NULL
+);
+CREATE INDEX gc_departure_by_collection ON reclaim.gc_departure (collection_id);
+
+-- The fences of a collection without a store. With one, they are its objects.
+-- node_fence.c knows the order of the columns. Marking is a HOT update.
+CREATE TABLE reclaim.gc_fence (
+    collection_id int,
+    key           text COLLATE "C",
+    state         text NOT NULL, -- condemned, deleting or deleted
+    fenced_xid    xid8 NOT NULL,
+    changed_xid   xid8 NOT NULL, -- so that a late request cannot undo a mark
+    since         timestamptz NOT NULL, -- deleting: by the coordinator's clock
+    deleted_at    timestamptz NOT NULL DEFAULT 'infinity',
+    PRIMARY KEY (collection_id, key)
+) WITH (fillfactor = 50);
+CREATE INDEX gc_fence_by_deletion ON reclaim.gc_fence (collection_id, deleted_at, key);
+
+CREATE TABLE reclaim.gc_session (
+    id            bigint PRIMARY KEY,
+    collection_id int NOT NULL,
+    purpose       text NOT NULL, -- session or upload
+    ttl           interval, -- NULL: it was opened on another node
+    opened_at     timestamptz NOT NULL,
+    renewed_at    timestamptz NOT NULL,
+    expires_at    timestamptz NOT NULL,
+    closed        boolean NOT NULL DEFAULT false,
+    closed_xid    xid8,
+    announced     boolean NOT NULL DEFAULT false -- all nodes know it is closed
+);
+CREATE INDEX gc_session_by_news ON reclaim.gc_session (collection_id, purpose, announced);
+CREATE INDEX gc_session_by_expiry ON reclaim.gc_session (collection_id, expires_at);
+
+CREATE TABLE reclaim.gc_hold (
+    collection_id int NOT NULL,
+    session_id    bigint NOT NULL,
+    key           text COLLATE "C" NOT NULL
+);
+CREATE INDEX gc_hold_by_key ON reclaim.gc_hold (collection_id, key);
+CREATE INDEX gc_hold_by_session ON reclaim.gc_hold (session_id, key);
+
+CREATE TABLE reclaim.gc_alias (
+    collection_id int,
+    alias         text COLLATE "C",
+    key           text COLLATE "C" NOT NULL,
+    since         timestamptz NOT NULL,
+    PRIMARY KEY (collection_id, alias)
+);
+CREATE INDEX gc_alias_by_key ON reclaim.gc_alias (collection_id, key);
+
+CREATE TABLE reclaim.gc_link (
+    collection_id int,
+    from_key      text COLLATE "C",
+    to_key        text COLLATE "C",
+    PRIMARY KEY (collection_id, from_key, to_key)
+);
+CREATE INDEX gc_link_by_target ON reclaim.gc_link (collection_id, to_key);

@@ -1,0 +1,1 @@
+-- The files in this folder bring the tables of 0.1.0 up to date, in name order.
