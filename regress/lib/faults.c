@@ -22,6 +22,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -150,10 +151,47 @@ unlinkat(int fd, const char *name, int flags)
 	INTERCEPT("unlink", fd, name, SYS_unlinkat, fd, name, flags);
 }
 
+static int
+sync_file(int fd)
+{
+	INTERCEPT("sync", fd, NULL, SYS_fsync, fd);
+}
+
 int
 fsync(int fd)
 {
-	INTERCEPT("sync", fd, NULL, SYS_fsync, fd);
+	char path[PATH_MAX];
+	char action[MAX_ACTION_BYTES] = "";
+	struct stat status;
+
+	if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) &&
+		find_path(fd, NULL, path))
+		find_action("sync_folder", path, action);
+	if (atoi(action) == 0)
+		return sync_file(fd);
+	errno = atoi(action);
+	return -1;
+}
+
+/* With $PG_RECLAIM_REMOUNTED set, every volume has another device number. */
+int
+stat(const char *name, struct stat *status)
+{
+	int result = (int) syscall(SYS_newfstatat, AT_FDCWD, name, status, 0);
+
+	if (result == 0 && getenv("PG_RECLAIM_REMOUNTED"))
+		status->st_dev++;
+	return result;
+}
+
+int
+statx(int fd, const char *name, int flags, unsigned mask, struct statx *status)
+{
+	int result = (int) syscall(SYS_statx, fd, name, flags, mask, status);
+
+	if (result == 0 && getenv("PG_RECLAIM_REMOUNTED"))
+		status->stx_dev_minor++;
+	return result;
 }
 
 ssize_t

@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
+use PostgreSQL::Test::Utils qw(append_to_file run_log slurp_file);
 use ReclaimTest;
 use ReclaimTest::Faults;
 use ReclaimTest::Garbage;
@@ -64,6 +64,26 @@ set_faults([ create => 'ENOSPC', $folder ]);
 sql_fails($node, $FORCE, '53100', qr/could not write/, 'an adoption that cannot write the marker fails');
 set_faults();
 is(purge_one(), '1|10|0', '... and changes nothing');
+
+# Some file systems cannot sync a folder.
+set_faults([ sync_folder => 'EINVAL', $ENV{PG_RECLAIM_SCRATCH} ]);
+my $unsynced = make_journal($node, 'unsynced');
+make_garbage($node, 'unsynced', $unsynced, ['sub/1']);
+is(run_now($node), '1|10|0', 'a store works where syncing a folder gives EINVAL');
+sql($node, q{SELECT reclaim_store_create('nas', 'external', grace => '0'), journal_create('nas_journal', 'nas')});
+my $nas = make_folder();
+my @agent = ('pg_reclaim_agent', '-d', $node->connstr('postgres'), 'nas', $nas);
+make_garbage($node, 'nas', $nas, ['sub/1']);
+run_now($node);
+ok(run_log([ @agent, $_ ]), "... and so does the agent's $_") for qw(--init --once);
+is(scalar list_files($nas), 0, '... which deletes');
+for my $case ([ sync_folder => 'EIO' ], [ sync => 'EINVAL' ])
+{
+	set_faults([ @$case, $folder ]);
+	sql_fails($node, $FORCE, $case->[1] eq 'EIO' ? '58030' : 'XX000', qr/could not write/, "@$case is still an error");
+	set_faults();
+	sql($node, $FORCE);
+}
 
 sql($node, q{CREATE ROLE stranger; CREATE ROLE keeper; SELECT reclaim_alter('files', 'owner', 'keeper')});
 sql_fails($node, "SET ROLE stranger; $FORCE", '42501', qr/for store/, 'a stranger cannot adopt');

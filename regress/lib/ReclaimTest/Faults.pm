@@ -6,6 +6,8 @@
 #   EIO, ENOSPC, ...          fail with that error
 #   hang                      block until the fault is lifted, deaf to signals
 #   kill_before, kill_after   SIGKILL the process, and so crash the server
+#
+# The call sync_folder is a sync of a folder only.  It can only fail.
 package ReclaimTest::Faults;
 
 use strict;

@@ -89,6 +89,13 @@ write_draft(int root, const char *text)
 	return error;
 }
 
+/* Like PostgreSQL, accept that some systems cannot sync a folder. */
+static int
+sync_folder(int fd)
+{
+	return fsync(fd) == 0 || errno == EINVAL || errno == EBADF ? 0 : errno;
+}
+
 int
 tree_write_marker(int root, const char *text)
 {
@@ -101,7 +108,7 @@ tree_write_marker(int root, const char *text)
 		(void) unlinkat(root, MARKER_DRAFT_NAME, 0);
 	else if (renameat(root, MARKER_DRAFT_NAME, root, MARKER_NAME) != 0)
 		error = errno;
-	return error || fsync(root) == 0 ? error : errno;
+	return error ? error : sync_folder(root);
 }
 
 static size_t
@@ -263,9 +270,7 @@ sync_run(int root, TreeFile **files, int count, TreeHeartbeat heartbeat,
 
 	if (error == 0)
 	{
-		/* EINVAL: this file system has no such thing as an unsynced folder. */
-		if (fsync(folder.fd) != 0 && errno != EINVAL)
-			error = errno;
+		error = sync_folder(folder.fd);
 		close(folder.fd);
 	}
 	for (int i = 0; i < count; i++)
