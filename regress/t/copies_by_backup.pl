@@ -96,13 +96,13 @@ sql($late, $ADOPT);
 make_garbage($late, 'files', $folder, ['4']);
 is(run_now($late), '1|10|0', '... but can be adopted, now that its primary is down');
 
-# Restored into the same directory, only the marker's counter gives it away.
+# Restored over the same files, only the marker's counter gives it away.
 make_garbage($late, 'files', $folder, ['5']);
 $late->backup('earlier');
 run_now($late);
 write_files($folder, '5');
 $late->stop;
-remove_tree($late->data_dir, { keep_root => 1 });
+remove_tree(grep { !/PG_VERSION$/ } glob $late->data_dir . '/*');
 run_log([ 'cp', '-R', $late->backup_dir . '/earlier/.', $late->data_dir ]) or die 'cp failed';
 $late->start;
 is(run_now($late), '0|0|1', 'a backup restored in place deletes nothing');

@@ -33,4 +33,16 @@ is(run_now($node, @copy), '0|0|1', 'a lost marker stops the purge');
 sql($node, $FORCE, @copy);
 is(run_now($node, @copy), '1|10|0', '... until it is mended');
 
+my @rerun = (database => 'rerun');
+sql($node, 'CREATE DATABASE rerun');
+sql($node, 'CREATE EXTENSION pg_reclaim', @rerun);
+sql_fails($node, $s3->store_sql('files', 'files/'), '55006', qr/belongs to another store/,
+	'the prefix of a database that exists is refused', @rerun);
+sql($node, 'DROP DATABASE copy');
+like(session($node, @rerun)->messages($s3->store_sql('files', 'files/')), qr/WARNING: .*was dropped/,
+	'that of a dropped database is taken over, with a warning');
+$s3->put('files/4');
+sql($node, garbage_sql('files', '4'), @rerun);
+is(run_now($node, @rerun), '1|10|0', '... and works');
+
 done_testing();

@@ -35,7 +35,7 @@ COMMENT ON FUNCTION reclaim.seats IS 'internal: the rows of reclaim.workers';
 -- Every public view starts from one of these two, and is a security barrier.
 
 CREATE VIEW reclaim.visible_store AS
-SELECT id, name, kind, location, owner, grace, options, created_at
+SELECT id, name, kind, location, owner, grace, options, created_at, grace_from
 FROM reclaim.store
 WHERE reclaim.may_see(owner);
 COMMENT ON VIEW reclaim.visible_store IS 'internal: the stores that the user may see';
@@ -64,7 +64,10 @@ COMMENT ON VIEW reclaim.datasets IS 'the datasets, with their rules and settings
 
 CREATE VIEW reclaim.objects WITH (security_barrier) AS
 SELECT s.name AS store, o.key, d.name AS dataset, o.state, o.bytes,
-       o.condemned_at, o.condemned_at + reclaim.fixed(s.grace) AS delete_after,
+       o.condemned_at,
+       CASE WHEN o.condemned_at IS NOT NULL
+            THEN greatest(o.condemned_at, s.grace_from) + reclaim.fixed(s.grace)
+       END AS delete_after,
        o.created_at, coalesce(o.attempts, 0) AS attempts,
        o.setback_detail AS last_error, nullif(o.retry_at, 'infinity') AS retry_at
 FROM reclaim.visible_store s
@@ -98,9 +101,7 @@ COMMENT ON VIEW reclaim.holds IS 'where the space is stuck, largest first';
 CREATE VIEW reclaim.status WITH (security_barrier) AS
 SELECT s.name AS store, s.kind, o.live_objects, o.live_bytes,
        o.condemned_objects, o.condemned_bytes, t.freed_objects, t.freed_bytes,
-       CASE WHEN o.first_condemned + reclaim.fixed(s.grace) <= clock_timestamp()
-            THEN o.first_condemned + reclaim.fixed(s.grace)
-       END AS oldest_overdue,
+       CASE WHEN o.first_due <= clock_timestamp() THEN o.first_due END AS oldest_overdue,
        o.failures + f.failures AS failures,
        reclaim.store_suspension(s.id) AS suspension,
        greatest(t.last_run, (SELECT max(last_pass) FROM reclaim.seats() w
@@ -113,7 +114,8 @@ LATERAL (
            coalesce(sum(bytes) FILTER (WHERE state = 'live'), 0) AS live_bytes,
            count(*) FILTER (WHERE state <> 'live') AS condemned_objects,
            coalesce(sum(bytes) FILTER (WHERE state <> 'live'), 0) AS condemned_bytes,
-           min(condemned_at) AS first_condemned,
+           min(greatest(condemned_at, s.grace_from)) FILTER (WHERE state <> 'live')
+               + reclaim.fixed(s.grace) AS first_due,
            count(*) FILTER (WHERE setback = 'error') AS failures,
            min(setback_detail) FILTER (WHERE setback = 'error') AS last_error
     FROM reclaim.object WHERE store_id = s.id) o,

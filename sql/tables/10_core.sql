@@ -14,7 +14,9 @@ CREATE TABLE reclaim.store (
     site         text NOT NULL,
     site_key     text, -- the hash of that site's pg_reclaim.site_file
     since        bigint NOT NULL DEFAULT 0, -- the marker_counter when it was bound
-    created_at   timestamptz NOT NULL DEFAULT now()
+    created_at   timestamptz NOT NULL DEFAULT now(),
+    marker_site  text, -- the site as its marker still has it, if 0.1.0 bound it
+    grace_from   timestamptz NOT NULL DEFAULT '-infinity' -- no grace counts from earlier
 );
 
 -- What the purge writes, apart from what users do, so that neither waits.

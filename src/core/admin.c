@@ -72,7 +72,7 @@ reclaim_store_create(PG_FUNCTION_ARGS)
 				  q_text(store.location), q_oid(store.owner),
 				  q_datum(INTERVALOID, PointerGetDatum(grace)),
 				  q_settings(&store.settings), q_text(binding_installation()),
-				  q_text(binding_site()), q_text(binding_site_key()));
+				  q_text(site_current()), q_text(binding_site_key()));
 	created = store_get(row_int(row, 0));
 	query("INSERT INTO reclaim.store_state (store_id) VALUES ($1)",
 		  q_int(created->id));

@@ -4,6 +4,9 @@
  *
  * Either way the store is bound to this site from a new value of the counter,
  * and the marker is rewritten to say so.  That is what stops the former owner.
+ *
+ * A database in a new site may be an earlier state, restored to get something
+ * back.  Its clock has moved on meanwhile, so every grace starts again.
  */
 #include "postgres.h"
 
@@ -49,18 +52,67 @@ static void
 bind_here(const Store *store, int64 since)
 {
 	query("UPDATE reclaim.store SET installation = $2, site = $3, site_key = $4,"
-		  " since = $5, location = $6 WHERE id = $1",
+		  " since = $5, location = $6, marker_site = NULL WHERE id = $1",
 		  q_int(store->id), q_text(binding_installation()),
-		  q_text(binding_site()), q_text(binding_site_key()), q_bigint(since),
+		  q_text(site_current()), q_text(binding_site_key()), q_bigint(since),
 		  q_text(store->location));
 	query("UPDATE reclaim.store_state SET marker_counter = $2 WHERE store_id = $1",
 		  q_int(store->id), q_bigint(since));
 	dataset_invalidate_all();
 }
 
+/*
+ * The bytes of a store inside the database were restored with it, so those
+ * that are still there can be saved again, even if they were marked.
+ */
+static void
+unmark_existing(const Store *store)
+{
+	foreach_row(row, query("SELECT id, key FROM reclaim.object"
+						   " WHERE store_id = $1 AND state = 'deleting'"
+						   "  AND condemned_at <= (SELECT deleting_through"
+						   "   FROM reclaim.store_state WHERE store_id = $1)",
+						   q_int(store->id)))
+	{
+		int64 bytes;
+
+		if (store->kind->stat(store, row_text(row, 1), &bytes))
+			query("UPDATE reclaim.object SET state = 'condemned', deleting_at = NULL,"
+				  " setback = NULL, setback_holder = NULL, setback_detail = NULL,"
+				  " attempts = NULL, tried_at = NULL, retry_at = NULL WHERE id = $1",
+				  q_bigint(row_bigint(row, 0)));
+	}
+}
+
+static void
+restart_grace(const Store *store)
+{
+	query("UPDATE reclaim.store SET grace_from = clock_timestamp() WHERE id = $1",
+		  q_int(store->id));
+	if (!store->kind->is_outside && store->grace > 0)
+		unmark_existing(store);
+}
+
+/*
+ * If each failover started the grace again, regular ones would keep everything
+ * for ever.  So one that lost nothing leaves the purge a grace's time to work.
+ */
+static void
+follow_here(const Store *store, int64 since)
+{
+	bool was_restarted_lately = store->grace_from > GetCurrentTimestamp() -
+														store->grace -
+														store->grace;
+
+	bind_here(store, since);
+	if (!was_restarted_lately || !site_is_predecessor(store->site) ||
+		!site_was_caught_up())
+		restart_grace(store);
+}
+
 /* Without a marker to read, all we have is the state that we were copied in. */
 static Incumbent
-find_incumbent(const Store *store)
+find_incumbent(const Store *store, bool force)
 {
 	const Marker *ours = marker_current(store);
 	Incumbent incumbent = {*ours};
@@ -83,7 +135,7 @@ find_incumbent(const Store *store)
 		incumbent.marker = found;
 		incumbent.has_moved_on = marker_match(&found, ours) != MARKER_OURS;
 	}
-	else if (marker_is_stale(text))
+	else if (marker_is_stale(text, force ? store : NULL))
 		incumbent.is_marker_lost = true;
 	else
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
@@ -102,13 +154,14 @@ sign_of_life(const Incumbent *incumbent)
 	const Marker *marker = &incumbent->marker;
 	int64 silence = Max(time(NULL) - marker->written, 0);
 
-	if (!incumbent->has_moved_on && strcmp(marker->site, binding_site()) == 0)
+	if (!incumbent->has_moved_on && site_is_here(marker->site))
 		return NULL;
-	switch (binding_liveness(marker->site))
+	switch (site_liveness(marker->site))
 	{
 		case SITE_RUNNING:
 			return "Its database is on this machine, and was neither dropped nor shut down.";
-		case SITE_GONE:
+		case SITE_STOPPED:
+		case SITE_DROPPED:
 			return NULL;
 		case SITE_UNKNOWN:
 			break;
@@ -191,6 +244,7 @@ static void
 adopt_store(Store *store, bool force, char *location)
 {
 	Incumbent incumbent;
+	bool is_copy;
 	int64 since;
 
 	store_check_server_rights(store->kind);
@@ -200,9 +254,10 @@ adopt_store(Store *store, bool force, char *location)
 	check_user_may_use(store->owner, "store", store->name);
 
 	locate_again(store, location);
-	incumbent = find_incumbent(store);
+	incumbent = find_incumbent(store, force);
 	if (!force)
 		refuse_if_in_doubt(store, &incumbent);
+	is_copy = binding_hold(store) || !site_is_here(store->site);
 	if (!force && !location && !incumbent.has_moved_on && !binding_hold(store))
 	{
 		ereport(NOTICE, errmsg("store \"%s\" belongs to this database already",
@@ -216,6 +271,8 @@ adopt_store(Store *store, bool force, char *location)
 	 */
 	since = Max(marker_current(store)->counter, incumbent.marker.counter);
 	bind_here(store, Max(since + 1, GetCurrentTimestamp()));
+	if (location || incumbent.has_moved_on || is_copy)
+		restart_grace(store);
 	restamp(store);
 	failure_clear(store->id);
 	marker_take_at_commit(store_reload(store),
@@ -257,25 +314,33 @@ reclaim_store_adopt(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+static bool
+needs_rebinding(const Store *store, bool has_site_key)
+{
+	if (store->kind->is_outside && !site_is_here(store->site))
+		return has_site_key && site_is_predecessor(store->site);
+	return binding_hold(store) == NULL;
+}
+
 List *
 stores_to_rebind(int32 only_store)
 {
-	const char *key = binding_site_key();
 	List *ids = NIL;
 
-	if (key == NULL)
-		return NIL;
 	foreach_row(row,
-				query("SELECT id, kind, site, site = $3 FROM reclaim.store"
+				query("SELECT id, (site_key = $4) IS TRUE FROM reclaim.store"
 					  " WHERE $1 IN (0, id) AND pg_has_role($2, owner, 'USAGE')"
-					  "  AND (site = $3) = (site_key IS DISTINCT FROM $4)"
+					  "  AND (site <> $3 OR $4 IS NOT NULL AND site_key IS DISTINCT FROM $4)"
 					  "  AND installation = $5 ORDER BY id",
 					  q_int(only_store), q_oid(GetUserId()),
-					  q_text(binding_site()), q_text(key),
+					  q_text(site_current()), q_text(binding_site_key()),
 					  q_text(binding_installation())))
-		if (store_kind_named(row_text(row, 1))->is_outside &&
-			(row_bool(row, 3) || binding_succeeds(row_text(row, 2))))
-			ids = lappend_int(ids, row_int(row, 0));
+	{
+		const Store *store = store_get(row_int(row, 0));
+
+		if (store && needs_rebinding(store, row_bool(row, 1)))
+			ids = lappend_int(ids, store->id);
+	}
 	return ids;
 }
 
@@ -290,6 +355,20 @@ lock_if_unsettled(int32 id)
 	return store && stores_to_rebind(id) != NIL ? store : NULL;
 }
 
+/*
+ * Note the site file, and the birth that 0.1.0 left out.  The marker keeps its
+ * text, so this needs no write to the store, and agents see no change of owner.
+ */
+static void
+complete_binding(const Store *store)
+{
+	query("UPDATE reclaim.store SET site = $2, marker_site = nullif($3, $2),"
+		  " site_key = coalesce($4, site_key) WHERE id = $1",
+		  q_int(store->id), q_text(site_current()), q_text(store->marker_site),
+		  q_text(binding_site_key()));
+	dataset_invalidate_all();
+}
+
 static void
 plan_succession(void *arg)
 {
@@ -299,10 +378,14 @@ plan_succession(void *arg)
 
 	if (store == NULL)
 		return;
-	if (strcmp(store->site, binding_site()) == 0)
+	if (site_is_here(store->site))
 	{
-		query("UPDATE reclaim.store SET site_key = $2 WHERE id = $1",
-			  q_int(store->id), q_text(binding_site_key()));
+		complete_binding(store);
+		return;
+	}
+	if (!store->kind->is_outside)
+	{
+		follow_here(store, store->since);
 		return;
 	}
 
@@ -312,7 +395,7 @@ plan_succession(void *arg)
 	succession->before = marker_current(store);
 	*after = *succession->before;
 	after->since = ++after->counter;
-	strlcpy(after->site, binding_site(), sizeof(after->site));
+	strlcpy(after->site, site_current(), sizeof(after->site));
 }
 
 /*
@@ -346,7 +429,7 @@ complete_succession(void *arg)
 
 	if (store == NULL)
 		return;
-	bind_here(store, succession->after.since);
+	follow_here(store, succession->after.since);
 	ereport(LOG, errmsg("pg_reclaim took over store \"%s\" after a promotion",
 						store->name));
 }

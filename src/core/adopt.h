@@ -8,9 +8,9 @@
 #include "nodes/pg_list.h"
 
 /*
- * The ids of the user's stores that can follow a promotion, or that have yet
- * to note what pg_reclaim.site_file says.  store_rebind() does that, between
- * steps.
+ * The ids of the user's stores that can follow this database to a new site, or
+ * whose binding lacks the site's birth or what pg_reclaim.site_file says.
+ * store_rebind() sees to that, between steps.
  */
 extern List *stores_to_rebind(int32 only_store);
 extern void store_rebind(int32 store);

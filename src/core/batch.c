@@ -127,7 +127,7 @@ batch_choose(void *arg)
 	batch->store = store_reload(batch->store);
 	batch->removals = NIL;
 	batch->place.is_at_end = true;
-	if (binding_hold(batch->store))
+	if (binding_hold(batch->store) || gate_resumes_at(batch->store))
 		return;
 
 	gate = gate_read(batch->store);

@@ -4,12 +4,9 @@
  */
 #include "postgres.h"
 
-#include <sys/stat.h>
-
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
-#include "utils/syscache.h"
 
 #include "core/binding.h"
 #include "core/kind.h"
@@ -20,16 +17,6 @@
 
 #define IS_RESTORED "the metadata is a restored or copied one"
 
-/* What binding_site() says */
-typedef struct Site
-{
-	unsigned long long system;
-	TimeLineID timeline;
-	Oid database;
-	unsigned long long inode;
-	const char *directory;
-} Site;
-
 /* CREATE EXTENSION draws the id, and pg_dump leaves it out. */
 char *
 binding_installation(void)
@@ -38,76 +25,6 @@ binding_installation(void)
 
 	return psprintf("%s in database %u", row ? row_text(row, 0) : "none",
 					MyDatabaseId);
-}
-
-/*
- * A base backup that is simply started keeps the system identifier and the
- * timeline, but it has another directory.
- */
-char *
-binding_site(void)
-{
-	struct stat directory;
-
-	if (stat(DataDir, &directory) != 0)
-		ereport(ERROR, errcode_for_file_access(),
-				errmsg("could not stat the data directory: %m"));
-	return psprintf("system " UINT64_FORMAT
-					" timeline %u database %u inode " UINT64_FORMAT " at %s",
-					GetSystemIdentifier(), GetWALInsertionTimeLine(),
-					MyDatabaseId, (uint64) directory.st_ino, DataDir);
-}
-
-static bool
-parse_site(const char *text, Site *site)
-{
-	int end = 0;
-
-	if (sscanf(text,
-			   "system %20llu timeline %10u database %10u inode %20llu at %n",
-			   &site->system, &site->timeline, &site->database, &site->inode,
-			   &end) != 4)
-		return false;
-	site->directory = text + end;
-	return end > 0;
-}
-
-bool
-binding_succeeds(const char *site)
-{
-	Site former;
-
-	return parse_site(site, &former) &&
-		   former.system == GetSystemIdentifier() &&
-		   former.database == MyDatabaseId &&
-		   former.timeline < GetWALInsertionTimeLine();
-}
-
-Liveness
-binding_liveness(const char *site)
-{
-	Site other;
-	struct stat status;
-
-	if (!parse_site(site, &other) || stat(other.directory, &status) != 0 ||
-		status.st_ino != other.inode)
-		return SITE_UNKNOWN;
-	if (strcmp(other.directory, DataDir) != 0)
-	{
-		if (stat(psprintf("%s/postmaster.pid", other.directory), &status) == 0)
-			return SITE_RUNNING;
-		return errno == ENOENT ? SITE_GONE : SITE_UNKNOWN;
-	}
-
-	/* A twin on another machine can have the same path and even inode. */
-	if (other.system != GetSystemIdentifier() ||
-		other.timeline != GetWALInsertionTimeLine() ||
-		other.database == MyDatabaseId)
-		return SITE_UNKNOWN;
-	return SearchSysCacheExists1(DATABASEOID,
-								 ObjectIdGetDatum(other.database)) ?
-			   SITE_RUNNING :
-			   SITE_GONE;
 }
 
 /* Returns why the file cannot be used, or NULL. */
@@ -164,7 +81,7 @@ site_mismatch(const Store *store)
 	StringInfoData content;
 	const char *problem;
 
-	if (reclaim_site_file[0] == '\0' || !binding_succeeds(store->site))
+	if (reclaim_site_file[0] == '\0' || !site_is_predecessor(store->site))
 		return why;
 	problem = read_site_file(&content);
 	if (problem == NULL &&
@@ -182,7 +99,7 @@ mismatch(const Store *store)
 	if (strcmp(store->installation, binding_installation()) != 0)
 		return IS_RESTORED;
 	if (store->kind->is_outside && !RecoveryInProgress() &&
-		strcmp(store->site, binding_site()) != 0)
+		!site_is_here(store->site))
 		return site_mismatch(store);
 	return NULL;
 }

@@ -11,28 +11,13 @@
 
 #include "core/dataset.h"
 #include "core/hold.h"
+#include "core/site.h"
 
 /* A restore or a TEMPLATE copy changes this. */
 extern char *binding_installation(void);
 
-/* So does a base backup, a promotion or pg_upgrade change this. */
-extern char *binding_site(void);
-
 /* A hash of pg_reclaim.site_file's content, or NULL if there is none to use */
 extern char *binding_site_key(void);
-
-/* Is this server that site's own standby, since promoted? */
-extern bool binding_succeeds(const char *site);
-
-typedef enum Liveness
-{
-	SITE_UNKNOWN,
-	SITE_RUNNING,
-	SITE_GONE,
-} Liveness;
-
-/* What can be seen from here of another site */
-extern Liveness binding_liveness(const char *site);
 
 /* The Hold on a store that is bound elsewhere, or NULL */
 extern Hold *binding_hold(const Store *store);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+
 #include "core/binding.h"
 #include "core/gate.h"
 #include "core/rule.h"
@@ -54,6 +56,20 @@ apply_brake(Gate *gate)
 						 "Wait, or raise max_deletes_per_day with reclaim_alter().");
 }
 
+/* In a new site, the grace starts again as soon as a pass gets to the store. */
+TimestampTz
+gate_resumes_at(const Store *store)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz from = RecoveryInProgress() || site_is_here(store->site) ?
+						   store->grace_from :
+						   now;
+
+	return store->grace > 0 && from > now - store->grace ?
+			   from + store->grace :
+			   0;
+}
+
 Gate *
 gate_read(const Store *store)
 {
@@ -62,7 +78,9 @@ gate_read(const Store *store)
 	const Dataset *owner = dataset_owning(store);
 
 	gate->store = store;
-	gate->cutoff = GetCurrentTimestamp() - store->grace;
+	gate->resumes_at = gate_resumes_at(store);
+	gate->cutoff =
+		gate->resumes_at ? DT_NOBEGIN : GetCurrentTimestamp() - store->grace;
 	gate->has_pins =
 		query_row("SELECT FROM reclaim.pin WHERE store_id = $1 LIMIT 1",
 				  q_int(store->id)) != NULL;

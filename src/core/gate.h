@@ -21,13 +21,20 @@
 typedef struct Gate
 {
 	const Store *store;
-	TimestampTz cutoff; /* grace is over for what was condemned by then */
-	List *suspensions;	/* Holds on the whole store, the brake's included */
-	int64 allowance;	/* how many more objects may be marked */
+	TimestampTz cutoff;		/* grace is over for what was condemned by then */
+	TimestampTz resumes_at; /* see gate_resumes_at() */
+	List *suspensions; /* Holds on the whole store, the brake's included */
+	int64 allowance;   /* how many more objects may be marked */
 	bool has_pins;
 } Gate;
 
 extern Gate *gate_read(const Store *store);
+
+/*
+ * If the store's grace has started again and is not over, when it will be; or
+ * else 0.  Until then nothing goes, not even what is deleting.
+ */
+extern TimestampTz gate_resumes_at(const Store *store);
 
 extern bool gate_grace_is_over(const Gate *gate, const Removal *removal);
 extern bool gate_readers_are_done(const Gate *gate, const Horizon *horizon,

@@ -42,7 +42,7 @@ marker_of(const Store *store)
 	Marker *marker = palloc0(sizeof(Marker));
 
 	strlcpy(marker->token, store->token, sizeof(marker->token));
-	strlcpy(marker->site, store->site, sizeof(marker->site));
+	strlcpy(marker->site, store->marker_site, sizeof(marker->site));
 	marker->since = store->since;
 	return marker;
 }
@@ -218,17 +218,34 @@ check_not_just_forgotten(const char *token)
 					errhint("Commit reclaim_forget() first."));
 }
 
-/* A creation that was rolled back leaves one, and so does DROP EXTENSION. */
+/*
+ * A creation that was rolled back leaves a marker, and so do DROP EXTENSION
+ * and DROP DATABASE.  A dump of the dropped database may be restored anywhere,
+ * and we cannot tell, so that case is reported.
+ */
 bool
-marker_is_stale(const char *text)
+marker_is_stale(const char *text, const Store *claimant)
 {
 	Marker marker;
 
 	if (!marker_parse(text, &marker))
 		return false;
 	check_not_just_forgotten(marker.token);
-	return strcmp(marker.site, binding_site()) == 0 &&
-		   !token_is_in_use(marker.token);
+	if (token_is_in_use(marker.token))
+		return false;
+	if (site_is_here(marker.site))
+		return true;
+	if (site_liveness(marker.site) != SITE_DROPPED)
+		return false;
+	if (claimant)
+		ereport(WARNING, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("store \"%s\" takes over from a store of a database that was dropped",
+					   claimant->name),
+				errdetail("That store's marker is in, above or below \"%s\". What it left there is unknown to this database, so a sweep would delete it.",
+						  claimant->location),
+				errhint(
+					"If a restored copy of that database needs those objects, forget this store, and call reclaim_store_adopt() with force in the copy."));
+	return true;
 }
 
 void
@@ -239,7 +256,7 @@ marker_claim(const Store *store)
 	if (store->kind->read_marker == NULL)
 		return;
 	found = store->kind->read_marker(store);
-	if (found && !marker_is_stale(found))
+	if (found && !marker_is_stale(found, store))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("\"%s\" belongs to another store", store->location),
 				errdetail("It has a marker \"" MARKER_NAME

@@ -41,7 +41,10 @@ extern void marker_claim(const Store *store);
 extern void marker_release_at_commit(const Store *store);
 extern void marker_take_at_commit(const Store *store, bool is_contested);
 
-/* Was this left by a store of this database that no longer exists? */
-extern bool marker_is_stale(const char *text);
+/*
+ * Was this left by a store that no longer exists, of this database or of a
+ * dropped one of this cluster?  "claimant", unless NULL, will take its place.
+ */
+extern bool marker_is_stale(const char *text, const Store *claimant);
 
 #endif

@@ -71,6 +71,7 @@ stores_due(int32 only_store)
 			  "    WHERE o.store_id = s.id AND o.condemned_at IS NOT NULL"
 			  "    ORDER BY o.condemned_at LIMIT 1)"
 			  "   <= greatest(t.deleting_through, clock_timestamp() - reclaim.fixed(s.grace))"
+			  "   AND s.grace_from <= clock_timestamp() - reclaim.fixed(s.grace)"
 			  "   OR EXISTS (SELECT FROM reclaim.failure WHERE subject = s.id))"
 			  " ORDER BY s.id",
 			  q_int(only_store), q_oid(GetUserId())));

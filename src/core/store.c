@@ -13,9 +13,15 @@
 #include "core/kind.h"
 #include "core/lock.h"
 #include "core/query.h"
+#include "core/schema.h"
 
 /* Of a key that is too long to show whole */
 #define SHOWN_KEY_BYTES 100
+
+/* Those that every version of reclaim.store has */
+#define STORE_COLUMNS \
+	" name, kind, location, owner, grace, options," \
+	" token::text, installation, site, since, "
 
 const Setting store_settings[] = {
 	{"wait_for_snapshots", SETTING_BOOL, "true"},
@@ -47,10 +53,14 @@ store_get(int32 id)
 	Store *store;
 
 	lock_take(LOCK_STORE, id, ShareLock);
-	row = query_row("SELECT name, kind, location, owner, grace, options,"
-					" token::text, installation, site, since"
-					" FROM reclaim.store WHERE id = $1",
-					q_int(id));
+	row = schema_is_current() ?
+			  query_row("SELECT" STORE_COLUMNS
+						"coalesce(marker_site, site), grace_from"
+						" FROM reclaim.store WHERE id = $1",
+						q_int(id)) :
+			  query_row("SELECT" STORE_COLUMNS "site, '-infinity'::timestamptz"
+						" FROM reclaim.store WHERE id = $1",
+						q_int(id));
 	if (row == NULL)
 		return NULL;
 
@@ -67,6 +77,8 @@ store_get(int32 id)
 	store->installation = row_text(row, 7);
 	store->site = row_text(row, 8);
 	store->since = row_bigint(row, 9);
+	store->marker_site = row_text(row, 10);
+	store->grace_from = row_time(row, 11);
 	return store;
 }
 
@@ -122,6 +134,7 @@ store_copy(const Store *store)
 	copy->token = copy_string(store->token);
 	copy->installation = copy_string(store->installation);
 	copy->site = copy_string(store->site);
+	copy->marker_site = copy_string(store->marker_site);
 	return copy;
 }
 

@@ -20,8 +20,10 @@ typedef struct Store
 	Settings settings;
 	char *token; /* random; what its marker must say */
 	char *installation;
-	char *site;	 /* with the above, where it is bound: see binding.h */
-	int64 since; /* the marker's counter when it was bound there */
+	char *site;		   /* with the above, where it is bound: see binding.h */
+	int64 since;	   /* the marker's counter when it was bound there */
+	char *marker_site; /* the site, as the marker spells it */
+	TimestampTz grace_from; /* no grace counts from before this */
 } Store;
 
 /* The settings that every kind of store has */

@@ -66,6 +66,35 @@ add_if_any(List *holds, const Hold *hold)
 	return hold ? append_hold(holds, hold) : holds;
 }
 
+static List *
+add_grace(List *holds, const Gate *gate, const Removal *removal)
+{
+	TimestampTz end = removal->condemned_at + gate->store->grace;
+
+	return add_hold(holds, .kind = "grace", .holder = gate->store->name,
+					.since = removal->condemned_at,
+					.detail =
+						psprintf("until %s%s",
+								 timestamptz_to_str(Max(end, gate->resumes_at)),
+								 gate->resumes_at > end ?
+									 "; it started again after a restore, a promotion or an adoption" :
+									 ""),
+					.hint =
+						"Wait, or shorten the store's grace with reclaim_alter().");
+}
+
+/* What keeps an object that is marked already from going */
+static List *
+deleting_holds(const Survey *survey, const Removal *removal)
+{
+	const Gate *gate = survey->gate;
+	const Hold *copy = binding_hold(gate->store);
+
+	if (copy)
+		return append_hold(NIL, copy);
+	return gate->resumes_at ? add_grace(NIL, gate, removal) : NIL;
+}
+
 /* What keeps a condemned object from being marked */
 static List *
 gate_holds(const Survey *survey, const Removal *removal)
@@ -75,14 +104,7 @@ gate_holds(const Survey *survey, const Removal *removal)
 		list_concat(gate_pins(gate, removal->key), gate->suspensions);
 
 	if (!gate_grace_is_over(gate, removal))
-		holds =
-			add_hold(holds, .kind = "grace", .holder = gate->store->name,
-					 .since = removal->condemned_at,
-					 .detail = psprintf("until %s", timestamptz_to_str(
-														removal->condemned_at +
-														gate->store->grace)),
-					 .hint =
-						 "Wait, or shorten the store's grace with reclaim_alter().");
+		holds = add_grace(holds, gate, removal);
 	else if (!gate_readers_are_done(gate, &survey->horizon, removal))
 		holds =
 			add_hold(holds, .kind = "snapshot",
@@ -105,9 +127,8 @@ static List *
 queued_holds(const Survey *survey, const Removal *removal, const Row *row)
 {
 	const Dataset *dataset = survey->dataset;
-	List *holds = removal->is_deleting ?
-					  add_if_any(NIL, binding_hold(dataset->store)) :
-					  gate_holds(survey, removal);
+	List *holds = removal->is_deleting ? deleting_holds(survey, removal) :
+										 gate_holds(survey, removal);
 	bool is_due = holds == NIL;
 
 	if (removal->noutlives > 0)

@@ -64,20 +64,22 @@ member_check(const Call *call)
 	if (epoch < row_bigint(member, 0))
 		refuse("it serves a copy of this coordinator that has taken over");
 
-	has_moved = strcmp(row_text(member, 3), binding_site()) != 0;
+	has_moved = !site_is_here(row_text(member, 3));
 	if (!row_bool(member, 2))
 		refuse("it is a restored copy of the node");
-	if (has_moved && !(binding_succeeds(row_text(member, 3)) &&
+	if (has_moved && !(site_is_predecessor(row_text(member, 3)) &&
 					   !row_is_null(member, 4) && binding_site_key() &&
 					   strcmp(row_text(member, 4), binding_site_key()) == 0))
 		refuse(
 			"it is a clone of the node, or was promoted or upgraded without a matching pg_reclaim.site_file");
 
-	if (has_moved || epoch > row_bigint(member, 0) || row_bool(member, 1) ||
+	/* A site that 0.1.0 wrote is written again too, in full. */
+	if (strcmp(row_text(member, 3), site_current()) != 0 ||
+		epoch > row_bigint(member, 0) || row_bool(member, 1) ||
 		(row_is_null(member, 4) && binding_site_key()))
 		query("UPDATE reclaim.gc_member SET epoch = greatest(epoch, $2),"
 			  " site = $3, site_key = $4, released = false WHERE collection_id = $1",
-			  id, q_bigint(epoch), q_text(binding_site()),
+			  id, q_bigint(epoch), q_text(site_current()),
 			  q_text(binding_site_key()));
 }
 
@@ -122,7 +124,7 @@ serve_join(Call *call)
 
 	/* In this same database, the coordinator would be holding the lock. */
 	check_is_primary();
-	if (strcmp(call_text(call, JOIN_SITE), binding_site()) == 0)
+	if (site_is_here(call_text(call, JOIN_SITE)))
 		refuse("it is this same database");
 	if (call->collection->store)
 		refuse("its collection has a store of its own");
@@ -133,7 +135,7 @@ serve_join(Call *call)
 	query("INSERT INTO reclaim.gc_member VALUES ($1, $2::uuid, $3, $4::uuid, $5, $6, $7)",
 		  id, q_text(call_text(call, JOIN_COORDINATOR)),
 		  q_bigint(call->header[HEADER_EPOCH]), q_text(call->token),
-		  q_text(binding_installation()), q_text(binding_site()),
+		  q_text(binding_installation()), q_text(site_current()),
 		  q_text(binding_site_key()));
 	query("UPDATE reclaim.gc_collection SET session_tag = $2 WHERE id = $1",
 		  id, q_bigint(call_number(call, 0)));
@@ -216,7 +218,7 @@ join(const Dataset *collection, Peer *node, const List *others)
 	const Row *own = query_row("SELECT identity::text, session_tag"
 							   " FROM reclaim.gc_collection WHERE id = $1",
 							   q_int(collection->id));
-	List *texts = list_make2(row_text(own, 0), binding_site());
+	List *texts = list_make2(row_text(own, 0), site_current());
 	const Remote *remote = &node->remote;
 
 	foreach_ptr(Peer, other, others)

@@ -94,7 +94,7 @@ check_no_store_at(const char *folder, const Store *store)
 
 	if (marker == NULL)
 		return;
-	if (!marker_is_stale(marker))
+	if (!marker_is_stale(marker, store))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("store \"%s\" would overlap another store",
 					   store->name),

@@ -16,6 +16,7 @@
 #include "core/args.h"
 #include "core/binding.h"
 #include "core/each.h"
+#include "core/gate.h"
 #include "core/history.h"
 #include "core/marker.h"
 #include "core/wake.h"
@@ -104,7 +105,7 @@ reclaim_claim(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"max_objects\" must be between 1 and %d",
 					   MAX_CLAIM_OBJECTS));
-	if (report_if_copy(store, WARNING))
+	if (report_if_copy(store, WARNING) || gate_resumes_at(store))
 		return (Datum) 0;
 
 	taken =

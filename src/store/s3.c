@@ -129,7 +129,7 @@ check_no_store_at(const Store *store, const char *marker_key, bool must_read)
 
 	if (marker == NULL)
 		return;
-	if (!marker_is_stale(marker))
+	if (!marker_is_stale(marker, store))
 		refuse_overlap(store, marker_key);
 	put_marker(root, marker_key, NULL);
 }

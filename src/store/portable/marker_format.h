@@ -7,7 +7,8 @@
  *		since: 0
  *		counter: 412
  *		written: 1767225600
- *		site: system 7312... timeline 1 database 16384 inode 2 at /var/lib/...
+ *		site: system 7312... timeline 1 database 16384 inode 2 birth ... at
+ * /...
  *
  * The owner commits a counter before it writes it, and may fail to write it.
  * So a marker can be behind its owner, but one that is ahead was written by a
