@@ -9,8 +9,6 @@ use ReclaimTest::Faults;
 use ReclaimTest::Garbage;
 use Test::More;
 
-# The faults are preloaded ahead of the sanitizers, in a build that has them.
-local $ENV{ASAN_OPTIONS} = ($ENV{ASAN_OPTIONS} // q{}) . q{:verify_asan_link_order=0};
 load_faults();
 my $node = start_node('main', extension => 0, settings => { 'pg_reclaim.enabled' => 'off' });
 my $folder = make_folder();

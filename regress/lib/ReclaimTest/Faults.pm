@@ -35,6 +35,9 @@ sub load_faults
 	set_faults();
 	## no critic (RequireLocalizedPunctuationVars)
 	@ENV{qw(LD_PRELOAD PG_RECLAIM_FAULTS)} = ($library, $control);
+
+	# A sanitized agent must accept a library that is loaded before ASan's.
+	$ENV{ASAN_OPTIONS} .= ':verify_asan_link_order=0';
 	## use critic
 	return;
 }
