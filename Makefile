@@ -35,7 +35,7 @@ NO_INSTALLCHECK = 1
 
 STORE_LIBS = -pthread -lcurl -lexpat
 PG_CPPFLAGS = -I$(srcdir)/src -I$(includedir) -idirafter $(srcdir)/scripts/compat \
-	-DPG_RECLAIM_VERSION='"$(EXTVERSION)"'
+	-DPG_RECLAIM_VERSION='"$(EXTVERSION)"' -DPG_RECLAIM_RELEASED='"$(RELEASED)"'
 PG_CFLAGS = -pthread -Werror=implicit-function-declaration
 SHLIB_LINK = $(STORE_LIBS) $(libpq)
 
@@ -85,7 +85,7 @@ pg_reclaim_agent: $(AGENT_OBJS)
 # Depending on the folders too notices a file that was removed.
 $(shlib): $(addprefix $(srcdir)/,$(sort $(dir $(OBJS))))
 
-SQL_INPUTS := $(addprefix $(srcdir)/,$(call find,sql/*.sql sql/*/ sql/*/* sql/updates/*/*) scripts/join-sql)
+SQL_INPUTS := $(addprefix $(srcdir)/,$(call find,sql/*.sql sql/*/ sql/*/* sql/updates/*/*) scripts/join-sql pg_reclaim.control)
 
 $(CREATE_SQL): $(SQL_INPUTS)
 	$(srcdir)/scripts/join-sql >$@

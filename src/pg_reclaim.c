@@ -25,6 +25,8 @@ int reclaim_max_retry_delay_ms = 5 * 60 * 1000;
 int reclaim_history_retention_s = 30 * 24 * 60 * 60;
 char *reclaim_site_file = NULL;
 
+static char *library_version = NULL;
+
 #define DAY_MS (24 * 60 * 60 * 1000)
 
 PGDLLEXPORT void _PG_init(void);
@@ -64,6 +66,12 @@ _PG_init(void)
 							   "File whose content tells a failover from a copy.",
 							   NULL, &reclaim_site_file, "", PGC_SIGHUP,
 							   GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
+	DefineCustomStringVariable("pg_reclaim.version",
+							   "Shows the version of the loaded library.",
+							   NULL, &library_version, PG_RECLAIM_VERSION,
+							   PGC_INTERNAL,
+							   GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL,
+							   NULL, NULL);
 	MarkGUCPrefixReserved("pg_reclaim");
 	estimate_install_hook();
 

@@ -64,3 +64,7 @@ CREATE PROCEDURE reclaim_run(
 LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON PROCEDURE reclaim_run(text, bigint, bigint, bigint) IS
     'apply every rule and purge, and report in a row';
+
+CREATE FUNCTION reclaim.guard_tables()
+RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_guard_tables';
+COMMENT ON FUNCTION reclaim.guard_tables IS 'internal: refuses DDL that would break our tables';

@@ -46,8 +46,7 @@ CREATE INDEX dataset_by_kind ON reclaim.dataset (kind);
 
 CREATE SEQUENCE reclaim.object_id_seq;
 
--- object.h knows the order of the columns up to "deleting_at". The fill factor
--- leaves room for a HOT update of every row, when it is marked as deleting.
+-- The fill factor leaves room for a HOT update of every row, when it is marked.
 CREATE TABLE reclaim.object (
     id             bigint PRIMARY KEY DEFAULT nextval('reclaim.object_id_seq'),
     bytes          bigint NOT NULL,
@@ -71,7 +70,6 @@ CREATE UNIQUE INDEX object_by_key ON reclaim.object (store_id, key);
 CREATE INDEX object_by_dataset ON reclaim.object (dataset_id, id);
 CREATE INDEX object_queue ON reclaim.object (store_id, condemned_at, id);
 
--- history.c knows the order of the columns.
 CREATE TABLE reclaim.deletion (
     deleted_at   timestamptz NOT NULL,
     condemned_at timestamptz NOT NULL,

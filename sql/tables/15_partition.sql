@@ -5,7 +5,7 @@ CREATE TABLE reclaim.partitioned (
     dropped  int8multirange NOT NULL DEFAULT '{}'
 );
 
--- The table behind each object. trigger.c knows the order of the columns.
+-- The table behind each object.
 CREATE TABLE reclaim.partition (
     id         bigint PRIMARY KEY, -- the object's
     rewrite_id bigint,

@@ -1,4 +1,4 @@
--- Partitions that are becoming one. mirror.c knows the leading columns.
+-- Partitions that are becoming one.
 CREATE TABLE reclaim.rewrite (
     id              bigint PRIMARY KEY,
     phase           int NOT NULL, -- a RewritePhase

@@ -1,6 +1,5 @@
 CREATE SEQUENCE reclaim.ledger_id_seq;
 
--- metadata.c knows the order of the columns.
 CREATE TABLE reclaim.ledger (
     id             bigint PRIMARY KEY,
     last_entry     bigint NOT NULL, -- until it is closed: as far as reported

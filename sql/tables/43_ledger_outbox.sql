@@ -17,8 +17,8 @@ CREATE TABLE reclaim.outbox_partition (
 );
 CREATE INDEX outbox_partition_by_topic ON reclaim.outbox_partition (topic_id, id);
 
--- No row at or below this id may be inserted, except by the holders. frontier.c
--- knows the order of the columns. With no unique key, adding never waits.
+-- No row at or below this id may be inserted, except by the holders. With no
+-- unique key, adding never waits.
 CREATE TABLE reclaim.outbox_fence (
     topic_id int NOT NULL,
     is_quota boolean NOT NULL, -- not a horizon: the backlog is full

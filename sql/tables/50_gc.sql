@@ -46,7 +46,7 @@ CREATE TABLE reclaim.gc_departure (
 CREATE INDEX gc_departure_by_collection ON reclaim.gc_departure (collection_id);
 
 -- The fences of a collection without a store. With one, they are its objects.
--- node_fence.c knows the order of the columns. Marking is a HOT update.
+-- Marking is a HOT update.
 CREATE TABLE reclaim.gc_fence (
     collection_id int,
     key           text COLLATE "C",

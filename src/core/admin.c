@@ -21,6 +21,7 @@
 #include "core/marker.h"
 #include "core/purge.h"
 #include "core/rule.h"
+#include "core/schema.h"
 #include "core/wake.h"
 
 PG_FUNCTION_INFO_V1(reclaim_store_create);
@@ -50,6 +51,7 @@ reclaim_store_create(PG_FUNCTION_ARGS)
 	const Row *row;
 	const Store *created;
 
+	(void) schema_check_current(ERROR);
 	PreventCommandIfReadOnly("reclaim_store_create()");
 	store_check_server_rights(store.kind);
 	store.owner =
@@ -196,6 +198,7 @@ reclaim_alter(PG_FUNCTION_ARGS)
 	Dataset *dataset = dataset_named(name);
 	Store *store = store_named(name);
 
+	(void) schema_check_current(ERROR);
 	check_either_exists(name, store, dataset);
 	wake_at_commit();
 	if ((store && alter_store(store, setting, fcinfo)) ||
@@ -272,6 +275,7 @@ reclaim_forget(PG_FUNCTION_ARGS)
 	const Dataset *dataset;
 	const Store *store;
 
+	(void) schema_check_current(ERROR);
 	PreventCommandIfReadOnly("reclaim_forget()");
 
 	/* Two that had both looked the name up would wait for each other. */

@@ -24,6 +24,7 @@
 #include "core/marker.h"
 #include "core/purge.h"
 #include "core/rule.h"
+#include "core/schema.h"
 #include "core/step.h"
 #include "core/wake.h"
 
@@ -305,6 +306,7 @@ reclaim_store_adopt(PG_FUNCTION_ARGS)
 	bool takes_dataset = dataset && dataset->store == NULL &&
 						 (store == NULL || user_may_use(dataset->owner));
 
+	(void) schema_check_current(ERROR);
 	PreventCommandIfReadOnly("reclaim_store_adopt()");
 	if (!takes_dataset || (store && user_may_use(store->owner)))
 		adopt_store(store_open(name), force, location);

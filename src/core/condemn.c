@@ -17,6 +17,7 @@
 #include "core/lock.h"
 #include "core/object.h"
 #include "core/rule.h"
+#include "core/schema.h"
 #include "core/step.h"
 #include "core/wake.h"
 
@@ -88,7 +89,7 @@ condemn_key(Condemnation *condemnation, Table *objects, const Garbage *garbage,
 
 	if (is_new)
 		row = object_blank(objects, dataset, garbage->key, garbage->bytes);
-	else if (row_int(row, OBJECT_DATASET) != dataset->id ||
+	else if (row_int(row, OBJECT_DATASET_ID) != dataset->id ||
 			 strcmp(row_text(row, OBJECT_STATE), "deleting") == 0)
 		return;
 
@@ -272,6 +273,8 @@ reclaim_function(FunctionCallInfo fcinfo, const Rule *rule)
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext each;
 
+	if (!schema_check_current(WARNING))
+		return (Datum) 0;
 	if (!dry_run)
 	{
 		PreventCommandIfReadOnly(psprintf("reclaiming a %s", rule->noun));

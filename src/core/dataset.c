@@ -262,6 +262,7 @@ dataset_create(const Rule *rule, const char *name, const char *store_name,
 	const Store *store = store_name ? store_open(store_name) : NULL;
 	const Row *row;
 
+	(void) schema_check_current(ERROR);
 	check_name(name, rule->noun);
 	if (store)
 		check_store_suits(store, rule);

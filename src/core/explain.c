@@ -14,6 +14,7 @@
 #include "core/gate.h"
 #include "core/roster.h"
 #include "core/rule.h"
+#include "core/schema.h"
 #include "core/survey.h"
 
 PG_FUNCTION_INFO_V1(reclaim_explain);
@@ -190,12 +191,14 @@ reclaim_dataset_suspension(PG_FUNCTION_ARGS)
 {
 	const Dataset *dataset =
 		dataset_if_visible(arg_int(fcinfo, 0, "dataset_id"));
-	const Hold *copy = dataset ? binding_dataset_hold(dataset) : NULL;
+	const Hold *hold = dataset ? binding_dataset_hold(dataset) : NULL;
 
-	if (copy == NULL)
+	if (dataset && hold == NULL)
+		hold = schema_hold();
+	if (hold == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(
-		cstring_to_text(psprintf("%s: %s", copy->holder, copy->detail)));
+		cstring_to_text(psprintf("%s: %s", hold->holder, hold->detail)));
 }
 
 Datum

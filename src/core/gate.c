@@ -9,6 +9,7 @@
 #include "core/binding.h"
 #include "core/gate.h"
 #include "core/rule.h"
+#include "core/schema.h"
 
 /* From rows of (name, since, until) */
 static List *
@@ -75,6 +76,7 @@ gate_read(const Store *store)
 {
 	Gate *gate = palloc0(sizeof(Gate));
 	const Hold *copy = binding_hold(store);
+	const Hold *version = schema_hold();
 	const Dataset *owner = dataset_owning(store);
 
 	gate->store = store;
@@ -90,6 +92,8 @@ gate_read(const Store *store)
 						  " ORDER BY name",
 						  q_int(store->id)),
 					"suspended", "Lift it with reclaim_resume().");
+	if (version)
+		gate->suspensions = append_hold(gate->suspensions, version);
 	if (copy)
 		gate->suspensions = append_hold(gate->suspensions, copy);
 	if (owner && owner->rule->suspensions)

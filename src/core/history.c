@@ -20,19 +20,6 @@
 /* So that pruning never keeps a pass from the work that frees space */
 #define MAX_PRUNE_BATCHES 50
 
-/* The columns of reclaim.deletion */
-enum
-{
-	DELETION_DELETED_AT,
-	DELETION_CONDEMNED_AT,
-	DELETION_BYTES,
-	DELETION_STORE,
-	DELETION_KEY,
-	DELETION_DATASET,
-	DELETION_OUTCOME,
-	DELETION_REUSED,
-};
-
 static void
 move_to_history(const Dataset *dataset, const List *done)
 {
@@ -60,7 +47,7 @@ move_to_history(const Dataset *dataset, const List *done)
 		row_set(line, DELETION_BYTES,
 				Int64GetDatum(
 					removal->outcome == OUTCOME_MISSING ? 0 : removal->bytes));
-		row_set(line, DELETION_STORE, object->values[OBJECT_STORE]);
+		row_set(line, DELETION_STORE_ID, object->values[OBJECT_STORE_ID]);
 		row_set(line, DELETION_KEY, object->values[OBJECT_KEY]);
 		row_set(line, DELETION_OUTCOME,
 				CStringGetTextDatum(words[removal->outcome]));

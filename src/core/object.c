@@ -31,8 +31,8 @@ object_blank(Table *table, const Dataset *dataset, const char *key,
 	row_set(row, OBJECT_BYTES, Int64GetDatum(bytes));
 	row_set(row, OBJECT_CREATED_AT,
 			TimestampTzGetDatum(GetCurrentTimestamp()));
-	row_set(row, OBJECT_STORE, Int32GetDatum(dataset->store->id));
-	row_set(row, OBJECT_DATASET, Int32GetDatum(dataset->id));
+	row_set(row, OBJECT_STORE_ID, Int32GetDatum(dataset->store->id));
+	row_set(row, OBJECT_DATASET_ID, Int32GetDatum(dataset->id));
 	row_set(row, OBJECT_STATE, CStringGetTextDatum("live"));
 	row_set(row, OBJECT_KEY, CStringGetTextDatum(key));
 	return row;
@@ -68,7 +68,7 @@ object_find(const Dataset *dataset, const char *key)
 {
 	Table *table = table_begin("object", "object_by_key", false);
 	const Row *row = table_find(table, BY_KEY(dataset->store, key));
-	int64 id = row && row_int(row, OBJECT_DATASET) == dataset->id ?
+	int64 id = row && row_int(row, OBJECT_DATASET_ID) == dataset->id ?
 				   row_bigint(row, OBJECT_ID) :
 				   0;
 

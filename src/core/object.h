@@ -10,22 +10,6 @@
 #include "core/dataset.h"
 #include "core/table.h"
 
-/* The leading columns of reclaim.object */
-enum
-{
-	OBJECT_ID,
-	OBJECT_BYTES,
-	OBJECT_CREATED_AT,
-	OBJECT_STORE,
-	OBJECT_DATASET,
-	OBJECT_STATE,
-	OBJECT_KEY,
-	OBJECT_CONDEMNED_AT,
-	OBJECT_CONDEMNED_XID,
-	OBJECT_OUTLIVES,
-	OBJECT_DELETING_AT,
-};
-
 /* For the core: table_blank(), filled in for a new live object */
 extern Row *object_blank(Table *table, const Dataset *dataset, const char *key,
 						 int64 bytes);

@@ -32,8 +32,9 @@ typedef struct Agenda
 	Pass *pass;
 	List *datasets;
 	List *stores;
-	List *unsettled; /* stores to rebind, and purge next round */
-	List *failing;	 /* those of the above that failed last time */
+	List *to_keep_writable; /* datasets, before the extension's update */
+	List *unsettled;		/* stores to rebind, and purge next round */
+	List *failing;			/* those of the above that failed last time */
 	bool must_prune;
 } Agenda;
 
@@ -122,6 +123,20 @@ list_stores(void *arg)
 	mind_failures(agenda);
 }
 
+/* Before the extension's update, a pass only keeps the application going. */
+static void
+list_writable_datasets(Agenda *agenda)
+{
+	if (schema_version() != SCHEMA_OLDER)
+		return;
+	for (int i = 0; rules[i]; i++)
+		if (rules[i]->keep_writable)
+			agenda->to_keep_writable =
+				list_concat(agenda->to_keep_writable,
+							datasets_due(rules[i], agenda->pass->only_store,
+										 true));
+}
+
 static void
 list_everything(void *arg)
 {
@@ -129,6 +144,11 @@ list_everything(void *arg)
 
 	if (!schema_is_installed())
 		return;
+	if (!schema_is_current())
+	{
+		list_writable_datasets(agenda);
+		return;
+	}
 	for (int i = 0; agenda->pass->apply_rules && rules[i]; i++)
 		agenda->datasets =
 			list_concat(agenda->datasets,
@@ -247,6 +267,16 @@ visit_dataset(void *arg)
 }
 
 static void
+visit_to_keep_writable(void *arg)
+{
+	Visit *visit = arg;
+
+	step_run(load_dataset, visit);
+	if (visit->dataset)
+		visit->dataset->rule->keep_writable(visit->dataset, visit->pass);
+}
+
+static void
 visit_binding(void *arg)
 {
 	const Visit *visit = arg;
@@ -292,6 +322,8 @@ run_round(void *arg)
 	Agenda *agenda = arg;
 
 	step_run(list_everything, agenda);
+	visit_each(agenda->pass, agenda->to_keep_writable, NIL,
+			   visit_to_keep_writable);
 	visit_each(agenda->pass, agenda->unsettled, agenda->failing,
 			   visit_binding);
 	visit_each(agenda->pass, agenda->datasets, agenda->failing, visit_dataset);

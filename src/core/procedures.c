@@ -10,6 +10,7 @@
 
 #include "core/args.h"
 #include "core/pass.h"
+#include "core/schema.h"
 #include "core/step.h"
 #include "core/store.h"
 
@@ -50,6 +51,7 @@ call(FunctionCallInfo fcinfo, const char *name, bool apply_rules)
 				 .started = GetCurrentTimestamp()};
 	TupleDesc layout;
 
+	(void) schema_check_current(WARNING);
 	step_run_procedure(fcinfo, name, settle, &pass);
 	if (get_call_result_type(fcinfo, NULL, &layout) == TYPEFUNC_COMPOSITE)
 		return HeapTupleGetDatum(

@@ -40,6 +40,13 @@ typedef struct Rule
 	/* Whatever it does in the background before it judges */
 	void (*work)(const Dataset *dataset, Pass *pass);
 
+	/*
+	 * The part of that on which the application depends, such as making the
+	 * next partitions.  On the tables of an older release, a pass calls only
+	 * this.
+	 */
+	void (*keep_writable)(const Dataset *dataset, Pass *pass);
+
 	/* Deliver a verdict on each live object in the judgement's scope. */
 	void (*judge)(const Dataset *dataset, Judgement *judgement);
 

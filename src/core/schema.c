@@ -12,6 +12,7 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "commands/extension.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -21,8 +22,10 @@
 
 #include "core/schema.h"
 
-/* The schema, once it is known to be ours and of our version */
+/* The schema, once it is known to be ours, and then its version */
 static Oid checked_schema = InvalidOid;
+static SchemaVersion checked_version;
+static char version_name[NAMEDATALEN];
 
 /* An upgrade script changes tables, and DROP EXTENSION drops them. */
 static void
@@ -79,12 +82,12 @@ schema_oid(void)
 					"Create the extension, or give its schema its name back."));
 
 	version = installed_version(get_extension_oid(EXTENSION_NAME, false));
-	if (version == NULL || strcmp(version, PG_RECLAIM_VERSION) != 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the pg_reclaim library is version %s, but the extension is version %s",
-					   PG_RECLAIM_VERSION, version ? version : "unknown"),
-				errhint(
-					"Run ALTER EXTENSION pg_reclaim UPDATE. If the library is the older one, reconnect, or restart a server that preloads it."));
+	strlcpy(version_name, version ? version : "unknown", sizeof(version_name));
+	checked_version =
+		strcmp(version_name, PG_RECLAIM_VERSION) == 0 ? SCHEMA_CURRENT :
+		strstr(" " PG_RECLAIM_RELEASED " ", psprintf(" %s ", version_name)) ?
+														SCHEMA_OLDER :
+														SCHEMA_UNKNOWN;
 	checked_schema = schema;
 	return schema;
 }
@@ -96,9 +99,57 @@ schema_is_installed(void)
 }
 
 bool
+schema_is_ready(void)
+{
+	return !IsBinaryUpgrade &&
+		   !(creating_extension &&
+			 CurrentExtensionObject ==
+				 get_extension_oid(EXTENSION_NAME, true)) &&
+		   OidIsValid(get_relname_relid("dataset",
+										get_namespace_oid("reclaim", true)));
+}
+
+SchemaVersion
+schema_version(void)
+{
+	(void) schema_oid();
+	return checked_version;
+}
+
+bool
 schema_is_current(void)
 {
-	return OidIsValid(schema_oid());
+	return schema_version() == SCHEMA_CURRENT;
+}
+
+Hold *
+schema_hold(void)
+{
+	if (schema_is_current())
+		return NULL;
+	return linitial(
+		add_hold(NIL, .kind = "suspended", .holder = "version",
+				 .detail =
+					 psprintf("the pg_reclaim library is version %s, but the extension is version %s",
+							  PG_RECLAIM_VERSION, version_name),
+				 .hint =
+					 checked_version == SCHEMA_OLDER ?
+						 "Run ALTER EXTENSION pg_reclaim UPDATE." :
+						 "Install the extension's version of the library. Then reconnect, or restart a server that preloads it."));
+}
+
+bool
+schema_check_current(int level)
+{
+	const Hold *hold = schema_hold();
+
+	if (hold)
+		ereport(level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg_internal("%s", hold->detail),
+				errdetail(
+					"While they differ, nothing is deleted, and the set-up cannot be changed."),
+				errhint("%s", hold->hint));
+	return hold == NULL;
 }
 
 Oid

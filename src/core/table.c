@@ -24,6 +24,7 @@
 #include "core/schema.h"
 #include "core/seeker.h"
 #include "core/table.h"
+#include "core/table_check.h"
 
 #define NSHORTCUTS 4096
 #define MAX_WAITING 100
@@ -58,17 +59,24 @@ struct Table
 	int nwaiting;
 
 	Row row;
+	int ncolumns;
 };
 
-Table *
-table_begin_by_oid(Oid heap, Oid index, bool write)
+static LOCKMODE
+lock_mode(bool write)
 {
-	Table *table = palloc0(sizeof(Table));
-	int ncolumns;
-
 	if (write)
 		PreventCommandIfReadOnly("a pg_reclaim function that writes");
-	table->heap = table_open(heap, write ? RowExclusiveLock : AccessShareLock);
+	return write ? RowExclusiveLock : AccessShareLock;
+}
+
+/* Rows have at least "ncolumns".  Those that the table lacks read as NULL. */
+static Table *
+begin(Relation heap, Oid index, int ncolumns)
+{
+	Table *table = palloc0(sizeof(Table));
+
+	table->heap = heap;
 	if (OidIsValid(index))
 	{
 		table->index = index_open(index, AccessShareLock);
@@ -77,18 +85,26 @@ table_begin_by_oid(Oid heap, Oid index, bool write)
 		table->seeker =
 			seeker_begin(table->heap, table->index, table->snapshot);
 	}
-	ncolumns = RelationGetNumberOfAttributes(table->heap);
-	table->row.values = palloc0((sizeof(Datum) + sizeof(bool)) * ncolumns);
-	table->row.nulls = (bool *) (table->row.values + ncolumns);
+	table->ncolumns = Max(ncolumns, RelationGetNumberOfAttributes(heap));
+	table->row.values =
+		palloc0((sizeof(Datum) + sizeof(bool)) * table->ncolumns);
+	table->row.nulls = (bool *) (table->row.values + table->ncolumns);
 	return table;
+}
+
+Table *
+table_begin_by_oid(Oid heap, Oid index, bool write)
+{
+	return begin(table_open(heap, lock_mode(write)), index, 0);
 }
 
 Table *
 table_begin(const char *name, const char *index, bool write)
 {
-	return table_begin_by_oid(schema_relation(name),
-							  index ? schema_relation(index) : InvalidOid,
-							  write);
+	int ncolumns;
+	Relation heap = table_open_checked(name, lock_mode(write), &ncolumns);
+
+	return begin(heap, index ? schema_relation(index) : InvalidOid, ncolumns);
 }
 
 static CatalogIndexState
@@ -160,6 +176,7 @@ current_row(Table *table)
 	int ncolumns = RelationGetNumberOfAttributes(table->heap);
 
 	slot_getallattrs(table->slot);
+	(void) table_blank(table);
 	memcpy(table->row.values, table->slot->tts_values,
 		   sizeof(Datum) * ncolumns);
 	memcpy(table->row.nulls, table->slot->tts_isnull, sizeof(bool) * ncolumns);
@@ -391,7 +408,7 @@ table_delete_ids(const char *name, const char *index, const int64 *ids,
 Row *
 table_blank(Table *table)
 {
-	memset(table->row.nulls, true, RelationGetNumberOfAttributes(table->heap));
+	memset(table->row.nulls, true, table->ncolumns);
 	return &table->row;
 }
 

@@ -3,8 +3,8 @@
  *		Direct access to rows, for paths too hot for SQL.
  *
  * This treats a table as PostgreSQL treats a catalog: no constraint but
- * uniqueness is checked, no default is filled in, and the table may have no
- * partial or expression index.  The caller has checked the user's rights.
+ * uniqueness is checked, and no default is filled in.  The table must be
+ *listed in columns.h.  The caller has checked the user's rights.
  *
  * A Table sees what was committed, or written by this transaction, before it
  * was opened.  So lock first, and write each row at most once per opening.
@@ -14,6 +14,7 @@
 
 #include "storage/itemptr.h"
 
+#include "core/columns.h"
 #include "core/row.h"
 
 typedef struct Table Table;

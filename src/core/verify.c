@@ -26,6 +26,7 @@
 #include "core/rule.h"
 #include "core/schema.h"
 #include "core/step.h"
+#include "core/table_check.h"
 
 /* A writer stores an object, then reports it.  It gets this long in between. */
 #define WRITER_PATIENCE_MS 500
@@ -101,17 +102,17 @@ findings_end(const Findings *found)
 static bool
 is_being_reported(const Store *store, const char *key)
 {
-	Relation objects = table_open(schema_relation("object"), AccessShareLock);
+	Relation objects = table_open_checked("object", AccessShareLock, NULL);
 	SnapshotData dirty;
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	bool found;
 
 	InitDirtySnapshot(dirty);
-	ScanKeyInit(&keys[0], get_attnum(RelationGetRelid(objects), "store_id"),
-				BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(store->id));
-	ScanKeyInit(&keys[1], get_attnum(RelationGetRelid(objects), "key"),
-				BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(key));
+	ScanKeyInit(&keys[0], OBJECT_STORE_ID + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(store->id));
+	ScanKeyInit(&keys[1], OBJECT_KEY + 1, BTEqualStrategyNumber, F_TEXTEQ,
+				CStringGetTextDatum(key));
 	scan = systable_beginscan(objects, schema_relation("object_by_key"), true,
 							  &dirty, lengthof(keys), keys);
 	found = systable_getnext(scan) != NULL;

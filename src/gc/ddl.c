@@ -7,14 +7,13 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "commands/event_trigger.h"
-#include "commands/extension.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "core/schema.h"
 #include "core/step.h"
+#include "core/trigger_call.h"
 #include "gc/ddl.h"
 #include "gc/fence.h"
 #include "gc/lookup.h"
@@ -238,17 +237,21 @@ after_command(const Node *statement)
 	}
 }
 
-/* Our own scripts, and a schema under another name, must not trip us up. */
-static bool
-has_work(void)
+static void
+follow_ddl(FunctionCallInfo fcinfo)
 {
-	return !IsBinaryUpgrade &&
-		   !(creating_extension &&
-			 CurrentExtensionObject ==
-				 get_extension_oid(EXTENSION_NAME, true)) &&
-		   OidIsValid(get_relname_relid("gc_source",
-										get_namespace_oid("reclaim", true))) &&
-		   query_row("SELECT FROM reclaim.gc_source WHERE id > 0 LIMIT 1");
+	const EventTriggerData *event = (EventTriggerData *) fcinfo->context;
+
+	if (!query_row("SELECT FROM reclaim.gc_source WHERE id > 0 LIMIT 1"))
+		return;
+	if (strcmp(event->event, "ddl_command_start") == 0)
+		before_rename(event->parsetree);
+	else if (strcmp(event->event, "sql_drop") == 0)
+		after_drop();
+	else if (is_rename(event->parsetree))
+		after_rename();
+	else
+		after_command(event->parsetree);
 }
 
 Datum
@@ -266,16 +269,7 @@ gc_watch_ddl(PG_FUNCTION_ARGS)
 	is_start = strcmp(event->event, "ddl_command_start") == 0;
 	if (is_start)
 		parsed_sources = NIL;
-	if ((is_start && !is_rename(event->parsetree)) || !has_work())
-		PG_RETURN_VOID();
-
-	if (is_start)
-		before_rename(event->parsetree);
-	else if (strcmp(event->event, "sql_drop") == 0)
-		after_drop();
-	else if (is_rename(event->parsetree))
-		after_rename();
-	else
-		after_command(event->parsetree);
+	if ((!is_start || is_rename(event->parsetree)) && schema_is_ready())
+		trigger_call(follow_ddl, fcinfo);
 	PG_RETURN_VOID();
 }

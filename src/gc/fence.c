@@ -9,12 +9,12 @@
 
 #include "access/xact.h"
 #include "lib/bloomfilter.h"
-#include "utils/lsyscache.h"
 
 #include "core/object.h"
 #include "core/schema.h"
 #include "core/seeker.h"
 #include "core/table.h"
+#include "core/table_check.h"
 #include "core/wake.h"
 #include "gc/fence.h"
 #include "gc/gc.h"
@@ -34,11 +34,15 @@ typedef struct KeyTable
 {
 	const char *name;
 	const char *index;
+	int key_column;
+	int state_column;
 } KeyTable;
 
-static const KeyTable objects = {"object", "object_by_key"};
-static const KeyTable history = {"deletion", "deletion_by_key"};
-static const KeyTable node_fences = {"gc_fence", "gc_fence_pkey"};
+static const KeyTable objects = {"object", "object_by_key", OBJECT_KEY,
+								 OBJECT_STATE};
+static const KeyTable history = {"deletion", "deletion_by_key", DELETION_KEY};
+static const KeyTable node_fences = {"gc_fence", "gc_fence_pkey", GC_FENCE_KEY,
+									 GC_FENCE_STATE};
 
 struct Writer
 {
@@ -50,13 +54,6 @@ struct Writer
 	int64 filter_at;
 	bool has_filter;
 	bloom_filter *filter; /* NULL: it is empty */
-};
-
-/* The columns of reclaim.gc_queue */
-enum
-{
-	QUEUE_COLLECTION,
-	QUEUE_KEY,
 };
 
 Writer *
@@ -113,12 +110,6 @@ arg_keys(const Dataset *collection, FunctionCallInfo fcinfo, int n,
 	return set->keys;
 }
 
-static int
-column_of(const KeyTable *table, const char *name)
-{
-	return get_attnum(schema_relation(table->name), name) - 1;
-}
-
 static Fence
 fence_of(const char *state)
 {
@@ -133,13 +124,12 @@ static bool
 fill_filter(Writer *writer, const KeyTable *from, int64 *budget)
 {
 	Table *table = table_begin(from->name, from->index, false);
-	int column = column_of(from, "key");
 	const Row *row;
 
 	table_seek(table, TABLE_KEY(writer->id));
 	while ((row = table_next(table)) != NULL && --*budget >= 0)
 	{
-		char *key = row_text(row, column);
+		char *key = row_text(row, from->key_column);
 
 		if (writer->filter == NULL)
 		{
@@ -178,6 +168,7 @@ try_filter(Writer *writer)
 static bool
 lacks_key(const Writer *writer, const KeyTable *table, const char *key)
 {
+	table_check(table->name);
 	return index_lacks(schema_relation(table->index),
 					   TABLE_KEY(writer->id, CStringGetTextDatum(key)));
 }
@@ -217,8 +208,7 @@ lock_fence(const Writer *writer, const char *key)
 
 		table_seek(table, TABLE_KEY(writer->id, CStringGetTextDatum(key)));
 		if ((row = table_next(table)) != NULL)
-			fence =
-				fence_of(row_text(row, column_of(writer->fences, "state")));
+			fence = fence_of(row_text(row, writer->fences->state_column));
 		is_final = fence != FENCE_CONDEMNED || is_locked;
 		if (!is_final)
 			is_locked = table_share_lock(table);
@@ -234,8 +224,8 @@ enqueue(const Dataset *collection, const char *key)
 	Table *queue = table_begin("gc_queue", NULL, true);
 	Row *row = table_blank(queue);
 
-	row_set(row, QUEUE_COLLECTION, Int32GetDatum(collection->id));
-	row_set(row, QUEUE_KEY, CStringGetTextDatum(key));
+	row_set(row, GC_QUEUE_COLLECTION_ID, Int32GetDatum(collection->id));
+	row_set(row, GC_QUEUE_KEY, CStringGetTextDatum(key));
 	table_add(queue);
 	table_finish(queue);
 }

@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 
 #include "core/binding.h"
+#include "core/schema.h"
 #include "core/wake.h"
 #include "gc/barrier.h"
 #include "gc/fence.h"
@@ -191,6 +192,7 @@ lock_members(FunctionCallInfo fcinfo)
 {
 	const Dataset *collection = dataset_from_arg(fcinfo, &gc_rule);
 
+	(void) schema_check_current(ERROR);
 	PreventCommandIfReadOnly("changing a collection's nodes");
 	lock_take(LOCK_GC_MEMBERS, collection->id, ExclusiveLock);
 	remotes_hang_up();

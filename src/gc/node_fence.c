@@ -12,6 +12,7 @@
 #include "funcapi.h"
 
 #include "core/horizon.h"
+#include "core/schema.h"
 #include "core/step.h"
 #include "core/table.h"
 #include "gc/barrier.h"
@@ -29,18 +30,6 @@ enum
 {
 	ROUND, /* also the time, by the coordinator's clock */
 	WAITS_FOR_SNAPSHOTS,
-};
-
-/* The columns of reclaim.gc_fence */
-enum
-{
-	COLUMN_COLLECTION,
-	COLUMN_KEY,
-	COLUMN_STATE,
-	COLUMN_FENCED_XID,
-	COLUMN_CHANGED_XID,
-	COLUMN_SINCE,
-	COLUMN_DELETED_AT,
 };
 
 #define FENCE_KEY(call, key) \
@@ -64,15 +53,15 @@ open_fences(void)
 static bool
 is_deleted(const Row *fence)
 {
-	return row_time(fence, COLUMN_DELETED_AT) != DT_NOEND;
+	return row_time(fence, GC_FENCE_DELETED_AT) != DT_NOEND;
 }
 
 static void
 set_state(Row *fence, const char *state, TimestampTz since)
 {
-	row_set(fence, COLUMN_STATE, CStringGetTextDatum(state));
-	row_set(fence, COLUMN_SINCE, TimestampTzGetDatum(since));
-	row_set(fence, COLUMN_DELETED_AT,
+	row_set(fence, GC_FENCE_STATE, CStringGetTextDatum(state));
+	row_set(fence, GC_FENCE_SINCE, TimestampTzGetDatum(since));
+	row_set(fence, GC_FENCE_DELETED_AT,
 			TimestampTzGetDatum(strcmp(state, "deleted") == 0 ? since :
 																DT_NOEND));
 }
@@ -86,15 +75,16 @@ put_up_fence(Table *fences, const Call *call, const Key *key, Datum xid)
 	if (is_new)
 	{
 		fence = table_blank(fences);
-		row_set(fence, COLUMN_COLLECTION, Int32GetDatum(call->collection->id));
-		row_set(fence, COLUMN_KEY, CStringGetTextDatum(key->text));
+		row_set(fence, GC_FENCE_COLLECTION_ID,
+				Int32GetDatum(call->collection->id));
+		row_set(fence, GC_FENCE_KEY, CStringGetTextDatum(key->text));
 	}
 	if (is_new || is_deleted(fence))
 	{
 		set_state(fence, "condemned", GetCurrentTransactionStartTimestamp());
-		row_set(fence, COLUMN_FENCED_XID, xid);
+		row_set(fence, GC_FENCE_FENCED_XID, xid);
 	}
-	row_set(fence, COLUMN_CHANGED_XID, xid);
+	row_set(fence, GC_FENCE_CHANGED_XID, xid);
 	if (is_new)
 		table_add_later(fences);
 	else
@@ -183,7 +173,7 @@ mark_locked(const Call *call, const List *keys)
 		if (fence == NULL)
 			elog(ERROR, "the locked fence of \"%s\" is missing", key->text);
 		set_state(fence, "deleting", call_number(call, ROUND));
-		row_set(fence, COLUMN_CHANGED_XID,
+		row_set(fence, GC_FENCE_CHANGED_XID,
 				FullTransactionIdGetDatum(GetTopFullTransactionId()));
 		table_save(fences);
 	}
@@ -241,6 +231,7 @@ gc_serve_in_steps(PG_FUNCTION_ARGS)
 	if (!is_fence && strcmp(fencing.call->name, "mark") != 0)
 		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
 				errmsg("unknown step \"%s\"", fencing.call->name));
+	(void) schema_check_current(ERROR);
 	step_run_procedure(fcinfo, "gc_serve_in_steps()", is_fence ? fence : mark,
 					   &fencing);
 
@@ -288,7 +279,7 @@ serve_settle(Call *call)
 						 table_find_locked(fences, FENCE_KEY(call, key));
 
 		if (fence == NULL ||
-			row_bigint(fence, COLUMN_CHANGED_XID) != call_number(call, i))
+			row_bigint(fence, GC_FENCE_CHANGED_XID) != call_number(call, i))
 			continue;
 		set_state(fence, state, GetCurrentTransactionStartTimestamp());
 		if (is_deleted(fence))

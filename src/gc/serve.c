@@ -7,6 +7,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "core/schema.h"
 #include "gc/gc.h"
 #include "gc/lookup.h"
 #include "gc/serve.h"
@@ -95,6 +96,7 @@ call_reply(const Answer *answer, void *arg)
 static void
 serve_ping(Call *call)
 {
+	(void) schema_check_current(ERROR);
 	collection_check(call->collection, ERROR);
 }
 

@@ -16,6 +16,7 @@
 #include "core/kind.h"
 #include "core/marker.h"
 #include "core/roster.h"
+#include "core/schema.h"
 #include "core/step.h"
 #include "core/wake.h"
 #include "gc/fence.h"
@@ -172,6 +173,7 @@ check_may_sweep(const Dataset *collection, int level)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot sweep collection \"%s\"", collection->name),
 				errdetail("It has no store that this server can list."));
+	(void) schema_check_current(ERROR);
 	(void) binding_report_copy(collection, ERROR);
 	collection_check(collection, ERROR);
 	if (store->kind->content == CONTENT_LARGE_OBJECTS)

@@ -11,6 +11,7 @@
 #include "storage/lmgr.h"
 #include "utils/varlena.h"
 
+#include "core/schema.h"
 #include "core/step.h"
 #include "gc/ddl.h"
 #include "gc/gc.h"
@@ -98,6 +99,7 @@ gc_track(PG_FUNCTION_ARGS)
 	const Source *source;
 	const Hold *problem;
 
+	(void) schema_check_current(ERROR);
 	/* Once so that a stranger cannot take the lock, and once under it */
 	PreventCommandIfReadOnly("gc_track()");
 	check_trackable(table);
@@ -156,6 +158,7 @@ untrack(FunctionCallInfo fcinfo, Oid table, const char *name)
 	List *dropped = NIL;
 	List *working = NIL;
 
+	(void) schema_check_current(ERROR);
 	PreventCommandIfReadOnly("gc_untrack()");
 	foreach_ptr(Source, source,
 				sources_from_rows(

@@ -20,6 +20,7 @@
 
 #include "core/schema.h"
 #include "core/step.h"
+#include "core/trigger_call.h"
 #include "gc/expression.h"
 #include "gc/fence.h"
 #include "gc/source.h"
@@ -384,20 +385,27 @@ is_one_of_ours(const TriggerData *event)
 		   (TRIGGER_FIRED_BY_DELETE(how) || TRIGGER_FIRED_AFTER(how));
 }
 
-Datum
-gc_watch(PG_FUNCTION_ARGS)
+static void
+watch_row(FunctionCallInfo fcinfo)
 {
 	const TriggerData *event = (TriggerData *) fcinfo->context;
 	Watch *watch;
-
-	if (!CALLED_AS_TRIGGER(fcinfo) || !is_one_of_ours(event))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("gc_watch() is only for the triggers of gc_track()"));
 
 	if (fcinfo->flinfo->fn_extra == NULL)
 		fcinfo->flinfo->fn_extra = watch_begin(event, fcinfo->flinfo->fn_mcxt);
 	watch = fcinfo->flinfo->fn_extra;
 	if (watch->compiled.collection != 0)
 		note_event(watch, event);
+}
+
+Datum
+gc_watch(PG_FUNCTION_ARGS)
+{
+	const TriggerData *event = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !is_one_of_ours(event))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("gc_watch() is only for the triggers of gc_track()"));
+	trigger_call(watch_row, fcinfo);
 	return PointerGetDatum(event->tg_trigtuple);
 }

@@ -15,6 +15,7 @@
 #include "core/condemn.h"
 #include "core/failure.h"
 #include "core/roster.h"
+#include "core/schema.h"
 #include "core/step.h"
 #include "core/wake.h"
 #include "gc/cut.h"
@@ -353,6 +354,7 @@ gc_stop_the_universe(PG_FUNCTION_ARGS)
 	if (universe.limit < 1000 || universe.limit > USECS_PER_MINUTE)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"max_pause\" must be between 1 ms and 1 minute"));
+	(void) schema_check_current(ERROR);
 	step_run_procedure(fcinfo, "gc_stop_the_universe()", keep_trying,
 					   &universe);
 	PG_RETURN_VOID();

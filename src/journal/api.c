@@ -8,6 +8,7 @@
 
 #include "core/args.h"
 #include "core/condemn.h"
+#include "core/schema.h"
 #include "core/step.h"
 #include "journal/catalog.h"
 #include "journal/compact.h"
@@ -312,6 +313,7 @@ journal_compacted(PG_FUNCTION_ARGS)
 Datum
 journal_compact(PG_FUNCTION_ARGS)
 {
+	(void) schema_check_current(ERROR);
 	step_run_procedure(fcinfo, "journal_compact()", table_journal_compact,
 					   (void *) journal_of_partitions(fcinfo));
 	PG_RETURN_VOID();

@@ -16,48 +16,6 @@
 #include "journal/catalog.h"
 #include "journal/decide.h"
 
-/* The columns of reclaim.journal */
-enum
-{
-	JOURNAL_ID,
-	JOURNAL_STYLE,
-	JOURNAL_OPEN_SEGMENT,
-	JOURNAL_LOOKS_AHEAD,
-	JOURNAL_SEALS,
-};
-
-/* Of reclaim.journal_segment */
-enum
-{
-	SEGMENT_ID,
-	SEGMENT_PLACE,
-	SEGMENT_RECORDS,
-	SEGMENT_POSITIVES,
-	SEGMENT_CANCELLED,
-	SEGMENT_LIVE_BYTES,
-	SEGMENT_JOURNAL,
-	SEGMENT_SEALED,
-};
-
-/* Of reclaim.journal_negative */
-enum
-{
-	NEGATIVE_SEGMENT,
-	NEGATIVE_TARGET,
-	NEGATIVE_COUNT,
-	NEGATIVE_BYTES,
-	NEGATIVE_CHANGED,
-	NEGATIVE_ENDS_TX,
-};
-
-/* Of reclaim.journal_spent */
-enum
-{
-	SPENT_SEGMENT,
-	SPENT_PLACE,
-	SPENT_JOURNAL,
-};
-
 static const char *const style_names[] = {
 	[STYLE_RECORDS] = "records",
 	[STYLE_COUNTS] = "counts",
@@ -131,12 +89,12 @@ segment_find(const Dataset *journal, const char *key, Segment *segment)
 	row = table_find(segments, TABLE_KEY(Int64GetDatum(id)));
 	if (row)
 		*segment = (Segment){id,
-							 row_bool(row, SEGMENT_SEALED),
-							 row_bigint(row, SEGMENT_RECORDS),
-							 row_bigint(row, SEGMENT_POSITIVES),
-							 row_bigint(row, SEGMENT_CANCELLED),
-							 row_bigint(row, SEGMENT_LIVE_BYTES),
-							 row_bigint(row, SEGMENT_PLACE)};
+							 row_bool(row, JOURNAL_SEGMENT_SEALED),
+							 row_bigint(row, JOURNAL_SEGMENT_RECORDS),
+							 row_bigint(row, JOURNAL_SEGMENT_POSITIVES),
+							 row_bigint(row, JOURNAL_SEGMENT_CANCELLED),
+							 row_bigint(row, JOURNAL_SEGMENT_LIVE_BYTES),
+							 row_bigint(row, JOURNAL_SEGMENT_PLACE)};
 	table_finish(segments);
 	return row != NULL;
 }
@@ -165,17 +123,20 @@ segment_check_open(const Dataset *journal, const char *key,
 static void
 save_and_queue_if_spent(Table *segments, const Row *segment, Table *queue)
 {
-	SegmentFacts facts = {row_bool(segment, SEGMENT_SEALED),
-						  row_bigint(segment, SEGMENT_POSITIVES),
-						  row_bigint(segment, SEGMENT_CANCELLED)};
+	SegmentFacts facts = {row_bool(segment, JOURNAL_SEGMENT_SEALED),
+						  row_bigint(segment, JOURNAL_SEGMENT_POSITIVES),
+						  row_bigint(segment, JOURNAL_SEGMENT_CANCELLED)};
 
 	if (segment_is_spent(&facts))
 	{
 		Row *row = table_blank(queue);
 
-		row_set(row, SPENT_SEGMENT, segment->values[SEGMENT_ID]);
-		row_set(row, SPENT_PLACE, segment->values[SEGMENT_PLACE]);
-		row_set(row, SPENT_JOURNAL, segment->values[SEGMENT_JOURNAL]);
+		row_set(row, JOURNAL_SPENT_SEGMENT_ID,
+				segment->values[JOURNAL_SEGMENT_ID]);
+		row_set(row, JOURNAL_SPENT_PLACE,
+				segment->values[JOURNAL_SEGMENT_PLACE]);
+		row_set(row, JOURNAL_SPENT_JOURNAL_ID,
+				segment->values[JOURNAL_SEGMENT_JOURNAL_ID]);
 		table_add(queue);
 		wake_at_commit();
 	}
@@ -185,8 +146,8 @@ save_and_queue_if_spent(Table *segments, const Row *segment, Table *queue)
 static void
 cancel(Row *segment, const Negatives *negatives)
 {
-	row_add(segment, SEGMENT_CANCELLED, negatives->count);
-	row_add(segment, SEGMENT_LIVE_BYTES, -negatives->bytes);
+	row_add(segment, JOURNAL_SEGMENT_CANCELLED, negatives->count);
+	row_add(segment, JOURNAL_SEGMENT_LIVE_BYTES, -negatives->bytes);
 }
 
 /* Seal the open segment of this row of reclaim.journal, and note that in it. */
@@ -205,9 +166,9 @@ seal(Row *head)
 	table_seek(noted, TABLE_KEY(Int64GetDatum(id)));
 	while ((row = table_next(noted)) != NULL)
 	{
-		Negatives negatives = {id, row_bigint(row, NEGATIVE_TARGET),
-							   row_bigint(row, NEGATIVE_COUNT),
-							   row_bigint(row, NEGATIVE_BYTES)};
+		Negatives negatives = {id, row_bigint(row, JOURNAL_NEGATIVE_TARGET_ID),
+							   row_bigint(row, JOURNAL_NEGATIVE_COUNT),
+							   row_bigint(row, JOURNAL_NEGATIVE_BYTES)};
 
 		if (negatives.target == id)
 			own = negatives;
@@ -220,7 +181,7 @@ seal(Row *head)
 
 	row = must_find(segments, Int64GetDatum(id));
 	cancel(row, &own);
-	row_set(row, SEGMENT_SEALED, BoolGetDatum(true));
+	row_set(row, JOURNAL_SEGMENT_SEALED, BoolGetDatum(true));
 	save_and_queue_if_spent(segments, row, queue);
 
 	table_finish(queue);
@@ -279,12 +240,13 @@ insert_segment(const Dataset *journal, int64 id)
 	Table *segments = table_begin("journal_segment", NULL, true);
 	Row *row = table_blank(segments);
 
-	row_set(row, SEGMENT_ID, Int64GetDatum(id));
-	row_set(row, SEGMENT_PLACE, Int64GetDatum(id));
-	for (int column = SEGMENT_RECORDS; column <= SEGMENT_LIVE_BYTES; column++)
+	row_set(row, JOURNAL_SEGMENT_ID, Int64GetDatum(id));
+	row_set(row, JOURNAL_SEGMENT_PLACE, Int64GetDatum(id));
+	for (int column = JOURNAL_SEGMENT_RECORDS;
+		 column <= JOURNAL_SEGMENT_LIVE_BYTES; column++)
 		row_set(row, column, Int64GetDatum(0));
-	row_set(row, SEGMENT_JOURNAL, Int32GetDatum(journal->id));
-	row_set(row, SEGMENT_SEALED, BoolGetDatum(false));
+	row_set(row, JOURNAL_SEGMENT_JOURNAL_ID, Int32GetDatum(journal->id));
+	row_set(row, JOURNAL_SEGMENT_SEALED, BoolGetDatum(false));
 	table_add(segments);
 	table_finish(segments);
 }
@@ -334,15 +296,17 @@ note_negatives(const Negatives *negatives, int count)
 		if (is_new)
 		{
 			row = table_blank(noted);
-			row_set(row, NEGATIVE_SEGMENT, Int64GetDatum(each->segment));
-			row_set(row, NEGATIVE_TARGET, Int64GetDatum(each->target));
+			row_set(row, JOURNAL_NEGATIVE_SEGMENT_ID,
+					Int64GetDatum(each->segment));
+			row_set(row, JOURNAL_NEGATIVE_TARGET_ID,
+					Int64GetDatum(each->target));
 		}
-		row_add(row, NEGATIVE_COUNT, each->count);
-		row_add(row, NEGATIVE_BYTES, each->bytes);
-		row_set(row, NEGATIVE_CHANGED, Int64GetDatum(change));
-		row_set(row, NEGATIVE_ENDS_TX,
+		row_add(row, JOURNAL_NEGATIVE_COUNT, each->count);
+		row_add(row, JOURNAL_NEGATIVE_BYTES, each->bytes);
+		row_set(row, JOURNAL_NEGATIVE_CHANGED, Int64GetDatum(change));
+		row_set(row, JOURNAL_NEGATIVE_ENDS_TX,
 				BoolGetDatum(each->ends_tx ||
-							 row_bool(row, NEGATIVE_ENDS_TX)));
+							 row_bool(row, JOURNAL_NEGATIVE_ENDS_TX)));
 		if (is_new)
 			table_add(noted);
 		else
@@ -358,9 +322,9 @@ add_positives(int64 records, const Positives *positives)
 		table_begin("journal_segment", "journal_segment_pkey", true);
 	Row *row = must_find(segments, Int64GetDatum(positives->segment));
 
-	row_add(row, SEGMENT_RECORDS, records);
-	row_add(row, SEGMENT_POSITIVES, positives->count);
-	row_add(row, SEGMENT_LIVE_BYTES, positives->bytes);
+	row_add(row, JOURNAL_SEGMENT_RECORDS, records);
+	row_add(row, JOURNAL_SEGMENT_POSITIVES, positives->count);
+	row_add(row, JOURNAL_SEGMENT_LIVE_BYTES, positives->bytes);
 	table_save(segments);
 	table_finish(segments);
 }
@@ -377,9 +341,9 @@ cancel_at_once(const Dataset *journal, const Negatives *negatives)
 	Table *queue = table_begin("journal_spent", NULL, true);
 	int64 place =
 		row_bigint(must_find(segments, Int64GetDatum(negatives->segment)),
-				   SEGMENT_PLACE);
+				   JOURNAL_SEGMENT_PLACE);
 	Row *target = must_find(segments, Int64GetDatum(negatives->target));
-	bool looks_ahead = row_bigint(target, SEGMENT_PLACE) > place;
+	bool looks_ahead = row_bigint(target, JOURNAL_SEGMENT_PLACE) > place;
 
 	cancel(target, negatives);
 	save_and_queue_if_spent(segments, target, queue);

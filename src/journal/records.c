@@ -15,14 +15,6 @@
 #include "journal/records.h"
 #include "journal/room.h"
 
-/* The columns of reclaim.journal_bucket */
-enum
-{
-	BUCKET_FIRST_ID,
-	BUCKET_JOURNAL,
-	BUCKET_SHARES,
-};
-
 const char *const op_names[] = {
 	[OP_ADD] = "add",			[OP_UPDATE] = "update",
 	[OP_DELETE] = "delete",		[OP_PUT] = "put",
@@ -226,12 +218,14 @@ rewrite_bucket(Append *append, Table *buckets, const Record *record,
 
 	record =
 		merge_bucket(append,
-					 row ? DatumGetByteaPP(row->values[BUCKET_SHARES]) : NULL,
+					 row ?
+						 DatumGetByteaPP(row->values[JOURNAL_BUCKET_SHARES]) :
+						 NULL,
 					 record, end);
 	packed = bucket_write_end(&append->writer);
 	if (row && packed)
 	{
-		row_set(row, BUCKET_SHARES, PointerGetDatum(packed));
+		row_set(row, JOURNAL_BUCKET_SHARES, PointerGetDatum(packed));
 		table_save(buckets);
 	}
 	else if (row)
@@ -239,9 +233,9 @@ rewrite_bucket(Append *append, Table *buckets, const Record *record,
 	else if (packed)
 	{
 		row = table_blank(buckets);
-		row_set(row, BUCKET_FIRST_ID, first_id);
-		row_set(row, BUCKET_JOURNAL, journal);
-		row_set(row, BUCKET_SHARES, PointerGetDatum(packed));
+		row_set(row, JOURNAL_BUCKET_FIRST_ID, first_id);
+		row_set(row, JOURNAL_BUCKET_JOURNAL_ID, journal);
+		row_set(row, JOURNAL_BUCKET_SHARES, PointerGetDatum(packed));
 		table_add_later(buckets);
 	}
 	return record;
@@ -329,13 +323,13 @@ records_move(const Dataset *journal, const int64 *from, int count, int64 to)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(memory);
 		const bytea *packed =
-			move_shares(DatumGetByteaPP(row->values[BUCKET_SHARES]), from,
-						count, to);
+			move_shares(DatumGetByteaPP(row->values[JOURNAL_BUCKET_SHARES]),
+						from, count, to);
 
 		MemoryContextSwitchTo(caller);
 		if (packed)
 		{
-			row_set(row, BUCKET_SHARES, PointerGetDatum(packed));
+			row_set(row, JOURNAL_BUCKET_SHARES, PointerGetDatum(packed));
 			table_save(buckets);
 		}
 		MemoryContextReset(memory);

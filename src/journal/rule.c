@@ -12,6 +12,7 @@
 #include "journal/journal.h"
 #include "journal/plan.h"
 #include "journal/table_journal.h"
+#include "partition/partition.h"
 
 #define COMPACTION_CHANNEL "pg_reclaim_compaction"
 
@@ -129,6 +130,7 @@ const Rule journal_rule = {
 	.contents = CONTENT_FILES | CONTENT_PARTITIONS,
 	.due = journals_due,
 	.work = journal_work,
+	.keep_writable = partitions_keep_writable,
 	.judge = journal_judge,
 	.removed = journal_removed,
 	.verify = journal_verify,

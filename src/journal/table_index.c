@@ -27,14 +27,6 @@
 /* Two to a page */
 #define CHUNK_BYTES 3900
 
-/* The columns of reclaim.journal_chunk */
-enum
-{
-	CHUNK_LAST_CODE,
-	CHUNK_JOURNAL,
-	CHUNK_HOLDINGS,
-};
-
 typedef struct ChunkReader
 {
 	const uint8 *next;
@@ -129,9 +121,10 @@ store_merged(IdIndex *index)
 	caller = MemoryContextSwitchTo(index->memory);
 	SET_VARSIZE(index->merged.data, index->merged.len);
 	row = table_blank(index->chunks);
-	row_set(row, CHUNK_LAST_CODE, Int64GetDatum(index->last_merged.id.code));
-	row_set(row, CHUNK_JOURNAL, Int32GetDatum(index->journal));
-	row_set(row, CHUNK_HOLDINGS, PointerGetDatum(index->merged.data));
+	row_set(row, JOURNAL_CHUNK_LAST_CODE,
+			Int64GetDatum(index->last_merged.id.code));
+	row_set(row, JOURNAL_CHUNK_JOURNAL_ID, Int32GetDatum(index->journal));
+	row_set(row, JOURNAL_CHUNK_HOLDINGS, PointerGetDatum(index->merged.data));
 	table_add(index->chunks);
 	MemoryContextSwitchTo(caller);
 	start_merged(index);
@@ -198,8 +191,9 @@ next_chunk(IdIndex *index, int64 code)
 	if (index->chunk)
 		pfree(index->chunk);
 	index->chunk =
-		row ? DatumGetByteaPCopy(row->values[CHUNK_HOLDINGS]) : NULL;
-	index->last_code = row ? row_bigint(row, CHUNK_LAST_CODE) : PG_INT64_MAX;
+		row ? DatumGetByteaPCopy(row->values[JOURNAL_CHUNK_HOLDINGS]) : NULL;
+	index->last_code =
+		row ? row_bigint(row, JOURNAL_CHUNK_LAST_CODE) : PG_INT64_MAX;
 	index->reader.has_holding = false;
 	index->has_begun = true;
 	if (row)

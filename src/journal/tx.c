@@ -17,20 +17,6 @@
 #include "journal/room.h"
 #include "journal/tx.h"
 
-/* The columns of reclaim.journal_tx_part */
-enum
-{
-	PART_TX,
-	PART_SEGMENT,
-	PART_SERIAL,
-	PART_BYTES,
-	PART_CREATED_AT,
-	PART_JOURNAL,
-	PART_PINS,
-	PART_PREPARES,
-	PART_RECORDS,
-};
-
 /* The numbers that a stored record takes */
 #define RECORD_WIDTH 3
 
@@ -121,11 +107,12 @@ part_from_row(const Row *row, bool with_records)
 	Part *part = palloc(sizeof(Part));
 	int count = 0;
 	const int64 *numbers =
-		with_records ? row_bigints(row, PART_RECORDS, &count) : NULL;
+		with_records ? row_bigints(row, JOURNAL_TX_PART_RECORDS, &count) :
+					   NULL;
 
-	*part = (Part){.segment = row_bigint(row, PART_SEGMENT),
-				   .serial = row_bigint(row, PART_SERIAL),
-				   .pins = row_bool(row, PART_PINS)};
+	*part = (Part){.segment = row_bigint(row, JOURNAL_TX_PART_SEGMENT_ID),
+				   .serial = row_bigint(row, JOURNAL_TX_PART_SERIAL),
+				   .pins = row_bool(row, JOURNAL_TX_PART_PINS)};
 	for (int i = 0; i + RECORD_WIDTH <= count; i += RECORD_WIDTH)
 		add_to_part(part, &(Record){.op = (Op) numbers[i],
 									.id = numbers[i + 1],
@@ -227,15 +214,17 @@ store_part(const Resolution *resolution, const Transaction *tx)
 		numbers[count++] = part->records[i].id;
 		numbers[count++] = part->records[i].bytes;
 	}
-	row_set(row, PART_TX, Int64GetDatum(tx->id));
-	row_set(row, PART_SEGMENT, Int64GetDatum(part->segment));
-	row_set(row, PART_SERIAL, Int64GetDatum(journal_next_change()));
-	row_set(row, PART_BYTES, Int64GetDatum(part->bytes));
-	row_set(row, PART_CREATED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
-	row_set(row, PART_JOURNAL, Int32GetDatum(resolution->journal->id));
-	row_set(row, PART_PINS, BoolGetDatum(part->pins));
-	row_set(row, PART_PREPARES, BoolGetDatum(part->prepares));
-	row_set(row, PART_RECORDS, q_bigints(numbers, count).value);
+	row_set(row, JOURNAL_TX_PART_TX, Int64GetDatum(tx->id));
+	row_set(row, JOURNAL_TX_PART_SEGMENT_ID, Int64GetDatum(part->segment));
+	row_set(row, JOURNAL_TX_PART_SERIAL, Int64GetDatum(journal_next_change()));
+	row_set(row, JOURNAL_TX_PART_BYTES, Int64GetDatum(part->bytes));
+	row_set(row, JOURNAL_TX_PART_CREATED_AT,
+			TimestampTzGetDatum(GetCurrentTimestamp()));
+	row_set(row, JOURNAL_TX_PART_JOURNAL_ID,
+			Int32GetDatum(resolution->journal->id));
+	row_set(row, JOURNAL_TX_PART_PINS, BoolGetDatum(part->pins));
+	row_set(row, JOURNAL_TX_PART_PREPARES, BoolGetDatum(part->prepares));
+	row_set(row, JOURNAL_TX_PART_RECORDS, q_bigints(numbers, count).value);
 	table_add(resolution->parts);
 }
 

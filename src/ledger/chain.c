@@ -82,7 +82,7 @@ chain_next(ChainWalk *walk)
 	{
 		row = &walk->page->rows[walk->next++];
 		walk->ledger = ledger_from_row(row);
-		walk->key = row_text(row, LEDGER_NCOLUMNS);
+		walk->key = row_text(row, LEDGER_QUERY_NCOLUMNS);
 		walk->span = span_of(&walk->ledger, &walk->newest);
 	}
 	MemoryContextSwitchTo(caller);

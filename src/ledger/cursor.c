@@ -13,35 +13,15 @@
 
 #define MAX_CURSORS 10000
 
-/* The columns of reclaim.topic_cursor */
-enum
-{
-	CURSOR_LEDGER,
-	CURSOR_ENTRY,
-	CURSOR_SINGLES,
-	CURSOR_MOVED_AT,
-	CURSOR_TOPIC,
-	CURSOR_NAME,
-};
-
-/* Of reclaim.topic_single */
-enum
-{
-	SINGLE_LEDGER,
-	SINGLE_ENTRY,
-	SINGLE_TOPIC,
-	SINGLE_CURSOR,
-};
-
 static Cursor
 cursor_from_row(const Row *row)
 {
-	return (Cursor){row_int(row, CURSOR_TOPIC),
-					row_text(row, CURSOR_NAME),
-					{row_bigint(row, CURSOR_LEDGER),
-					 row_bigint(row, CURSOR_ENTRY)},
-					row_bigint(row, CURSOR_SINGLES),
-					row_time(row, CURSOR_MOVED_AT)};
+	return (Cursor){row_int(row, TOPIC_CURSOR_TOPIC_ID),
+					row_text(row, TOPIC_CURSOR_NAME),
+					{row_bigint(row, TOPIC_CURSOR_LEDGER_ID),
+					 row_bigint(row, TOPIC_CURSOR_ENTRY)},
+					row_bigint(row, TOPIC_CURSOR_SINGLES),
+					row_time(row, TOPIC_CURSOR_MOVED_AT)};
 }
 
 List *
@@ -135,17 +115,19 @@ void
 cursor_release(Cursor *cursor)
 {
 	Row *row = cursor->row;
-	bool moved = cursor->mark.ledger != row_bigint(row, CURSOR_LEDGER) ||
-				 cursor->mark.entry != row_bigint(row, CURSOR_ENTRY);
+	bool moved =
+		cursor->mark.ledger != row_bigint(row, TOPIC_CURSOR_LEDGER_ID) ||
+		cursor->mark.entry != row_bigint(row, TOPIC_CURSOR_ENTRY);
 
 	if (moved)
-		row_set(row, CURSOR_MOVED_AT,
+		row_set(row, TOPIC_CURSOR_MOVED_AT,
 				TimestampTzGetDatum(GetCurrentTimestamp()));
-	if (moved || cursor->singles != row_bigint(row, CURSOR_SINGLES))
+	if (moved || cursor->singles != row_bigint(row, TOPIC_CURSOR_SINGLES))
 	{
-		row_set(row, CURSOR_LEDGER, Int64GetDatum(cursor->mark.ledger));
-		row_set(row, CURSOR_ENTRY, Int64GetDatum(cursor->mark.entry));
-		row_set(row, CURSOR_SINGLES, Int64GetDatum(cursor->singles));
+		row_set(row, TOPIC_CURSOR_LEDGER_ID,
+				Int64GetDatum(cursor->mark.ledger));
+		row_set(row, TOPIC_CURSOR_ENTRY, Int64GetDatum(cursor->mark.entry));
+		row_set(row, TOPIC_CURSOR_SINGLES, Int64GetDatum(cursor->singles));
 		table_save(cursor->table);
 	}
 	table_finish(cursor->table);
@@ -214,10 +196,10 @@ cursor_note_single(Cursor *cursor, Position entry)
 	{
 		Row *row = table_blank(singles);
 
-		row_set(row, SINGLE_LEDGER, Int64GetDatum(entry.ledger));
-		row_set(row, SINGLE_ENTRY, Int64GetDatum(entry.entry));
-		row_set(row, SINGLE_TOPIC, Int32GetDatum(cursor->topic));
-		row_set(row, SINGLE_CURSOR, CStringGetTextDatum(cursor->name));
+		row_set(row, TOPIC_SINGLE_LEDGER_ID, Int64GetDatum(entry.ledger));
+		row_set(row, TOPIC_SINGLE_ENTRY, Int64GetDatum(entry.entry));
+		row_set(row, TOPIC_SINGLE_TOPIC_ID, Int32GetDatum(cursor->topic));
+		row_set(row, TOPIC_SINGLE_CURSOR, CStringGetTextDatum(cursor->name));
 		table_add(singles);
 		cursor->singles++;
 	}

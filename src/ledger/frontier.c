@@ -29,6 +29,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/schema.h"
+#include "core/table_check.h"
 #include "ledger/frontier.h"
 
 /* Behind a slow writer, more fences would only wait for it too. */
@@ -36,16 +37,6 @@
 
 #define NANSWERS 64
 #define NCOUNTERS 64
-
-/* The columns of reclaim.outbox_fence */
-enum
-{
-	FENCE_TOPIC,
-	FENCE_IS_QUOTA,
-	FENCE_ID,
-	FENCE_HOLDERS,
-	FENCE_NCOLUMNS,
-};
 
 /* Virtual transactions, because one that has only drawn an id has no xid */
 typedef struct Holders
@@ -195,15 +186,15 @@ static FenceScan
 fences_from(int32 topic, int64 lowest, Snapshot snapshot)
 {
 	FenceScan fences = {
-		relation_open(schema_relation("outbox_fence"), AccessShareLock)};
+		table_open_checked("outbox_fence", AccessShareLock, NULL)};
 	ScanKeyData keys[2];
 
 	fences.index =
 		index_open(schema_relation("outbox_fence_by_id"), AccessShareLock);
-	ScanKeyInit(&keys[0], FENCE_TOPIC + 1, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(topic));
-	ScanKeyInit(&keys[1], FENCE_ID + 1, BTGreaterEqualStrategyNumber, F_INT8GE,
-				Int64GetDatum(lowest));
+	ScanKeyInit(&keys[0], OUTBOX_FENCE_TOPIC_ID + 1, BTEqualStrategyNumber,
+				F_INT4EQ, Int32GetDatum(topic));
+	ScanKeyInit(&keys[1], OUTBOX_FENCE_ID + 1, BTGreaterEqualStrategyNumber,
+				F_INT8GE, Int64GetDatum(lowest));
 	fences.scan = systable_beginscan_ordered(fences.heap, fences.index,
 											 snapshot, 2, keys);
 	return fences;
@@ -215,19 +206,21 @@ fences_next(FenceScan *fences, Fence *fence)
 {
 	HeapTuple tuple =
 		systable_getnext_ordered(fences->scan, BackwardScanDirection);
-	Datum values[FENCE_NCOLUMNS];
-	bool nulls[FENCE_NCOLUMNS];
+	Datum values[OUTBOX_FENCE_NCOLUMNS];
+	bool nulls[OUTBOX_FENCE_NCOLUMNS];
 	Row row = {values, nulls};
 
 	if (tuple == NULL)
 		return false;
-	heap_deform_tuple(tuple, RelationGetDescr(fences->heap), values, nulls);
-	*fence = (Fence){.id = row_bigint(&row, FENCE_ID),
-					 .is_quota = row_bool(&row, FENCE_IS_QUOTA),
+	for (int i = 0; i < OUTBOX_FENCE_NCOLUMNS; i++)
+		values[i] = heap_getattr(tuple, i + 1, RelationGetDescr(fences->heap),
+								 &nulls[i]);
+	*fence = (Fence){.id = row_bigint(&row, OUTBOX_FENCE_ID),
+					 .is_quota = row_bool(&row, OUTBOX_FENCE_IS_QUOTA),
 					 .is_own = TransactionIdIsCurrentTransactionId(
 						 HeapTupleHeaderGetXmin(tuple->t_data))};
 	fence->holders.ids =
-		row_bigints(&row, FENCE_HOLDERS, &fence->holders.count);
+		row_bigints(&row, OUTBOX_FENCE_HOLDERS, &fence->holders.count);
 	return true;
 }
 

@@ -11,50 +11,29 @@
 
 #include "core/schema.h"
 #include "core/table.h"
+#include "core/table_check.h"
 #include "ledger/metadata.h"
 #include "ledger/topic.h"
-
-/* The leading columns of reclaim.ledger, which are LEDGER_COLUMNS */
-enum
-{
-	ID,
-	LAST_ENTRY,
-	LENGTH,
-	ENTRIES_BEFORE,
-	BYTES_BEFORE,
-	VERSION,
-	CREATED_AT,
-	CLOSED_AT,
-	OBJECT,
-	TOPIC,
-	OWNER,
-	ENSEMBLE_SIZE,
-	WRITE_QUORUM,
-	ACK_QUORUM,
-	IN_RECOVERY,
-	REPLICATING,
-	CONDEMNED,
-};
 
 Ledger
 ledger_from_row(const Row *row)
 {
-	return (Ledger){.id = row_bigint(row, ID),
-					.last_entry = row_bigint(row, LAST_ENTRY),
-					.length = row_bigint(row, LENGTH),
-					.entries_before = row_bigint(row, ENTRIES_BEFORE),
-					.bytes_before = row_bigint(row, BYTES_BEFORE),
-					.version = row_bigint(row, VERSION),
-					.created_at = row_time(row, CREATED_AT),
-					.closed_at = row_time(row, CLOSED_AT),
-					.object = row_bigint(row, OBJECT),
-					.topic = row_int(row, TOPIC),
-					.owner = row_oid(row, OWNER),
-					.ensemble_size = row_int(row, ENSEMBLE_SIZE),
-					.write_quorum = row_int(row, WRITE_QUORUM),
-					.is_closed = !row_is_null(row, CLOSED_AT),
-					.in_recovery = row_bool(row, IN_RECOVERY),
-					.is_condemned = row_bool(row, CONDEMNED)};
+	return (Ledger){.id = row_bigint(row, LEDGER_ID),
+					.last_entry = row_bigint(row, LEDGER_LAST_ENTRY),
+					.length = row_bigint(row, LEDGER_LENGTH),
+					.entries_before = row_bigint(row, LEDGER_ENTRIES_BEFORE),
+					.bytes_before = row_bigint(row, LEDGER_BYTES_BEFORE),
+					.version = row_bigint(row, LEDGER_VERSION),
+					.created_at = row_time(row, LEDGER_CREATED_AT),
+					.closed_at = row_time(row, LEDGER_CLOSED_AT),
+					.object = row_bigint(row, LEDGER_OBJECT_ID),
+					.topic = row_int(row, LEDGER_TOPIC_ID),
+					.owner = row_oid(row, LEDGER_OWNER),
+					.ensemble_size = row_int(row, LEDGER_ENSEMBLE_SIZE),
+					.write_quorum = row_int(row, LEDGER_WRITE_QUORUM),
+					.is_closed = !row_is_null(row, LEDGER_CLOSED_AT),
+					.in_recovery = row_bool(row, LEDGER_IN_RECOVERY),
+					.is_condemned = row_bool(row, LEDGER_CONDEMNED)};
 }
 
 static bool
@@ -145,8 +124,8 @@ ledger_save_end(int64 id, int64 last_entry, int64 length)
 	Table *table = table_begin("ledger", "ledger_pkey", true);
 	Row *row = table_find(table, TABLE_KEY(Int64GetDatum(id)));
 
-	row_set(row, LAST_ENTRY, Int64GetDatum(last_entry));
-	row_set(row, LENGTH, Int64GetDatum(length));
+	row_set(row, LEDGER_LAST_ENTRY, Int64GetDatum(last_entry));
+	row_set(row, LEDGER_LENGTH, Int64GetDatum(length));
 	table_save(table);
 	table_finish(table);
 }
@@ -155,14 +134,14 @@ ledger_save_end(int64 id, int64 last_entry, int64 length)
 bool
 ledger_is_uncommitted(int64 id)
 {
-	Relation table = table_open(schema_relation("ledger"), AccessShareLock);
+	Relation table = table_open_checked("ledger", AccessShareLock, NULL);
 	SnapshotData dirty;
 	ScanKeyData key;
 	SysScanDesc scan;
 	bool is_uncommitted;
 
 	InitDirtySnapshot(dirty);
-	ScanKeyInit(&key, ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+	ScanKeyInit(&key, LEDGER_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
 				Int64GetDatum(id));
 	scan = systable_beginscan(table, schema_relation("ledger_pkey"), true,
 							  &dirty, 1, &key);

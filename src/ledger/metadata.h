@@ -33,7 +33,7 @@ typedef struct Ledger
 	" l.version, l.created_at, l.closed_at, l.object_id, l.topic_id, l.owner," \
 	" l.ensemble_size, l.write_quorum, l.ack_quorum, l.in_recovery," \
 	" l.replicating, l.condemned "
-#define LEDGER_NCOLUMNS 17
+#define LEDGER_QUERY_NCOLUMNS 17
 
 extern Ledger ledger_from_row(const Row *row);
 

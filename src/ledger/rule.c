@@ -5,11 +5,13 @@
 #include "postgres.h"
 
 #include "core/kind.h"
+#include "core/step.h"
 #include "ledger/bookie.h"
 #include "ledger/frontier.h"
 #include "ledger/ledger.h"
 #include "ledger/topic.h"
 #include "ledger/trim.h"
+#include "partition/partition.h"
 
 static void
 check_backlog_policy(const char *value)
@@ -45,6 +47,25 @@ topic_work(const Dataset *topic, Pass *pass)
 {
 	if (topic_is_on_partitions(topic))
 		outbox_work(topic, pass);
+}
+
+/* Nothing measures the backlog now, so an old verdict must not refuse rows. */
+static void
+advance_without_quota(void *topic)
+{
+	const Outbox *outbox = outbox_open(topic);
+
+	frontier_set_full(outbox->topic->id, false);
+	(void) frontier_advance(outbox);
+}
+
+static void
+topic_keep_writable(const Dataset *topic, Pass *pass)
+{
+	if (!topic_is_on_partitions(topic))
+		return;
+	partitions_keep_writable(topic, pass);
+	step_run(advance_without_quota, unconstify(Dataset *, topic));
 }
 
 static void
@@ -149,6 +170,7 @@ const Rule topic_rule = {
 	.contents = CONTENT_FILES | CONTENT_PARTITIONS,
 	.due = topics_due,
 	.work = topic_work,
+	.keep_writable = topic_keep_writable,
 	.judge = topic_judge,
 	.removed = topic_removed,
 	.verify = topic_verify,

@@ -19,21 +19,6 @@
 /* One transaction may touch more topics than the lock table has room for. */
 #define CHANGE_LOCKS 256
 
-/* The columns of reclaim.topic */
-enum
-{
-	TOPIC_ID,
-	TOPIC_CURSORS,
-	TOPIC_NEWEST_LEDGER,
-};
-
-/* Of reclaim.topic_due */
-enum
-{
-	DUE_AT,
-	DUE_TOPIC,
-};
-
 void
 topic_register(const Dataset *topic)
 {
@@ -129,8 +114,8 @@ add_due(int32 topic, TimestampTz when)
 	Table *table = table_begin("topic_due", NULL, true);
 	Row *row = table_blank(table);
 
-	row_set(row, DUE_AT, TimestampTzGetDatum(when));
-	row_set(row, DUE_TOPIC, Int32GetDatum(topic));
+	row_set(row, TOPIC_DUE_DUE_AT, TimestampTzGetDatum(when));
+	row_set(row, TOPIC_DUE_TOPIC_ID, Int32GetDatum(topic));
 	table_add(table);
 	table_finish(table);
 }

@@ -11,6 +11,7 @@
 #include "commands/trigger.h"
 #include "utils/rel.h"
 
+#include "core/trigger_call.h"
 #include "ledger/frontier.h"
 
 PG_FUNCTION_INFO_V1(reclaim_id_trigger);
@@ -96,8 +97,8 @@ begin_statement(FunctionCallInfo fcinfo)
 	return statement;
 }
 
-Datum
-reclaim_id_trigger(PG_FUNCTION_ARGS)
+static void
+guard_horizon(FunctionCallInfo fcinfo)
 {
 	Statement *statement = fcinfo->flinfo->fn_extra ?
 							   fcinfo->flinfo->fn_extra :
@@ -108,14 +109,20 @@ reclaim_id_trigger(PG_FUNCTION_ARGS)
 	int64 id;
 
 	if (statement->guard.topic == 0)
-		return PointerGetDatum(NULL);
+		return;
 	id = id_in(is_update ? data->tg_newslot : data->tg_trigslot, column);
 	if ((statement->has_admitted && id >= statement->lowest) ||
 		(is_update && id == id_in(data->tg_trigslot, column)))
-		return PointerGetDatum(NULL);
+		return;
 
 	frontier_admit(statement->guard.topic, statement->guard.sequence, id);
 	statement->has_admitted = true;
 	statement->lowest = id;
+}
+
+Datum
+reclaim_id_trigger(PG_FUNCTION_ARGS)
+{
+	trigger_call(guard_horizon, fcinfo);
 	return PointerGetDatum(NULL);
 }

@@ -22,24 +22,6 @@
 #include "partition/mirror.h"
 #include "partition/target.h"
 
-/* The leading columns of reclaim.rewrite */
-enum
-{
-	REWRITE_ID,
-	REWRITE_PHASE,
-	REWRITE_TARGET,
-	REWRITE_OWN_UNIQUES,
-	REWRITE_FINDER,
-};
-
-enum
-{
-	CHANGE_REWRITE,
-	CHANGE_XID,
-	CHANGE_SIGN,
-	CHANGE_IMAGE,
-};
-
 struct Mirror
 {
 	int64 rewrite;
@@ -89,11 +71,11 @@ log_change(const Mirror *mirror, int sign, const bytea *image)
 		return;
 	table = table_begin("rewrite_change", NULL, true);
 	row = table_blank(table);
-	row_set(row, CHANGE_REWRITE, Int64GetDatum(mirror->rewrite));
-	row_set(row, CHANGE_XID,
+	row_set(row, REWRITE_CHANGE_REWRITE_ID, Int64GetDatum(mirror->rewrite));
+	row_set(row, REWRITE_CHANGE_XID,
 			FullTransactionIdGetDatum(GetTopFullTransactionId()));
-	row_set(row, CHANGE_SIGN, Int32GetDatum(sign));
-	row_set(row, CHANGE_IMAGE, PointerGetDatum(image));
+	row_set(row, REWRITE_CHANGE_SIGN, Int32GetDatum(sign));
+	row_set(row, REWRITE_CHANGE_IMAGE, PointerGetDatum(image));
 	table_add(table);
 	table_finish(table);
 }

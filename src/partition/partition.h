@@ -149,6 +149,9 @@ extern List *partitions_due(const Rule *rule);
  */
 extern void partitions_work(const Dataset *dataset, Pass *pass);
 
+/* Rule.keep_writable, for a dataset on any store or none: premake */
+extern void partitions_keep_writable(const Dataset *dataset, Pass *pass);
+
 /* Abandon the dataset's rewrites, and take our triggers off its tables. */
 extern void partitions_forget(const Dataset *dataset);
 

@@ -12,21 +12,11 @@
 #include "utils/rel.h"
 
 #include "core/table.h"
+#include "core/trigger_call.h"
 #include "partition/mirror.h"
 
 PG_FUNCTION_INFO_V1(reclaim_partition_trigger);
 PG_FUNCTION_INFO_V1(reclaim_default_trigger);
-
-/* The leading columns of reclaim.partition */
-enum
-{
-	PARTITION_ID,
-	PARTITION_REWRITE,
-	PARTITION_SEAL,
-	PARTITION_IS_RETIRED,
-	PARTITION_STORE,
-	PARTITION_RELATION,
-};
 
 /*
  * Kept for a statement.  These get stricter only under a lock that keeps the
@@ -67,9 +57,10 @@ read_orders(int64 object, Oid relation, MemoryContext memory)
 		orders->is_retired = row_bool(row, PARTITION_IS_RETIRED);
 
 		/* Anybody can put this trigger on a table of their own. */
-		if (!row_is_null(row, PARTITION_REWRITE) &&
+		if (!row_is_null(row, PARTITION_REWRITE_ID) &&
 			row_oid(row, PARTITION_RELATION) == relation)
-			orders->mirror = mirror_begin(row_bigint(row, PARTITION_REWRITE));
+			orders->mirror =
+				mirror_begin(row_bigint(row, PARTITION_REWRITE_ID));
 	}
 	table_finish(table);
 	MemoryContextSwitchTo(caller);
@@ -94,8 +85,8 @@ refuse_write(const TriggerData *trigger, const Orders *orders)
 			errhint("Write a new row, with a current key."));
 }
 
-Datum
-reclaim_partition_trigger(PG_FUNCTION_ARGS)
+static void
+seal_or_mirror(FunctionCallInfo fcinfo)
 {
 	int64 object;
 	const TriggerData *trigger = trigger_data(fcinfo, &object);
@@ -120,6 +111,12 @@ reclaim_partition_trigger(PG_FUNCTION_ARGS)
 	if (orders->mirror && TRIGGER_FIRED_FOR_ROW(trigger->tg_event) &&
 		strcmp(trigger->tg_trigger->tgname, ROW_TRIGGER) == 0)
 		mirror_row(orders->mirror, trigger);
+}
+
+Datum
+reclaim_partition_trigger(PG_FUNCTION_ARGS)
+{
+	trigger_call(seal_or_mirror, fcinfo);
 	return PointerGetDatum(NULL);
 }
 
@@ -144,8 +141,8 @@ key_attribute(Relation relation, int64 store)
 }
 
 /* Once a partition is dropped, DEFAULT would silently take its late rows. */
-Datum
-reclaim_default_trigger(PG_FUNCTION_ARGS)
+static void
+guard_default(FunctionCallInfo fcinfo)
 {
 	int64 store;
 	const TriggerData *trigger = trigger_data(fcinfo, &store);
@@ -158,7 +155,7 @@ reclaim_default_trigger(PG_FUNCTION_ARGS)
 		fcinfo->flinfo->fn_extra = column =
 			key_attribute(trigger->tg_relation, store);
 	if (column == NULL || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event))
-		return PointerGetDatum(NULL);
+		return;
 
 	type = getBaseType(column->atttypid);
 	value = slot_getattr(TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ?
@@ -176,5 +173,11 @@ reclaim_default_trigger(PG_FUNCTION_ARGS)
 				errdetail("The row would be left behind in partition \"%s\".",
 						  RelationGetRelationName(trigger->tg_relation)),
 				errhint("Write a new row, with a current key."));
+}
+
+Datum
+reclaim_default_trigger(PG_FUNCTION_ARGS)
+{
+	trigger_call(guard_default, fcinfo);
 	return PointerGetDatum(NULL);
 }

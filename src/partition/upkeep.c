@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 
 #include "core/each.h"
+#include "core/kind.h"
 #include "partition/create.h"
 #include "partition/drop.h"
 #include "partition/job.h"
@@ -204,16 +205,22 @@ premake(void *arg)
 	upkeep->pass->again = true;
 }
 
+/* A failure is shown, and must not keep the rule from judging. */
+void
+partitions_keep_writable(const Dataset *dataset, Pass *pass)
+{
+	const Store *store = dataset->store;
+
+	if (store && store->kind->content == CONTENT_PARTITIONS &&
+		setting_count(&store->settings, "premake") > 0)
+		pass_attempt(pass, dataset->id, premake, &(Upkeep){dataset, pass});
+}
+
 void
 partitions_work(const Dataset *dataset, Pass *pass)
 {
-	Upkeep upkeep = {dataset, pass};
-
-	step_run(tend, &upkeep);
-
-	/* Its failure is shown, and must not keep the rule from judging. */
-	if (setting_count(&dataset->store->settings, "premake") > 0)
-		pass_attempt(pass, dataset->id, premake, &upkeep);
+	step_run(tend, &(Upkeep){dataset, pass});
+	partitions_keep_writable(dataset, pass);
 }
 
 void

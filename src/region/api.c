@@ -11,6 +11,7 @@
 #include "core/condemn.h"
 #include "core/each.h"
 #include "core/failure.h"
+#include "core/schema.h"
 #include "core/step.h"
 #include "region/catalog.h"
 #include "region/driver.h"
@@ -206,6 +207,7 @@ region_merge_wait(PG_FUNCTION_ARGS)
 	int64 id = arg_bigint(fcinfo, 0, "merge");
 	const Merge *merge = merge_open(id);
 
+	(void) schema_check_current(ERROR);
 	(void) binding_report_copy(merge->keyspace, ERROR);
 	if (merge->is_manual && merge->stage == STAGE_FORWARD)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -12,6 +12,7 @@
 
 #include "core/binding.h"
 #include "core/failure.h"
+#include "core/schema.h"
 #include "core/wake.h"
 #include "region/hook.h"
 #include "region/machine.h"
@@ -82,6 +83,7 @@ merge_request(const Dataset *keyspace, const MergeRequest *request)
 	const List *regions;
 
 	PreventCommandIfReadOnly("merging regions");
+	(void) schema_check_current(ERROR);
 	(void) binding_report_copy(keyspace, ERROR);
 	keyspace_lock_layout(keyspace);
 	regions = medium->span(keyspace, request->one, request->other);

@@ -27,34 +27,6 @@
 /* Of one transaction, which must not fill the lock table */
 #define MAX_SEGMENT_LOCKS 16
 
-/* The columns of reclaim.wal */
-enum
-{
-	WAL_ID,
-	WAL_OPEN_SEGMENT,
-};
-
-/* The leading ones of reclaim.wal_segment */
-enum
-{
-	SEGMENT_ID,
-	SEGMENT_WAL,
-	SEGMENT_STAGE,
-	SEGMENT_SEALED_AT,
-};
-
-/* Those of reclaim.wal_edit */
-enum
-{
-	EDIT_SEGMENT,
-	EDIT_REGION,
-	EDIT_LOWEST,
-	EDIT_HIGHEST,
-	EDIT_SINCE,
-	EDIT_WAL,
-	EDIT_FAMILY,
-};
-
 /* Good while the subtransaction that took the lock has not been rolled back */
 typedef struct Admission
 {
@@ -133,7 +105,7 @@ is_open(int64 segment)
 {
 	Table *segments = table_begin("wal_segment", "wal_segment_pkey", false);
 	const Row *row = table_find(segments, TABLE_KEY(Int64GetDatum(segment)));
-	bool open = row && row_is_null(row, SEGMENT_SEALED_AT);
+	bool open = row && row_is_null(row, WAL_SEGMENT_SEALED_AT);
 
 	table_finish(segments);
 	return open;
@@ -164,8 +136,8 @@ seal(int64 segment)
 
 	if (row == NULL)
 		elog(ERROR, "open segment " INT64_FORMAT " is missing", segment);
-	row_set(row, SEGMENT_STAGE, CStringGetTextDatum("due"));
-	row_set(row, SEGMENT_SEALED_AT,
+	row_set(row, WAL_SEGMENT_STAGE, CStringGetTextDatum("due"));
+	row_set(row, WAL_SEGMENT_SEALED_AT,
 			TimestampTzGetDatum(GetCurrentTimestamp()));
 	table_save(segments);
 	table_finish(segments);
@@ -179,9 +151,9 @@ start(const Dataset *wal, const char *key)
 	Table *segments = table_begin("wal_segment", NULL, true);
 	Row *row = table_blank(segments);
 
-	row_set(row, SEGMENT_ID, Int64GetDatum(id));
-	row_set(row, SEGMENT_WAL, Int32GetDatum(wal->id));
-	row_set(row, SEGMENT_STAGE, CStringGetTextDatum("open"));
+	row_set(row, WAL_SEGMENT_ID, Int64GetDatum(id));
+	row_set(row, WAL_SEGMENT_WAL_ID, Int32GetDatum(wal->id));
+	row_set(row, WAL_SEGMENT_STAGE, CStringGetTextDatum("open"));
 	table_add(segments);
 	table_finish(segments);
 	return id;
@@ -296,16 +268,16 @@ admit_to_region(const Dataset *wal, const char *name)
 
 	regions = table_begin("wal_region", "wal_region_by_name", false);
 	row = table_find(regions, REGION_KEY(wal, name));
-	if (row == NULL || row_bool(row, REGION_SHUT))
+	if (row == NULL || row_bool(row, WAL_REGION_SHUT))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("region \"%s\" of wal \"%s\" takes no appends", name,
 					   wal->name),
 				errdetail("It was closed for a merge."),
 				errhint(
 					"Append to the merged region, or wait for the merge to end."));
-	region->first_seq = row_bigint(row, REGION_FIRST_SEQ);
+	region->first_seq = row_bigint(row, WAL_REGION_FIRST_SEQ);
 	region->admission = (Admission){GetCurrentTransactionId(), wal->id,
-									row_bigint(row, REGION_ID)};
+									row_bigint(row, WAL_REGION_ID)};
 	table_finish(regions);
 	return region;
 }
@@ -331,18 +303,19 @@ edits_append(const Dataset *wal, const char *segment, const Edits *edits,
 	Row *row = table_blank(table);
 
 	begin_admissions();
-	row_set(row, EDIT_SEGMENT, Int64GetDatum(admit_to_segment(wal, segment)));
-	row_set(row, EDIT_SINCE, TimestampTzGetDatum(GetCurrentTimestamp()));
-	row_set(row, EDIT_WAL, Int32GetDatum(wal->id));
+	row_set(row, WAL_EDIT_SEGMENT_ID,
+			Int64GetDatum(admit_to_segment(wal, segment)));
+	row_set(row, WAL_EDIT_SINCE, TimestampTzGetDatum(GetCurrentTimestamp()));
+	row_set(row, WAL_EDIT_WAL_ID, Int32GetDatum(wal->id));
 	for (int i = 0; i < count; i++)
 	{
 		const RegionAdmission *region = admit_to_region(wal, edits[i].region);
 
 		check_above_parents(wal, region, edits[i].lowest);
-		row_set(row, EDIT_REGION, Int64GetDatum(region->admission.id));
-		row_set(row, EDIT_LOWEST, Int64GetDatum(edits[i].lowest));
-		row_set(row, EDIT_HIGHEST, Int64GetDatum(edits[i].highest));
-		row_set(row, EDIT_FAMILY, CStringGetTextDatum(edits[i].family));
+		row_set(row, WAL_EDIT_REGION_ID, Int64GetDatum(region->admission.id));
+		row_set(row, WAL_EDIT_LOWEST, Int64GetDatum(edits[i].lowest));
+		row_set(row, WAL_EDIT_HIGHEST, Int64GetDatum(edits[i].highest));
+		row_set(row, WAL_EDIT_FAMILY, CStringGetTextDatum(edits[i].family));
 		table_add(table);
 	}
 	table_finish(table);

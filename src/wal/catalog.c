@@ -14,28 +14,13 @@
 #include "core/wake.h"
 #include "wal/catalog.h"
 
-/* The columns of reclaim.wal_family */
-enum
-{
-	FAMILY_WAL,
-	FAMILY_REGION,
-	FAMILY_NAME,
-	FAMILY_LOWEST,
-	FAMILY_FLUSHING,
-	FAMILY_HIGHEST,
-	FAMILY_FLUSHING_THROUGH,
-	FAMILY_IN_FLUSH,
-	FAMILY_CLOSED,
-	FAMILY_NCOLUMNS,
-};
-
 static int64
 find_region(const Dataset *wal, const char *name, bool lock)
 {
 	Table *regions = table_begin("wal_region", "wal_region_by_name", lock);
 	const Row *row = lock ? table_find_locked(regions, REGION_KEY(wal, name)) :
 							table_find(regions, REGION_KEY(wal, name));
-	int64 id = row ? row_bigint(row, REGION_ID) : 0;
+	int64 id = row ? row_bigint(row, WAL_REGION_ID) : 0;
 
 	table_finish(regions);
 	return id;
@@ -81,13 +66,13 @@ family_from_row(const Row *row)
 {
 	Family *family = palloc(sizeof(Family));
 
-	*family = (Family){row_text(row, FAMILY_NAME),
-					   id_or(row, FAMILY_LOWEST, NO_LOWEST),
-					   id_or(row, FAMILY_FLUSHING, NO_LOWEST),
-					   id_or(row, FAMILY_HIGHEST, NO_HIGHEST),
-					   id_or(row, FAMILY_FLUSHING_THROUGH, NO_HIGHEST),
-					   row_bool(row, FAMILY_IN_FLUSH),
-					   row_bool(row, FAMILY_CLOSED)};
+	*family = (Family){row_text(row, WAL_FAMILY_FAMILY),
+					   id_or(row, WAL_FAMILY_LOWEST, NO_LOWEST),
+					   id_or(row, WAL_FAMILY_FLUSHING, NO_LOWEST),
+					   id_or(row, WAL_FAMILY_HIGHEST, NO_HIGHEST),
+					   id_or(row, WAL_FAMILY_FLUSHING_THROUGH, NO_HIGHEST),
+					   row_bool(row, WAL_FAMILY_IN_FLUSH),
+					   row_bool(row, WAL_FAMILY_CLOSED)};
 	return family;
 }
 
@@ -108,10 +93,10 @@ wal_region_read(const Dataset *wal, int64 id, Snapshot snapshot)
 	region->id = id;
 	foreach_row(row, rows)
 	{
-		region->name = row_text(row, FAMILY_NCOLUMNS);
-		region->flush_started = row_time(row, FAMILY_NCOLUMNS + 1);
-		region->flushes_all = row_bool(row, FAMILY_NCOLUMNS + 2);
-		if (!row_is_null(row, FAMILY_NAME))
+		region->name = row_text(row, WAL_FAMILY_CLOSED + 1);
+		region->flush_started = row_time(row, WAL_FAMILY_CLOSED + 2);
+		region->flushes_all = row_bool(row, WAL_FAMILY_CLOSED + 3);
+		if (!row_is_null(row, WAL_FAMILY_FAMILY))
 			region->families = lappend(region->families, family_from_row(row));
 	}
 	return region;
@@ -230,12 +215,13 @@ save_family(Table *table, const WalRegion *region, const Family *family)
 
 	for (int i = 0; i < (int) lengthof(key); i++)
 		row_set(row, i, key[i]);
-	set_id(row, FAMILY_LOWEST, family->lowest, NO_LOWEST);
-	set_id(row, FAMILY_FLUSHING, family->flushing, NO_LOWEST);
-	set_id(row, FAMILY_HIGHEST, family->highest, NO_HIGHEST);
-	set_id(row, FAMILY_FLUSHING_THROUGH, family->flushing_through, NO_HIGHEST);
-	row_set(row, FAMILY_IN_FLUSH, BoolGetDatum(family->in_flush));
-	row_set(row, FAMILY_CLOSED, BoolGetDatum(family->closed));
+	set_id(row, WAL_FAMILY_LOWEST, family->lowest, NO_LOWEST);
+	set_id(row, WAL_FAMILY_FLUSHING, family->flushing, NO_LOWEST);
+	set_id(row, WAL_FAMILY_HIGHEST, family->highest, NO_HIGHEST);
+	set_id(row, WAL_FAMILY_FLUSHING_THROUGH, family->flushing_through,
+		   NO_HIGHEST);
+	row_set(row, WAL_FAMILY_IN_FLUSH, BoolGetDatum(family->in_flush));
+	row_set(row, WAL_FAMILY_CLOSED, BoolGetDatum(family->closed));
 	if (found)
 		table_save(table);
 	else

@@ -12,15 +12,6 @@
 #define FOLD_BATCH 100000
 #define FOLD_STEP 1000
 
-/* The columns of reclaim.wal_region */
-enum
-{
-	REGION_ID,
-	REGION_FIRST_SEQ,
-	REGION_WAL,
-	REGION_SHUT,
-};
-
 #define REGION_KEY(wal, name) \
 	TABLE_KEY(Int32GetDatum((wal)->id), CStringGetTextDatum(name))
 

@@ -1,1 +1,0 @@
--- The files in this folder bring the tables of 0.1.0 up to date, in name order.
