@@ -24,6 +24,8 @@ int reclaim_io_timeout_ms = 15 * 1000;
 int reclaim_max_retry_delay_ms = 5 * 60 * 1000;
 int reclaim_history_retention_s = 30 * 24 * 60 * 60;
 char *reclaim_site_file = NULL;
+bool reclaim_allow_publication = false;
+bool reclaim_follow_publisher = true;
 
 static char *library_version = NULL;
 
@@ -66,6 +68,14 @@ _PG_init(void)
 							   "File whose content tells a failover from a copy.",
 							   NULL, &reclaim_site_file, "", PGC_SIGHUP,
 							   GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
+	DefineCustomBoolVariable("pg_reclaim.allow_publication",
+							 "Lets the extension's tables join a publication that has readers.",
+							 NULL, &reclaim_allow_publication, false,
+							 PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("pg_reclaim.follow_publisher",
+							 "Lets a new subscription fill the extension's tables.",
+							 NULL, &reclaim_follow_publisher, true, PGC_SUSET,
+							 0, NULL, NULL, NULL);
 	DefineCustomStringVariable("pg_reclaim.version",
 							   "Shows the version of the loaded library.",
 							   NULL, &library_version, PG_RECLAIM_VERSION,

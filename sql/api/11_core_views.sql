@@ -49,6 +49,12 @@ WHERE reclaim.may_see(coalesce(s.owner, d.owner));
 COMMENT ON VIEW reclaim.visible_dataset IS
     'internal: the datasets that the user may see';
 
+CREATE VIEW reclaim.conflict_error AS
+SELECT subject, since,
+       format('a replicated row of %s %s: see reclaim.conflicts', tbl, problem) AS message
+FROM reclaim.conflict;
+COMMENT ON VIEW reclaim.conflict_error IS 'internal: each conflict as a failure';
+
 CREATE VIEW reclaim.stores WITH (security_barrier) AS
 SELECT name AS store, kind, location, owner, grace, options, created_at
 FROM reclaim.visible_store;
@@ -56,10 +62,13 @@ COMMENT ON VIEW reclaim.stores IS 'the places where bytes live';
 
 CREATE VIEW reclaim.datasets WITH (security_barrier) AS
 SELECT d.name AS dataset, d.kind, d.rule, d.store, d.owner, d.options,
-       d.created_at, f.message AS last_error, f.since AS failing_since,
+       d.created_at, coalesce(f.message, c.message) AS last_error,
+       coalesce(f.since, c.since) AS failing_since,
        reclaim.dataset_suspension(d.id) AS suspension
 FROM reclaim.visible_dataset d
-LEFT JOIN reclaim.failure f ON f.subject = d.id;
+LEFT JOIN reclaim.failure f ON f.subject = d.id
+LEFT JOIN LATERAL (SELECT * FROM reclaim.conflict_error
+                   WHERE subject IN (d.id, d.store_id) ORDER BY since LIMIT 1) c ON true;
 COMMENT ON VIEW reclaim.datasets IS 'the datasets, with their rules and settings';
 
 CREATE VIEW reclaim.objects WITH (security_barrier) AS
@@ -122,10 +131,10 @@ LATERAL (
 LATERAL (
     SELECT count(*) AS failures,
            (array_agg(message ORDER BY tried_at DESC))[1] AS last_error
-    FROM reclaim.failure
-    WHERE hold = 'error'
-      AND (subject = s.id OR subject IN (SELECT id FROM reclaim.dataset
-                                         WHERE store_id = s.id))) f;
+    FROM (SELECT subject, tried_at, message FROM reclaim.failure WHERE hold = 'error'
+          UNION ALL TABLE reclaim.conflict_error) e
+    WHERE subject = s.id OR subject IN (SELECT id FROM reclaim.dataset
+                                        WHERE store_id = s.id)) f;
 COMMENT ON VIEW reclaim.status IS 'the health and the totals of each store';
 
 CREATE VIEW reclaim.workers WITH (security_barrier) AS

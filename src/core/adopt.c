@@ -23,9 +23,11 @@
 #include "core/lock.h"
 #include "core/marker.h"
 #include "core/purge.h"
+#include "core/replication.h"
 #include "core/rule.h"
 #include "core/schema.h"
 #include "core/step.h"
+#include "core/subscription.h"
 #include "core/wake.h"
 
 /* An owner that we cannot see looks active for this long after it deletes. */
@@ -308,10 +310,12 @@ reclaim_store_adopt(PG_FUNCTION_ARGS)
 
 	(void) schema_check_current(ERROR);
 	PreventCommandIfReadOnly("reclaim_store_adopt()");
+	replication_refuse_if_following();
 	if (!takes_dataset || (store && user_may_use(store->owner)))
 		adopt_store(store_open(name), force, location);
 	if (takes_dataset)
 		adopt_dataset(dataset);
+	subscription_catch_up();
 	wake_at_commit();
 	PG_RETURN_VOID();
 }

@@ -10,6 +10,7 @@
 
 #include "core/binding.h"
 #include "core/kind.h"
+#include "core/replication.h"
 #include "core/rule.h"
 #include "pg_reclaim.h"
 
@@ -124,7 +125,9 @@ hold_if(const char *why)
 Hold *
 binding_hold(const Store *store)
 {
-	return hold_if(mismatch(store));
+	Hold *following = replication_hold();
+
+	return following ? following : hold_if(mismatch(store));
 }
 
 Hold *
@@ -132,6 +135,8 @@ binding_dataset_hold(const Dataset *dataset)
 {
 	if (dataset->store)
 		return binding_hold(dataset->store);
+	if (replication_is_following())
+		return replication_hold();
 	if (query_row("SELECT FROM reclaim.dataset WHERE id = $1 AND installation = $2",
 				  q_int(dataset->id), q_text(binding_installation())))
 		return NULL;

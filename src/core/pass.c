@@ -17,6 +17,7 @@
 #include "core/history.h"
 #include "core/lock.h"
 #include "core/purge.h"
+#include "core/replication.h"
 #include "core/roster.h"
 #include "core/rule.h"
 #include "core/schema.h"
@@ -142,7 +143,7 @@ list_everything(void *arg)
 {
 	Agenda *agenda = arg;
 
-	if (!schema_is_installed())
+	if (!schema_is_installed() || replication_is_following())
 		return;
 	if (!schema_is_current())
 	{

@@ -10,6 +10,7 @@
 
 #include "core/args.h"
 #include "core/pass.h"
+#include "core/replication.h"
 #include "core/schema.h"
 #include "core/step.h"
 #include "core/store.h"
@@ -22,6 +23,8 @@ note_run(void *arg)
 {
 	const Pass *pass = arg;
 
+	if (replication_is_following())
+		return;
 	query("UPDATE reclaim.store_state SET last_run = clock_timestamp()"
 		  " WHERE store_id IN (SELECT t.store_id FROM reclaim.store_state t"
 		  "  JOIN reclaim.store s ON s.id = t.store_id"

@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 
 #include "core/query.h"
+#include "core/replication.h"
 #include "core/schema.h"
 
 #define MAX_ARGS 24
@@ -207,6 +208,7 @@ query_run(const QueryMode *mode, const char *sql, const QueryArg *args)
 
 	SPI_connect();
 	prepare(&statement, mode, sql, args);
+	replication_check_plan(SPI_plan_get_plan_sources(statement.plan));
 	status =
 		SPI_execute_snapshot(statement.plan, statement.values, statement.nulls,
 							 mode->snapshot ? mode->snapshot :

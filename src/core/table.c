@@ -21,6 +21,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "core/replication.h"
 #include "core/schema.h"
 #include "core/seeker.h"
 #include "core/table.h"
@@ -95,6 +96,8 @@ begin(Relation heap, Oid index, int ncolumns)
 Table *
 table_begin_by_oid(Oid heap, Oid index, bool write)
 {
+	if (write)
+		replication_check_write(heap);
 	return begin(table_open(heap, lock_mode(write)), index, 0);
 }
 
@@ -104,6 +107,8 @@ table_begin(const char *name, const char *index, bool write)
 	int ncolumns;
 	Relation heap = table_open_checked(name, lock_mode(write), &ncolumns);
 
+	if (write)
+		replication_check_write(RelationGetRelid(heap));
 	return begin(heap, index ? schema_relation(index) : InvalidOid, ncolumns);
 }
 

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "lib/bloomfilter.h"
 
+#include "core/conflict.h"
 #include "core/object.h"
 #include "core/schema.h"
 #include "core/seeker.h"
@@ -54,6 +55,7 @@ struct Writer
 	int64 filter_at;
 	bool has_filter;
 	bloom_filter *filter; /* NULL: it is empty */
+	Oid table;			  /* for a trigger, the one that is written */
 };
 
 Writer *
@@ -67,6 +69,15 @@ writer_begin(const Dataset *collection)
 	*writer = (Writer){collection, store ? &objects : &node_fences,
 					   Int32GetDatum(store ? store->id : collection->id),
 					   CurrentMemoryContext, .filter_at = FIRST_FILTER_AT};
+	return writer;
+}
+
+Writer *
+writer_begin_on(const Dataset *collection, Oid table)
+{
+	Writer *writer = writer_begin(collection);
+
+	writer->table = table;
 	return writer;
 }
 
@@ -231,8 +242,14 @@ enqueue(const Dataset *collection, const char *key)
 }
 
 static void
-refuse(const Dataset *collection, const char *key, Fence fence)
+refuse(const Writer *writer, const char *key, Fence fence)
 {
+	const Dataset *collection = writer->collection;
+
+	if (OidIsValid(writer->table) &&
+		conflict_accept(DatumGetInt32(writer->id), writer->table,
+						"names a deleted object", key))
+		return;
 	ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
 			errmsg("cannot refer to object \"%s\" of collection \"%s\"", key,
 				   collection->name),
@@ -264,7 +281,7 @@ gain(Writer *writer, const char *key, bool may_reuse)
 			  " WHERE collection_id = $1 AND key = $2 AND state = 'deleted'",
 			  q_int(collection->id), q_text(key));
 	else if (fence != FENCE_NONE)
-		refuse(collection, key, fence);
+		refuse(writer, key, fence);
 }
 
 void

@@ -13,6 +13,9 @@ typedef struct Writer Writer;
 
 extern Writer *writer_begin(const Dataset *collection);
 
+/* For a table's trigger.  A replicated row is reported, not refused. */
+extern Writer *writer_begin_on(const Dataset *collection, Oid table);
+
 /*
  * These are KeyFunctions on a Writer, and ignore what cannot be a key. Gaining
  * rescues a condemned key, and refuses one that is deleting or deleted.

@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "core/replication.h"
 #include "core/schema.h"
 #include "core/step.h"
 #include "core/trigger_call.h"
@@ -201,7 +202,7 @@ watch_begin(const TriggerData *event, MemoryContext memory)
 
 /* Returns false if the collection is gone. */
 static bool
-start_writing(Watch *watch)
+start_writing(Watch *watch, Oid table)
 {
 	if (watch->writer == NULL)
 	{
@@ -209,7 +210,7 @@ start_writing(Watch *watch)
 
 		watch->collection = dataset_get(watch->compiled.collection);
 		if (watch->collection)
-			watch->writer = writer_begin(watch->collection);
+			watch->writer = writer_begin_on(watch->collection, table);
 		MemoryContextSwitchTo(caller);
 	}
 	return watch->writer != NULL;
@@ -358,7 +359,7 @@ note_event(Watch *watch, const TriggerData *event)
 		columns_are_unchanged(&watch->compiled.expression, row,
 							  event->tg_newslot))
 		return;
-	if (!start_writing(watch))
+	if (!start_writing(watch, RelationGetRelid(event->tg_relation)))
 		return;
 
 	if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
@@ -391,6 +392,8 @@ watch_row(FunctionCallInfo fcinfo)
 	const TriggerData *event = (TriggerData *) fcinfo->context;
 	Watch *watch;
 
+	if (replication_applies_metadata())
+		return;
 	if (fcinfo->flinfo->fn_extra == NULL)
 		fcinfo->flinfo->fn_extra = watch_begin(event, fcinfo->flinfo->fn_mcxt);
 	watch = fcinfo->flinfo->fn_extra;

@@ -28,6 +28,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "core/conflict.h"
+#include "core/replication.h"
 #include "core/schema.h"
 #include "core/table_check.h"
 #include "ledger/frontier.h"
@@ -362,7 +364,7 @@ frontier_prune(int32 topic)
 static int64
 find_visible(const Dataset *topic, Snapshot snapshot)
 {
-	if (!XactReadOnly)
+	if (!XactReadOnly && !replication_is_following())
 	{
 		int64 horizon = frontier_advance(outbox_open(topic));
 		const SnapshotData *latest = GetLatestSnapshot();
@@ -423,9 +425,27 @@ refuse_id(const Fence *fence, int64 id)
 				"Draw the id from its sequence, in the transaction that inserts the row."));
 }
 
+static bool
+accept_replicated(int32 topic, Oid table, const Fence *fence, int64 id)
+{
+	const Dataset *dataset;
+
+	if (!replication_is_applying())
+		return false;
+	if ((dataset = dataset_get(topic)) == NULL)
+		return true;
+	return fence->is_quota ?
+			   conflict_accept(dataset->store->id, table,
+							   "came while the topic's backlog was full",
+							   NULL) :
+			   conflict_accept(dataset->store->id, table,
+							   "is behind the topic's horizon",
+							   psprintf(INT64_FORMAT, id));
+}
+
 /* Returns true if there is no fence at or above the id at all. */
 static bool
-check_fences(int32 topic, int64 id)
+check_fences(int32 topic, Oid table, int64 id)
 {
 	SnapshotData dirty;
 	FenceScan fences;
@@ -436,7 +456,8 @@ check_fences(int32 topic, int64 id)
 	fences = fences_from(topic, id, &dirty);
 	while (fences_next(&fences, &fence))
 	{
-		if (!is_holder(&fence.holders, this_transaction()))
+		if (!is_holder(&fence.holders, this_transaction()) &&
+			!accept_replicated(topic, table, &fence, id))
 			refuse_id(&fence, id);
 		is_clear = false;
 	}
@@ -446,7 +467,7 @@ check_fences(int32 topic, int64 id)
 
 /* A fence that is counted after we have the lock has us among its holders. */
 void
-frontier_admit(int32 topic, Oid sequence, int64 id)
+frontier_admit(int32 topic, Oid table, Oid sequence, int64 id)
 {
 	static Clearance last;
 	uint64 raised;
@@ -463,7 +484,7 @@ frontier_admit(int32 topic, Oid sequence, int64 id)
 	do
 	{
 		raised = pg_atomic_read_u64(fences_raised(topic));
-		is_clear = check_fences(topic, id);
+		is_clear = check_fences(topic, table, id);
 	} while (raised != pg_atomic_read_u64(fences_raised(topic)));
 	if (is_clear)
 		last = (Clearance){sequence, topic, raised, id};

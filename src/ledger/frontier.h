@@ -21,8 +21,11 @@ extern int64 frontier_visible(const Dataset *topic);
 /* Delete the fences that the published horizon has made needless. */
 extern void frontier_prune(int32 topic);
 
-/* Raises an error unless this transaction may write a row with this id. */
-extern void frontier_admit(int32 topic, Oid sequence, int64 id);
+/*
+ * Raises an error unless this transaction may write a row with this id.  A
+ * replicated row is reported instead.
+ */
+extern void frontier_admit(int32 topic, Oid table, Oid sequence, int64 id);
 
 /* Refuse every new row, or stop doing so. */
 extern void frontier_set_full(int32 topic, bool is_full);

@@ -11,6 +11,7 @@
 #include "commands/trigger.h"
 #include "utils/rel.h"
 
+#include "core/replication.h"
 #include "core/trigger_call.h"
 #include "ledger/frontier.h"
 
@@ -108,15 +109,16 @@ guard_horizon(FunctionCallInfo fcinfo)
 	bool is_update = TRIGGER_FIRED_BY_UPDATE(data->tg_event);
 	int64 id;
 
-	if (statement->guard.topic == 0)
+	if (statement->guard.topic == 0 || replication_applies_metadata())
 		return;
 	id = id_in(is_update ? data->tg_newslot : data->tg_trigslot, column);
 	if ((statement->has_admitted && id >= statement->lowest) ||
 		(is_update && id == id_in(data->tg_trigslot, column)))
 		return;
 
-	frontier_admit(statement->guard.topic, statement->guard.sequence, id);
-	statement->has_admitted = true;
+	frontier_admit(statement->guard.topic, RelationGetRelid(data->tg_relation),
+				   statement->guard.sequence, id);
+	statement->has_admitted = !replication_is_applying();
 	statement->lowest = id;
 }
 

@@ -87,6 +87,9 @@ extern void partitions_lock_objects(const Store *store);
 /* Record a partition that has no object. */
 extern void partition_record(const Dataset *dataset, Entry *entry);
 
+/* Lift its seal, and make it live again unless it is deleting. */
+extern void partition_take_back(int64 object);
+
 /* bound.c: a key's value in its own unit, in an order-preserving way */
 extern int64 key_as_int64(Oid type, Datum value);
 extern char *key_literal(Oid type, int64 key);

@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "core/each.h"
+#include "core/publication.h"
 #include "partition/catalog.h"
 #include "partition/create.h"
 #include "partition/locks.h"
@@ -117,6 +118,7 @@ create_and_attach(void *arg)
 			  relation_name(table->relation), relation_name(relation),
 			  key_literal(table->key_type, premake->last->upper_key),
 			  premake->upper);
+	publication_warn_of_partition(relation);
 }
 
 static void

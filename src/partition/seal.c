@@ -4,7 +4,7 @@
  *
  * A seal is a trigger, because adding one waits out the writers and passes the
  * readers, and because it also stops a writer with an old snapshot.  It fires
- * ALWAYS, so that replication and session_replication_role do not get past it.
+ * ALWAYS, so that it sees replication and session_replication_role too.
  * Its argument is the object's id, which proves before a drop that the table
  * is the one that was judged.
  */

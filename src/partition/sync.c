@@ -110,8 +110,8 @@ forget_former_life(const Store *store, Oid relation)
  * Rows may have got in since it was judged.  It is live again, and so are the
  * objects that were to go only after it.
  */
-static void
-take_back(const Partition *partition)
+void
+partition_take_back(int64 object)
 {
 	foreach_row(row, query("WITH RECURSIVE back (id) AS (SELECT $1"
 						   " UNION SELECT o.id FROM back, reclaim.object o"
@@ -119,10 +119,10 @@ take_back(const Partition *partition)
 						   "    FROM reclaim.object WHERE id = $1)"
 						   "   AND back.id = ANY (o.outlives))"
 						   " SELECT id FROM back",
-						   q_bigint(partition->object)))
+						   q_bigint(object)))
 		objects_rescue(&(int64){row_bigint(row, 0)}, 1);
 	query("UPDATE reclaim.partition SET seal = 0 WHERE id = $1",
-		  q_bigint(partition->object));
+		  q_bigint(object));
 }
 
 /* One that is deleting keeps its record, and waits for the seal to be back. */
@@ -157,7 +157,7 @@ update_entry(const Dataset *dataset, Entry *entry)
 		object_rename(dataset->store, partition->object, partition->name);
 	}
 	if (has_lost_its_seal(entry))
-		take_back(partition);
+		partition_take_back(partition->object);
 	if (entry->has_changed_size)
 	{
 		object_set_bytes(dataset, partition->name, partition->bytes);

@@ -11,6 +11,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "core/conflict.h"
+#include "core/replication.h"
 #include "core/table.h"
 #include "core/trigger_call.h"
 #include "partition/mirror.h"
@@ -24,6 +26,7 @@ PG_FUNCTION_INFO_V1(reclaim_default_trigger);
  */
 typedef struct Orders
 {
+	int32 store;
 	Seal seal;
 	bool is_retired;
 	const Mirror *mirror;
@@ -53,6 +56,7 @@ read_orders(int64 object, Oid relation, MemoryContext memory)
 
 	if (row)
 	{
+		orders->store = row_int(row, PARTITION_STORE_ID);
 		orders->seal = row_int(row, PARTITION_SEAL);
 		orders->is_retired = row_bool(row, PARTITION_IS_RETIRED);
 
@@ -85,6 +89,29 @@ refuse_write(const TriggerData *trigger, const Orders *orders)
 			errhint("Write a new row, with a current key."));
 }
 
+/*
+ * A replicated change lifts the seal, so that the partition is judged again.
+ * If it is deleting already, the purge refuses to drop it, and says why.
+ */
+static bool
+accept_replicated(const TriggerData *trigger, int64 object, Orders *orders)
+{
+	Oid relation = RelationGetRelid(trigger->tg_relation);
+
+	if (replication_applies_metadata())
+		return true;
+	if (!replication_is_applying() ||
+		!query_row("UPDATE reclaim.partition SET seal = 0"
+				   " WHERE id = $1 AND relation = $2 RETURNING id",
+				   q_bigint(object), q_oid(relation)))
+		return false;
+	if (!orders->is_retired)
+		partition_take_back(object);
+	orders->seal = SEAL_NONE;
+	return conflict_accept(orders->store, relation,
+						   "changed a sealed partition", NULL);
+}
+
 static void
 seal_or_mirror(FunctionCallInfo fcinfo)
 {
@@ -106,7 +133,8 @@ seal_or_mirror(FunctionCallInfo fcinfo)
 						fcinfo->flinfo->fn_mcxt);
 	orders = fcinfo->flinfo->fn_extra;
 
-	if (orders->seal >= (only_removes ? SEAL_ALL : SEAL_NEW_ROWS))
+	if (orders->seal >= (only_removes ? SEAL_ALL : SEAL_NEW_ROWS) &&
+		!accept_replicated(trigger, object, orders))
 		refuse_write(trigger, orders);
 	if (orders->mirror && TRIGGER_FIRED_FOR_ROW(trigger->tg_event) &&
 		strcmp(trigger->tg_trigger->tgname, ROW_TRIGGER) == 0)
@@ -165,7 +193,11 @@ guard_default(FunctionCallInfo fcinfo)
 	if (!isnull &&
 		query_row("SELECT FROM reclaim.partitioned"
 				  " WHERE store_id = $1 AND dropped @> $2",
-				  q_bigint(store), q_bigint(key_as_int64(type, value))))
+				  q_bigint(store), q_bigint(key_as_int64(type, value))) &&
+		!replication_applies_metadata() &&
+		!conflict_accept((int32) store, RelationGetRelid(trigger->tg_relation),
+						 "belongs to a dropped partition",
+						 key_literal(type, key_as_int64(type, value))))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the partition for \"%s\" = %s was sealed and dropped",
 					   NameStr(column->attname),
