@@ -9,7 +9,8 @@ SELECT p.oid, p.proname::text AS name, p.pronamespace::regnamespace AS schema,
        p.prokind = 'p' AS is_procedure
 FROM pg_proc p
 JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = ('pg_proc'::regclass, p.oid, 'e')
-JOIN pg_extension e ON e.oid = d.refobjid AND e.extname = 'pg_reclaim';
+JOIN pg_extension e ON e.oid = d.refobjid AND e.extname = 'pg_reclaim'
+WHERE 'internal'::regtype <> ALL (p.proargtypes); -- SQL cannot call these
 
 CREATE TABLE test.argument AS
 SELECT f.oid AS function, a.place, coalesce(p.proargnames[a.place], '') AS name,
@@ -53,7 +54,7 @@ INSERT INTO test.usual (function, argument, value) VALUES
     ('bookie_compacted', 'inputs', '{bookie/kept}'),
     ('cursor_create', 'cursor', 'new'), ('', 'cursor', 'reader'), ('', 'ledger', '2'),
     ('', 'entry|last_entry|first_entry', '9'), ('', 'id', '15'),
-    ('', 'sequence', 'app.event_id_seq'),
+    ('set_owner', 'owner', 'regress_owner'), ('', 'sequence', 'app.event_id_seq'),
     ('', 'tbl', 'app.photo'), ('untrack', 'source', 'file'), ('', 'source', 'lower(file)'),
     ('', 'alias', 'logo'), ('^gc', 'key|from_key', 'kept'), ('', 'to_keys', '{linked}'),
     ('', 'start_key', 'x'), ('', 'end_key', 'y'), ('region_compacted', 'inputs', '{region/a}');

@@ -157,6 +157,6 @@ SELECT gc_create('bad', parent_key => 'other');
 
 -- Forgetting takes the triggers along, and no file.
 SELECT reclaim_forget('c');
-SELECT count(*) FROM pg_trigger WHERE NOT tgisinternal;
+SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'pg\_reclaim%';
 TABLE files;
 \i regress/lib/teardown.sql

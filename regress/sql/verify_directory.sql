@@ -49,7 +49,7 @@ SELECT * FROM reclaim_verify('files');
 ROLLBACK;
 BEGIN;
 DELETE FROM reclaim.store_state;
-UPDATE reclaim.store SET owner = 4000000000;
+UPDATE reclaim.store SET owner = 4000000000::oid;
 SELECT * FROM reclaim_verify('files');
 ROLLBACK;
 

@@ -51,9 +51,10 @@ SELECT oid::regprocedure FROM test.function JOIN pg_proc USING (oid)
 WHERE obj_description(oid, 'pg_proc') IS NULL OR prosecdef;
 SELECT name FROM test.relation WHERE relkind = 'v' AND obj_description(name, 'pg_class') IS NULL;
 SQL
-is(sql($node, <<'SQL'), '', 'only security barriers are granted, only to read, and no setting is anybody\'s');
+is(sql($node, <<'SQL'), '', 'grants are to read a barrier or to dump, and no setting is anybody\'s');
 SELECT name FROM test.relation JOIN pg_class ON oid = name, aclexplode(relacl) a
-WHERE a.grantee <> relowner AND (is_barrier IS NOT TRUE OR a.privilege_type <> 'SELECT');
+WHERE a.grantee <> relowner AND (a.privilege_type <> 'SELECT'
+      OR is_barrier IS NOT TRUE AND a.grantee <> 'pg_database_owner'::regrole);
 LOAD 'pg_reclaim';
 SELECT name FROM pg_settings WHERE name LIKE 'pg\_reclaim.%' AND context = 'user';
 SQL

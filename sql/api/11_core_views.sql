@@ -10,6 +10,12 @@ RETURN pg_has_role(owner::oid, 'USAGE') OR pg_has_role('pg_monitor', 'USAGE');
 COMMENT ON FUNCTION reclaim.may_see IS
     'internal: whether the views show the user what this role owns';
 
+CREATE FUNCTION reclaim.if_restored(reference oid)
+RETURNS oid LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN nullif(reference, 1::oid); -- NOT_RESTORED in core/reference.h
+COMMENT ON FUNCTION reclaim.if_restored IS
+    'internal: NULL for a table or role that a restore did not find';
+
 CREATE FUNCTION reclaim.store_holds(store_id int)
 RETURNS TABLE (hold text, holder text, bytes bigint, since timestamptz)
 LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_store_holds';
@@ -35,14 +41,16 @@ COMMENT ON FUNCTION reclaim.seats IS 'internal: the rows of reclaim.workers';
 -- Every public view starts from one of these two, and is a security barrier.
 
 CREATE VIEW reclaim.visible_store AS
-SELECT id, name, kind, location, owner, grace, options, created_at, grace_from
+SELECT id, name, kind, location, reclaim.if_restored(owner)::regrole AS owner,
+       grace, options, created_at, grace_from
 FROM reclaim.store
 WHERE reclaim.may_see(owner);
 COMMENT ON VIEW reclaim.visible_store IS 'internal: the stores that the user may see';
 
 CREATE VIEW reclaim.visible_dataset AS
 SELECT d.id, d.name, d.kind, d.rule, d.store_id, s.name AS store,
-       coalesce(s.owner, d.owner) AS owner, d.options, d.created_at
+       reclaim.if_restored(coalesce(s.owner, d.owner))::regrole AS owner,
+       d.options, d.created_at
 FROM reclaim.dataset d
 LEFT JOIN reclaim.store s ON s.id = d.store_id
 WHERE reclaim.may_see(coalesce(s.owner, d.owner));

@@ -10,3 +10,8 @@ CREATE FUNCTION reclaim_store_adopt(
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION reclaim_store_adopt IS
     'let this copy of the database delete from a store, and stop its former owner';
+
+CREATE FUNCTION reclaim.dumped_table_rows()
+RETURNS SETOF reclaim.dumped_table LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION reclaim.dumped_table_rows IS
+    'internal: the tables of ours that a restore must fill, for pg_dump';

@@ -53,6 +53,26 @@ CREATE FUNCTION ledger_password(ledger bigint)
 RETURNS bytea LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION ledger_password IS 'the password of a ledger, for its owner';
 
+CREATE FUNCTION ledger_set_owner(ledger bigint, owner regrole)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION ledger_set_owner IS 'give a ledger that has no topic to another role';
+
+CREATE FUNCTION reclaim.dumped_ledger_rows()
+RETURNS SETOF reclaim.dumped_ledger LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION reclaim.dumped_ledger_rows IS 'internal: the ledgers, for pg_dump';
+
+CREATE FUNCTION reclaim.restore_ledger()
+RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO reclaim.ledger SELECT NEW.*;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION reclaim.restore_ledger IS 'internal: puts a dumped ledger in its place';
+CREATE OR REPLACE TRIGGER restore BEFORE INSERT ON reclaim.dumped_ledger
+FOR EACH ROW EXECUTE FUNCTION reclaim.restore_ledger();
+ALTER TABLE reclaim.dumped_ledger ENABLE ALWAYS TRIGGER restore;
+
 CREATE VIEW reclaim.ledgers WITH (security_barrier) AS
 SELECT l.id AS ledger, d.name AS topic,
        CASE WHEN l.closed_at IS NOT NULL THEN 'closed'
@@ -62,7 +82,8 @@ SELECT l.id AS ledger, d.name AS topic,
        l.password IS NOT NULL AS has_password, l.version, l.ensemble_size,
        l.write_quorum, l.ack_quorum, l.digest, l.custom, l.created_at, l.closed_at,
        l.last_entry AS progress_entry, l.length AS progress_length, o.key,
-       l.condemned, l.replicating, coalesce(d.owner, l.owner) AS owner
+       l.condemned, l.replicating,
+       coalesce(d.owner, reclaim.if_restored(l.owner)::regrole) AS owner
 FROM reclaim.ledger l
 LEFT JOIN reclaim.visible_dataset d ON d.id = l.topic_id
 LEFT JOIN reclaim.object o ON o.id = l.object_id

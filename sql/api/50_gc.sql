@@ -89,6 +89,11 @@ RETURNS text LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION reclaim.gc_source_problem IS
     'internal: why a source suspends its collection';
 
+CREATE FUNCTION reclaim.gc_dumped_table_rows()
+RETURNS SETOF reclaim.gc_dumped_table LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION reclaim.gc_dumped_table_rows IS
+    'internal: the tracked tables that a restore must bring back, for pg_dump';
+
 CREATE VIEW reclaim.collections WITH (security_barrier) AS
 SELECT d.name AS collection, d.store, d.options ->> 'parent_key' AS parent_key,
        (SELECT count(*) FROM reclaim.gc_queue q
@@ -99,8 +104,8 @@ JOIN reclaim.gc_collection c ON c.id = d.id;
 COMMENT ON VIEW reclaim.collections IS 'each collection''s backlog and scheduled sweep';
 
 CREATE VIEW reclaim.tracked WITH (security_barrier) AS
-SELECT d.name AS collection, s.tbl, s.expression AS source,
-       reclaim.gc_source_problem(s.id) AS problem
+SELECT d.name AS collection, reclaim.if_restored(s.tbl)::regclass AS tbl,
+       s.expression AS source, reclaim.gc_source_problem(s.id) AS problem
 FROM reclaim.visible_dataset d
 JOIN reclaim.gc_source s ON s.collection_id = d.id;
 COMMENT ON VIEW reclaim.tracked IS 'the columns and expressions that name objects';

@@ -6,7 +6,7 @@ CREATE TABLE reclaim.store (
     name         text NOT NULL UNIQUE,
     kind         text NOT NULL,
     location     text,
-    owner        regrole NOT NULL,
+    owner        reclaim.role_ref NOT NULL,
     grace        interval NOT NULL,
     options      jsonb NOT NULL,
     token        uuid NOT NULL DEFAULT gen_random_uuid(),
@@ -36,7 +36,7 @@ CREATE TABLE reclaim.dataset (
     kind       text NOT NULL,
     rule       text NOT NULL,
     store_id   int,
-    owner      regrole, -- only without a store
+    owner      reclaim.role_ref, -- only without a store
     options    jsonb NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
     installation text -- only without a store
@@ -120,3 +120,7 @@ CREATE TABLE reclaim.failure (
     tried_at timestamptz NOT NULL,
     retry_at timestamptz NOT NULL
 );
+
+-- In a restored copy, until it is adopted: the tables of ours that had rows
+-- when they were dumped. A dump takes these from reclaim.dumped_table_rows().
+CREATE TABLE reclaim.dumped_table (name text NOT NULL);

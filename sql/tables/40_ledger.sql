@@ -11,7 +11,7 @@ CREATE TABLE reclaim.ledger (
     closed_at      timestamptz,
     object_id      bigint, -- only with a key
     topic_id       int,
-    owner          regrole, -- only without a topic
+    owner          reclaim.role_ref, -- only without a topic
     ensemble_size  int NOT NULL,
     write_quorum   int NOT NULL,
     ack_quorum     int NOT NULL,
@@ -26,3 +26,8 @@ CREATE TABLE reclaim.ledger (
 ) WITH (fillfactor = 90);
 CREATE INDEX ledger_by_topic ON reclaim.ledger (topic_id, condemned, id);
 CREATE INDEX ledger_by_object ON reclaim.ledger (object_id);
+
+-- Dumped in place of reclaim.ledger, which the database's owner may not read
+-- because of its passwords. It is always empty: a dump takes its rows from
+-- reclaim.dumped_ledger_rows(), and a trigger restores them into reclaim.ledger.
+CREATE TABLE reclaim.dumped_ledger (LIKE reclaim.ledger);

@@ -1,7 +1,7 @@
 -- A topic on partitions.
 CREATE TABLE reclaim.outbox (
     id           int PRIMARY KEY, -- the dataset's
-    sequence     regclass NOT NULL,
+    sequence     reclaim.table_ref NOT NULL,
     start        bigint NOT NULL, -- below every id
     gone_through bigint NOT NULL -- the highest id that was dropped
 );

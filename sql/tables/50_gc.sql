@@ -20,7 +20,7 @@ CREATE TABLE reclaim.gc_barrier (
 CREATE TABLE reclaim.gc_source (
     id            serial PRIMARY KEY,
     collection_id int NOT NULL,
-    tbl           regclass, -- NULL once it is dropped
+    tbl           reclaim.table_ref, -- NULL once it is dropped
     expression    text NOT NULL,
     columns       text[] NOT NULL,
     dropped       text, -- the name of the table or column that went
@@ -40,7 +40,7 @@ CREATE INDEX gc_queue_by_key ON reclaim.gc_queue (collection_id, key);
 -- Keys that are lost once this partition has left its table.
 CREATE TABLE reclaim.gc_departure (
     collection_id int NOT NULL,
-    partition     regclass NOT NULL,
+    partition     reclaim.table_ref NOT NULL,
     keys          text[] NOT NULL
 );
 CREATE INDEX gc_departure_by_collection ON reclaim.gc_departure (collection_id);
@@ -98,3 +98,16 @@ CREATE TABLE reclaim.gc_link (
     PRIMARY KEY (collection_id, from_key, to_key)
 );
 CREATE INDEX gc_link_by_target ON reclaim.gc_link (collection_id, to_key);
+
+-- In a restored copy: each source's table, and the tables under it that had
+-- rows when they were dumped. A dump takes these from
+-- reclaim.gc_dumped_table_rows(). Adoption keeps only what was not restored.
+CREATE TABLE reclaim.gc_dumped_table (
+    source_id  int NOT NULL,
+    tbl        reclaim.table_ref NOT NULL,
+    name       text NOT NULL,
+    is_root    boolean NOT NULL, -- the source's own table
+    had_rows   boolean NOT NULL,
+    is_lacking boolean NOT NULL -- adoption found it missing or empty
+);
+CREATE INDEX gc_dumped_table_by_source ON reclaim.gc_dumped_table (source_id);

@@ -28,19 +28,6 @@ PG_FUNCTION_INFO_V1(reclaim_store_create);
 PG_FUNCTION_INFO_V1(reclaim_alter);
 PG_FUNCTION_INFO_V1(reclaim_forget);
 
-/* We run code as the owner, so naming one is as good as SET ROLE. */
-static Oid
-checked_owner(Oid role)
-{
-	(void) GetUserNameFromId(role, false);
-#if PG_VERSION_NUM >= 160000
-	check_can_set_role(GetUserId(), role);
-#else
-	check_is_member_of_role(GetUserId(), role);
-#endif
-	return role;
-}
-
 Datum
 reclaim_store_create(PG_FUNCTION_ARGS)
 {

@@ -18,6 +18,7 @@
 #include "core/adopt.h"
 #include "core/args.h"
 #include "core/binding.h"
+#include "core/dump.h"
 #include "core/each.h"
 #include "core/failure.h"
 #include "core/lock.h"
@@ -256,6 +257,7 @@ adopt_store(Store *store, bool force, char *location)
 	store = store_reload(store);
 	check_user_may_use(store->owner, "store", store->name);
 
+	dump_check_restored();
 	locate_again(store, location);
 	incumbent = find_incumbent(store, force);
 	if (!force)
@@ -287,6 +289,7 @@ static void
 adopt_dataset(const Dataset *dataset)
 {
 	check_user_may_use(dataset->owner, dataset->rule->noun, dataset->name);
+	dump_check_restored();
 	if (query_row("UPDATE reclaim.dataset SET installation = $2"
 				  " WHERE id = $1 AND installation <> $2 RETURNING id",
 				  q_int(dataset->id), q_text(binding_installation())))

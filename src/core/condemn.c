@@ -220,9 +220,18 @@ reclaim_dataset(void *arg)
 	Condemnation *condemnation = arg;
 	const Dataset *dataset = condemnation->dataset;
 	bool dry_run = condemnation->judgement.purpose == JUDGE_DRY_RUN;
+	const Hold *no_owner = owner_hold(dataset->owner);
 
 	if (binding_report_copy(dataset, WARNING))
 		return;
+	if (no_owner)
+	{
+		ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s \"%s\" is suspended: %s", dataset->rule->noun,
+					   dataset->name, no_owner->detail),
+				errhint("%s", no_owner->hint));
+		return;
+	}
 	if (!dry_run &&
 		!lock_try_for(LOCK_JUDGE, dataset->id, ExclusiveLock, JUDGE_WAIT_MS))
 		ereport(NOTICE,

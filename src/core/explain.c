@@ -195,6 +195,14 @@ reclaim_dataset_suspension(PG_FUNCTION_ARGS)
 
 	if (dataset && hold == NULL)
 		hold = schema_hold();
+	if (dataset && hold == NULL)
+		hold = owner_hold(dataset->owner);
+	if (dataset && hold == NULL && dataset->rule->suspensions)
+	{
+		const List *holds = dataset->rule->suspensions(dataset);
+
+		hold = holds ? linitial(holds) : NULL;
+	}
 	if (hold == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(

@@ -8,6 +8,7 @@
 
 #include "core/binding.h"
 #include "core/gate.h"
+#include "core/kind.h"
 #include "core/rule.h"
 #include "core/schema.h"
 
@@ -77,6 +78,7 @@ gate_read(const Store *store)
 	Gate *gate = palloc0(sizeof(Gate));
 	const Hold *copy = binding_hold(store);
 	const Hold *version = schema_hold();
+	const Hold *no_owner = owner_hold(store->owner);
 	const Dataset *owner = dataset_owning(store);
 
 	gate->store = store;
@@ -96,6 +98,11 @@ gate_read(const Store *store)
 		gate->suspensions = append_hold(gate->suspensions, version);
 	if (copy)
 		gate->suspensions = append_hold(gate->suspensions, copy);
+	if (no_owner)
+		gate->suspensions = append_hold(gate->suspensions, no_owner);
+	if (store->kind->suspensions)
+		gate->suspensions =
+			list_concat(gate->suspensions, store->kind->suspensions(store));
 	if (owner && owner->rule->suspensions)
 		gate->suspensions =
 			list_concat(gate->suspensions, owner->rule->suspensions(owner));

@@ -55,6 +55,9 @@ typedef struct StoreKind
 	/* Is it still safe to use?  Asked before each purge; must be quick. */
 	void (*check)(const Store *store);
 
+	/* The Holds that suspend it.  Must be quick. */
+	List *(*suspensions)(const Store *store);
+
 	/* Its row was just written, changed, or is about to go. */
 	void (*created)(const Store *store);
 	void (*altered)(const Store *store, const char *setting);

@@ -201,15 +201,17 @@ pass_attempt(Pass *pass, int32 subject, void (*function)(void *), void *arg)
 	return false;
 }
 
-/* Leaves the dataset NULL if it is gone, or part of a copy. */
+/* Leaves the dataset NULL if it is gone, part of a copy, or has no owner. */
 static void
 load_dataset(void *arg)
 {
 	Visit *visit = arg;
 	Dataset *dataset = dataset_get(visit->subject);
 
-	visit->dataset =
-		dataset && !binding_dataset_hold(dataset) ? dataset : NULL;
+	visit->dataset = dataset && !binding_dataset_hold(dataset) &&
+							 !owner_hold(dataset->owner) ?
+						 dataset :
+						 NULL;
 }
 
 static void

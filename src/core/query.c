@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 
 #include "core/query.h"
+#include "core/reference.h"
 #include "core/replication.h"
 #include "core/schema.h"
 
@@ -68,7 +69,10 @@ enter(const QueryMode *mode)
 
 	if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role)))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("the owner, role with OID %u, was dropped", role),
+				role == NOT_RESTORED ?
+					errmsg(
+						"the owner role did not exist when the dump was restored") :
+					errmsg("the owner, role with OID %u, was dropped", role),
 				errhint("Name a new \"owner\" with reclaim_alter()."));
 
 	GetUserIdAndSecContext(&caller.user, &caller.security_context);

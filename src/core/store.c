@@ -8,11 +8,13 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/syscache.h"
 
 #include "core/each.h"
 #include "core/kind.h"
 #include "core/lock.h"
 #include "core/query.h"
+#include "core/reference.h"
 #include "core/schema.h"
 
 /* Of a key that is too long to show whole */
@@ -136,6 +138,34 @@ store_copy(const Store *store)
 	copy->site = copy_string(store->site);
 	copy->marker_site = copy_string(store->marker_site);
 	return copy;
+}
+
+/* We run code as the owner, so naming one is as good as SET ROLE. */
+Oid
+checked_owner(Oid role)
+{
+	(void) GetUserNameFromId(role, false);
+#if PG_VERSION_NUM >= 160000
+	check_can_set_role(GetUserId(), role);
+#else
+	check_is_member_of_role(GetUserId(), role);
+#endif
+	return role;
+}
+
+Hold *
+owner_hold(Oid owner)
+{
+	if (SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(owner)))
+		return NULL;
+	return linitial(
+		add_hold(NIL, .kind = "suspended", .holder = "owner",
+				 .detail =
+					 owner == NOT_RESTORED ?
+						 "the owner role did not exist when the dump was restored" :
+						 "the owner role was dropped",
+				 .hint =
+					 "As a superuser, name a new \"owner\" with reclaim_alter()."));
 }
 
 bool

@@ -5,6 +5,7 @@
 #ifndef RECLAIM_STORE_H
 #define RECLAIM_STORE_H
 
+#include "core/hold.h"
 #include "core/setting.h"
 
 #define MAX_KEY_BYTES 1024
@@ -44,6 +45,12 @@ extern Store *store_get(int32 id);
 extern Store *store_reload(const Store *store);
 
 extern Store *store_copy(const Store *store);
+
+/* The hold that suspends whatever this role owns, if the role does not exist */
+extern Hold *owner_hold(Oid owner);
+
+/* Raises an error unless the user may give something to this role. */
+extern Oid checked_owner(Oid role);
 
 extern bool user_may_use(Oid owner);
 extern void check_user_may_use(Oid owner, const char *noun, const char *name);

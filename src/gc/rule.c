@@ -9,6 +9,7 @@
 #include "gc/fence.h"
 #include "gc/gc.h"
 #include "gc/node.h"
+#include "gc/restore.h"
 #include "gc/session.h"
 #include "gc/source.h"
 #include "gc/trace.h"
@@ -52,7 +53,8 @@ altered(const Dataset *collection, const char *setting)
 		(void) parent_key_of(collection);
 		fences_void(collection);
 	}
-	else if (setting_usecs(&collection->settings, setting) >= 0 &&
+	else if (strcmp(setting, "sweep_interval") == 0 &&
+			 setting_usecs(&collection->settings, setting) >= 0 &&
 			 !(collection->store && collection->store->kind->list))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("collection \"%s\" has no store that this server can list",
@@ -64,6 +66,7 @@ static void
 adopted(const Dataset *collection)
 {
 	barrier_reset(collection);
+	restore_settle(collection);
 	query("UPDATE reclaim.gc_collection SET epoch = greatest(epoch + 1, $2) WHERE id = $1",
 		  q_int(collection->id), q_bigint(GetCurrentTimestamp()));
 	query("UPDATE reclaim.gc_node SET received_xid = NULL WHERE collection_id = $1",

@@ -11,6 +11,7 @@
 
 #include "core/each.h"
 #include "core/schema.h"
+#include "gc/restore.h"
 #include "gc/source.h"
 
 /* SQL: is the row "t" of pg_trigger one of those of the source $1? */
@@ -176,6 +177,7 @@ void
 source_remove(const Source *source)
 {
 	query("DELETE FROM reclaim.gc_source WHERE id = $1", q_int(source->id));
+	restore_forget(source);
 	foreach_row(row, query("SELECT t.tgrelid, t.tgname::text FROM pg_trigger t"
 						   " WHERE t.tgparentid = 0 AND" IS_ITS_TRIGGER
 						   "ORDER BY t.oid",
@@ -198,7 +200,10 @@ source_problem(const Source *source)
 {
 	const Row *gap;
 	const char *name;
+	Hold *unrestored = restore_problem(source);
 
+	if (unrestored)
+		return unrestored;
 	if (source->dropped || get_rel_name(source->table) == NULL)
 	{
 		name = source->dropped ? source->dropped : table_name(source->table);

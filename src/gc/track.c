@@ -11,11 +11,13 @@
 #include "storage/lmgr.h"
 #include "utils/varlena.h"
 
+#include "core/reference.h"
 #include "core/schema.h"
 #include "core/step.h"
 #include "gc/ddl.h"
 #include "gc/gc.h"
 #include "gc/lookup.h"
+#include "gc/restore.h"
 
 PG_FUNCTION_INFO_V1(gc_track);
 PG_FUNCTION_INFO_V1(gc_untrack);
@@ -112,6 +114,7 @@ gc_track(PG_FUNCTION_ARGS)
 			 psprintf("SELECT (%s) FROM %s LIMIT 0", source->expression,
 					  table_name(table)));
 	source_watch(source, table);
+	restore_accept(source);
 	if ((problem = source_problem(source)) != NULL)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot track %s: %s", table_name(table),
@@ -147,8 +150,8 @@ is_meant(const Source *source, const char *text)
 }
 
 /*
- * A name may fit both a source that was dropped and the one that replaced it.
- * Then only the dropped one is meant.
+ * A name may fit both a source that was dropped, or not restored, and the one
+ * that replaced it.  Then only the former is meant.
  */
 static void
 untrack(FunctionCallInfo fcinfo, Oid table, const char *name)
@@ -165,13 +168,16 @@ untrack(FunctionCallInfo fcinfo, Oid table, const char *name)
 					query("SELECT" SOURCE_COLUMNS "FROM reclaim.gc_source s"
 						  " WHERE collection_id = $1 AND (tbl = $2"
 						  "  OR NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl) AND ($4"
-						  "   OR $3 IN (dropped, substr(dropped, strpos(dropped, '.') + 1))))",
+						  "   OR EXISTS (SELECT FROM (SELECT dropped UNION ALL"
+						  "     SELECT name FROM reclaim.gc_dumped_table"
+						  "     WHERE source_id = s.id AND is_root) t (name)"
+						  "    WHERE $3 IN (name, substr(name, strpos(name, '.') + 1)))))",
 						  q_int(collection->id), q_oid(table), q_text(name),
 						  q_bool(PG_ARGISNULL(1)))))
 	{
 		if (!is_meant(source, text))
 			continue;
-		if (source->dropped)
+		if (source->dropped || source->table == NOT_RESTORED)
 			dropped = lappend(dropped, source);
 		else
 			working = lappend(working, source);

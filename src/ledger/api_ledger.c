@@ -10,6 +10,7 @@
 
 #include "core/args.h"
 #include "core/condemn.h"
+#include "core/dump.h"
 #include "core/object.h"
 #include "core/wake.h"
 #include "ledger/bookie.h"
@@ -25,6 +26,8 @@ PG_FUNCTION_INFO_V1(ledger_recover);
 PG_FUNCTION_INFO_V1(ledger_close);
 PG_FUNCTION_INFO_V1(ledger_delete);
 PG_FUNCTION_INFO_V1(ledger_password);
+PG_FUNCTION_INFO_V1(ledger_set_owner);
+PG_FUNCTION_INFO_V1(dumped_ledger_rows);
 
 /* Of the password, and of the custom metadata */
 #define MAX_FIELD_BYTES 65536
@@ -319,4 +322,63 @@ ledger_password(PG_FUNCTION_ARGS)
 	if (row == NULL || row_is_null(row, 0))
 		PG_RETURN_NULL();
 	PG_RETURN_DATUM(row->values[0]);
+}
+
+Datum
+ledger_set_owner(PG_FUNCTION_ARGS)
+{
+	Ledger ledger;
+
+	PreventCommandIfReadOnly("ledger_set_owner()");
+	ledger = ledger_lock(arg_bigint(fcinfo, 0, "ledger"));
+	if (ledger.topic)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("ledger %lld belongs to the owner of its topic",
+					   (long long) ledger.id),
+				errhint(
+					"Change the \"owner\" of the topic, or of its store, with reclaim_alter()."));
+	query("UPDATE reclaim.ledger SET owner = $2 WHERE id = $1",
+		  q_bigint(ledger.id),
+		  q_oid(
+			  checked_owner(DatumGetObjectId(arg_datum(fcinfo, 1, "owner")))));
+	PG_RETURN_VOID();
+}
+
+/* A dump without some password would be a backup that only seems whole. */
+Datum
+dumped_ledger_rows(PG_FUNCTION_ARGS)
+{
+	const QueryMode mode = dump_begin("dumped_ledger");
+	const Row *secret = result_first(
+		query_run(&mode,
+				  "SELECT l.id FROM reclaim.ledger l"
+				  " LEFT JOIN reclaim.dataset d ON d.id = l.topic_id"
+				  " LEFT JOIN reclaim.store s ON s.id = d.store_id"
+				  " WHERE NOT has_table_privilege($1, 'reclaim.ledger', 'SELECT')"
+				  "  AND l.password IS NOT NULL"
+				  "  AND pg_has_role($1, coalesce(s.owner, d.owner, l.owner), 'USAGE') IS NOT TRUE"
+				  " LIMIT 1",
+				  QUERY_ARGS(q_oid(GetUserId()))));
+	Output *output = output_begin(fcinfo);
+	QueryScan *scan;
+	const Row *row;
+
+	if (secret)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to dump the password of ledger %lld",
+					   (long long) row_bigint(secret, 0)),
+				errhint(
+					"Dump as a member of the ledger's owner role, or of pg_read_all_data."));
+
+	/* The cast fails unless the two tables have the same columns. */
+	scan =
+		query_scan_open(&mode,
+						"SELECT (r).* FROM (SELECT ROW(l.*)::reclaim.dumped_ledger"
+						" FROM reclaim.ledger l OFFSET 0) c (r)",
+						QUERY_ARGS());
+	while ((row = query_scan_next(scan)) != NULL)
+		tuplestore_putvalues(output->rows, output->layout, row->values,
+							 row->nulls);
+	query_scan_close(scan);
+	return (Datum) 0;
 }

@@ -9,6 +9,7 @@
 
 #include "access/relation.h"
 #include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -43,6 +44,14 @@ relation_named(const char *name)
 		return InvalidOid;
 	return get_relname_relid(lsecond(parts),
 							 get_namespace_oid(linitial(parts), true));
+}
+
+bool
+relation_is_within(Oid relation, Oid other)
+{
+	return relation == other ||
+		   (get_rel_relispartition(relation) &&
+			list_member_oid(get_partition_ancestors(relation), other));
 }
 
 Oid

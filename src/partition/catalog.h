@@ -106,4 +106,7 @@ extern void call_for_store(const Store *store, void (*function)(void *),
 /* position.c: set the table's position, and which partitions are finished. */
 extern void partitions_find_position(PartitionedTable *table);
 
+/* Is it the other table, or a partition of it at any depth? */
+extern bool relation_is_within(Oid relation, Oid other);
+
 #endif

@@ -15,6 +15,7 @@
 #include "core/replication.h"
 #include "core/table.h"
 #include "core/trigger_call.h"
+#include "partition/catalog.h"
 #include "partition/mirror.h"
 
 PG_FUNCTION_INFO_V1(reclaim_partition_trigger);
@@ -46,6 +47,7 @@ trigger_data(FunctionCallInfo fcinfo, int64 *argument)
 	return trigger;
 }
 
+/* A trigger from a dump without our tables may name another table's object. */
 static Orders *
 read_orders(int64 object, Oid relation, MemoryContext memory)
 {
@@ -54,7 +56,7 @@ read_orders(int64 object, Oid relation, MemoryContext memory)
 	Table *table = table_begin("partition", "partition_pkey", false);
 	const Row *row = table_find(table, TABLE_KEY(Int64GetDatum(object)));
 
-	if (row)
+	if (row && relation_is_within(relation, row_oid(row, PARTITION_RELATION)))
 	{
 		orders->store = row_int(row, PARTITION_STORE_ID);
 		orders->seal = row_int(row, PARTITION_SEAL);

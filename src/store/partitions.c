@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/partition.h"
 #include "pgtime.h"
 #include "utils/lsyscache.h"
 
@@ -16,6 +15,7 @@
 #include "core/binding.h"
 #include "core/each.h"
 #include "core/object.h"
+#include "core/reference.h"
 #include "partition/catalog.h"
 #include "partition/drop.h"
 #include "partition/upkeep.h"
@@ -74,20 +74,13 @@ locate(Store *store)
 }
 
 static bool
-is_within(Oid relation, Oid other)
-{
-	return relation == other ||
-		   (get_rel_relispartition(relation) &&
-			list_member_oid(get_partition_ancestors(relation), other));
-}
-
-static bool
 overlaps(const Store *store, const Store *other)
 {
 	Oid ours = relation_named(store->location);
 	Oid theirs = partitions_relation(other);
 
-	return is_within(ours, theirs) || is_within(theirs, ours);
+	return relation_is_within(ours, theirs) ||
+		   relation_is_within(theirs, ours);
 }
 
 static void
@@ -102,6 +95,17 @@ static bool
 has_its_table(const Store *store)
 {
 	return relation_name(partitions_relation(store)) != NULL;
+}
+
+static List *
+suspensions(const Store *store)
+{
+	if (partitions_relation(store) != NOT_RESTORED)
+		return NIL;
+	return add_hold(NIL, .kind = "suspended", .holder = store->location,
+					.detail = "the table was not restored",
+					.hint =
+						"Forget its dataset and then the store, with reclaim_forget().");
 }
 
 static void
@@ -230,6 +234,7 @@ const StoreKind partitions_kind = {
 	.locate = locate,
 	.overlaps = overlaps,
 	.check = sync_objects,
+	.suspensions = suspensions,
 	.created = created,
 	.altered = altered,
 	.forget = forget,
