@@ -1,8 +1,31 @@
-# Prometheus alerts on the metrics of queries.yaml.
+# Prometheus alerts on the metrics of any exporter that is configured in this folder.
 
 groups:
   - name: pg_reclaim
     rules:
+      # Without metrics no other alert can fire. Some exporters repeat their last
+      # values after a failure, so the time of reading has to change.
+      - alert: PgReclaimMetricsAbsent
+        expr: |
+          group without (store, hold) (last_over_time(pg_reclaim_read_time_seconds[1d]))
+            unless group without (store, hold) (changes(pg_reclaim_read_time_seconds[10m]) > 0)
+          or absent_over_time(pg_reclaim_read_time_seconds[10m])
+        for: 10m
+        labels: {severity: warning, view: status}
+        annotations:
+          summary: "No new metrics from reclaim.status {{ $labels.datname }}: check the exporter, its log, and that its role is in pg_monitor"
+
+      - alert: PgReclaimMetricsAbsent
+        expr: |
+          group without (store, hold) (last_over_time(pg_reclaim_held_read_time_seconds[1d]))
+            unless group without (store, hold) (changes(pg_reclaim_held_read_time_seconds[10m]) > 0)
+          or absent_over_time(pg_reclaim_held_read_time_seconds[10m])
+        for: 10m
+        labels: {severity: warning, view: holds}
+        annotations:
+          summary: "No new metrics from reclaim.holds {{ $labels.datname }}: check the exporter, its log, and that its role is in pg_monitor"
+
+      # The view works this out, so it also fires when no pass runs at all.
       - alert: PgReclaimOverdue
         expr: pg_reclaim_overdue_seconds > 3600
         labels: {severity: warning}

@@ -1,14 +1,21 @@
 # Queries for the Prometheus PostgreSQL exporter: pass this file as
 # --extend.query-path, and connect as a member of pg_monitor.
+#
+# Each query returns a row even if its view has none, so that read_time_seconds
+# tells a database without stores from a query that fails.
 
 pg_reclaim:
   query: |
-    SELECT current_database() AS datname, store, live_objects, live_bytes,
-           condemned_objects, condemned_bytes,
-           freed_objects AS freed_objects_total, freed_bytes AS freed_bytes_total,
+    SELECT current_database() AS datname, coalesce(store, '') AS store,
+           coalesce(live_objects, 0) AS live_objects, coalesce(live_bytes, 0) AS live_bytes,
+           coalesce(condemned_objects, 0) AS condemned_objects,
+           coalesce(condemned_bytes, 0) AS condemned_bytes,
+           coalesce(freed_objects, 0) AS freed_objects_total,
+           coalesce(freed_bytes, 0) AS freed_bytes_total,
            coalesce(extract(epoch FROM now() - oldest_overdue), 0) AS overdue_seconds,
-           failures, (suspension IS NOT NULL)::int AS suspended
-    FROM reclaim.status
+           coalesce(failures, 0) AS failures, (suspension IS NOT NULL)::int AS suspended,
+           pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
+    FROM (SELECT) one_row LEFT JOIN reclaim.status ON true
   metrics:
     - datname: {usage: LABEL, description: Database}
     - store: {usage: LABEL, description: Store}
@@ -21,15 +28,17 @@ pg_reclaim:
     - overdue_seconds: {usage: GAUGE, description: How long past its grace the oldest condemned object is}
     - failures: {usage: GAUGE, description: "Objects and datasets, and the store itself, whose last attempt failed"}
     - suspended: {usage: GAUGE, description: "1 if a suspension, the brake or a copy stops deletion"}
+    - read_time_seconds: {usage: GAUGE, description: "When the query ran, or 0 for a role outside pg_monitor"}
 
 # This judges every object, so its answer is kept for five minutes.
 pg_reclaim_held:
   cache_seconds: 300
   query: |
-    SELECT current_database() AS datname, store, hold,
-           sum(objects) AS objects, sum(bytes) AS bytes,
-           coalesce(extract(epoch FROM now() - min(oldest)), 0) AS oldest_seconds
-    FROM reclaim.holds
+    SELECT current_database() AS datname, coalesce(store, '') AS store, coalesce(hold, '') AS hold,
+           coalesce(sum(objects), 0) AS objects, coalesce(sum(bytes), 0) AS bytes,
+           coalesce(extract(epoch FROM now() - min(oldest)), 0) AS oldest_seconds,
+           pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
+    FROM (SELECT) one_row LEFT JOIN reclaim.holds ON true
     GROUP BY store, hold
   metrics:
     - datname: {usage: LABEL, description: Database}
@@ -38,3 +47,4 @@ pg_reclaim_held:
     - objects: {usage: GAUGE, description: Holds of this kind}
     - bytes: {usage: GAUGE, description: Size of the objects that they keep}
     - oldest_seconds: {usage: GAUGE, description: Age of the oldest}
+    - read_time_seconds: {usage: GAUGE, description: "When the query ran, or 0 for a role outside pg_monitor"}

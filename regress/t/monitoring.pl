@@ -1,76 +1,214 @@
-# The queries in monitoring/, through the real exporter, and the alerts on what
-# it reports.
+# The configurations in monitoring/, through the real exporters, and the alerts
+# on what they report.
 use strict;
 use warnings;
 
 use Cwd qw(getcwd);
 use HTTP::Tiny;
 use IPC::Run;
-use PostgreSQL::Test::Utils qw(append_to_file run_command);
+use JSON::PP                qw(encode_json);
+use List::Util              qw(uniq);
+use PostgreSQL::Test::Utils qw(append_to_file run_command slurp_file);
 use ReclaimTest;
 use Test::More;
+use YAML::XS qw(DumpFile LoadFile);
 
-my $exporter = need_program('prometheus-postgres-exporter');
-my $promtool = need_program('promtool');
-my $node = start_node('main', settings => { 'pg_reclaim.enabled' => 'off' });
+my %program = map { $_ => need_program($_) } qw(prometheus-postgres-exporter prometheus-sql-exporter promtool);
+my $folder = make_folder();
+my $node = start_node('main', settings => { 'pg_reclaim.enabled' => 'off', log_line_prefix => '%u ' });
+my ($host, $port) = ($node->host, $node->port);
+my @exporters = qw(postgres_exporter sql_exporter);
+my %config = map { $_ => LoadFile("monitoring/$_.yaml") } qw(queries prometheus-sql-exporter sql_exporter prometheus);
+my (%address, @processes);
 
-# "sick" has a file that cannot go, a long chain and a suspension.
+END { local $? = $?; $_->kill_kill for @processes }
+
+# Starts an exporter that connects as the role of its name.
+sub start_exporter
+{
+	my ($name, $program, $config, $option, @options) = @_;
+
+	sql($node, "CREATE ROLE $name LOGIN IN ROLE pg_monitor; ALTER ROLE $name SET log_statement = 'all'");
+	DumpFile("$folder/$name.yaml", $config);
+	$address{$name} = '127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port();
+	push @processes,
+	  IPC::Run::start([ $program{$program}, "--web.listen-address=$address{$name}", "$option=$folder/$name.yaml", @options ],
+		'>&', "$ENV{TESTLOGDIR}/monitoring_$name.log");
+	return;
+}
+
+# Returns our series and their values, named as prometheus.yaml names them.
+sub scrape
+{
+	my $exporter = shift;
+	my $rename = $config{prometheus}{scrape_configs}[0]{metric_relabel_configs}[0]{regex};
+	my ($reply, %value);
+
+	wait_until(sub { ($reply = HTTP::Tiny->new->get("http://$address{$exporter}/metrics"))->{success} }, $exporter);
+	while ($reply->{content} =~ /^(\w*pg_reclaim\w*)\{(.*)\} (\S+)$/mg)
+	{
+		my ($name, $labels, $value) = ($1, $2, $3);
+		my %label = $labels =~ /(\w+)="([^"]*)"/g;
+
+		if ($label{col} && "$name;$label{col}" =~ /^$rename$/) { $name = "$1_$2"; }
+		$labels = join ',', map { qq{$_="$label{$_}"} } grep { $label{$_} } qw(datname hold store);
+		$value{"$name\{$labels}"} = $value + 0;
+	}
+	return \%value;
+}
+
+# Returns the same, once both queries have been tried anew.  sql_exporter runs
+# them by its own clock, and has stored one answer when it starts on the next.
+sub fresh_scrape
+{
+	my $exporter = shift;
+	my $start = -s $node->logfile;
+	my $tries = sub {
+		my $last_label = shift;
+		return scalar(() = slurp_file($node->logfile, $start) =~ /^$exporter LOG: .* AS $last_label,$/mg);
+	};
+
+	wait_until(sub { $tries->('store') >= 2 && $tries->('hold') >= 2 }, 'the queries')
+	  if $exporter eq 'sql_exporter';
+	return scrape($exporter);
+}
+
+# Returns what each exporter reports now, as values and as promtool's steps of
+# a minute: a time of reading that advances goes on doing so.
+sub observe
+{
+	my %seen;
+
+	for my $exporter (@exporters)
+	{
+		my ($first, $second) = map { fresh_scrape($exporter) } 1, 2;
+
+		$seen{$exporter}{$_} = [ $second->{$_}, /read_time/ && $second->{$_} != $first->{$_} ? 60 : 0 ]
+		  for keys %$second;
+	}
+	return \%seen;
+}
+
+# Asserts which alerts fire after an hour of one observation and two of another,
+# with and without a second server whose exporter stays as it was.
+sub alerts_are
+{
+	my ($before, $after, $alerts, $name) = @_;
+	my @tests;
+
+	for my $exporter (@exporters)
+	{
+		my ($old, $new) = map { $_->{$exporter} // {} } $before, $after;
+		my (@one, @other);
+
+		for my $series (uniq keys %$old, keys %$new)
+		{
+			my $values = sub { $_[0] ? sprintf('%.3f+%dx%d', @{ $_[0] }, $_[1]) : "stale _x$_[1]" };
+
+			push @one, { series => $series, values => $values->($old->{$series}, 60) . ' ' . $values->($new->{$series}, 120) };
+			push @other, { series => $series =~ s/\}/,instance="other"}/r, values => $values->($old->{$series}, 181) }
+			  if $old->{$series};
+		}
+		my $expected = [ map { { labels => "{$_}", value => 1 } } @$alerts ];
+		my $check = {
+			expr => 'group by (alertname, store, view) (ALERTS{alertstate="firing"})',
+			eval_time => '3h',
+			exp_samples => $expected
+		};
+		push @tests, map { { name => $exporter, interval => '1m', input_series => $_, promql_expr_test => [$check] } }
+		  \@one, [ @one, @other ];
+	}
+
+	my $file = make_folder() . '/test.yaml';
+	append_to_file($file, encode_json({ rule_files => [ getcwd() . '/monitoring/alerts.yaml' ], tests => \@tests }));
+	return like(join("\n", run_command([ $program{promtool}, qw(test rules), $file ])), qr/SUCCESS/, $name);
+}
+
+sub absent { my @views = @_; return [ map { qq{alertname="PgReclaimMetricsAbsent",view="$_"} } @views ] }
+
+like(join("\n", run_command([ $program{promtool}, qw(check config monitoring/prometheus.yaml) ])),
+	qr/SUCCESS: \d+ rules found/, 'Prometheus accepts its configuration');
+
+# burningalchemist/sql_exporter is not packaged, so its file is compared instead.
+for my $collector (@{ $config{sql_exporter}{collectors} })
+{
+	my $name = $collector->{collector_name};
+	my $model = $config{queries}{$name};
+	my @columns = map { [ keys %$_, map { lc $_->{usage} } values %$_ ] } @{ $model->{metrics} };
+	my @labels = map { $_->[0] } grep { $_->[1] eq 'label' } @columns;
+
+	is_deeply($collector->{queries}, [ { query_name => $name, query => $model->{query} } ], "$name: the same query");
+	is_deeply(
+		[ map { [ @$_{qw(metric_name type query_ref key_labels values)} ] } @{ $collector->{metrics} } ],
+		[ map { [ "${name}_$_->[0]", $_->[1], $name, \@labels, [ $_->[0] ] ] } grep { $_->[1] ne 'label' } @columns ],
+		"$name: the same metrics");
+}
+
+delete $config{queries}{pg_reclaim_held}{cache_seconds};
+$ENV{DATA_SOURCE_NAME} = "host=$host port=$port dbname=postgres user=postgres_exporter sslmode=disable";
+start_exporter('postgres_exporter', 'prometheus-postgres-exporter', $config{queries},
+	qw(--extend.query-path --disable-default-metrics --disable-settings-metrics));
+
+for my $job (@{ $config{'prometheus-sql-exporter'}{jobs} })
+{
+	$job->{interval} = '100ms';
+	$job->{connections} = ["postgres://sql_exporter@/postgres?host=$host&port=$port&sslmode=disable"];
+}
+start_exporter('sql_exporter', 'prometheus-sql-exporter', $config{'prometheus-sql-exporter'}, '--config.file');
+
+my $empty = observe();
+alerts_are($empty, $empty, [], 'a database without stores raises no alert');
+alerts_are({}, {}, absent(qw(status holds)), 'an exporter that never worked does');
+
 write_files(make_store($node, 'well'), '1.log');
+sql($node, q{SELECT journal_create('a', 'well'); SELECT journal_report('a', '1.log', 0); CALL reclaim_run()});
+my $well = observe();
+alerts_are($empty, $well, [], 'a healthy store raises none');
+alerts_are($well, {}, absent(qw(status holds)), 'an exporter that stops does');
+
+sql($node, 'REVOKE pg_monitor FROM postgres_exporter, sql_exporter');
+alerts_are($well, observe(), absent(qw(status holds)), 'so does a role that is no longer shown the stores');
+sql($node, 'GRANT pg_monitor TO postgres_exporter, sql_exporter');
+
+for my $view (qw(status holds))
+{
+	sql($node, "REVOKE SELECT ON reclaim.$view FROM PUBLIC");
+	alerts_are($well, observe(), absent($view), "and a query of reclaim.$view that fails");
+	sql($node, "GRANT SELECT ON reclaim.$view TO PUBLIC");
+}
+
+# "sick" has a file that cannot go, a long chain and a suspension.  In "idle"
+# a file is condemned, and no pass comes to delete it.
 write_files(make_store($node, 'sick'), '1.log/a folder', '2.log', '3.log');
+write_files(make_store($node, 'idle', grace => '1 minute'), '1.log');
 sql($node, <<'SQL');
-CREATE ROLE watcher LOGIN IN ROLE pg_monitor;
-SELECT journal_create('a', 'well'), journal_create('b', 'sick');
-SELECT journal_report('a', '1.log', 0);
+SELECT journal_create('b', 'sick'), journal_create('c', 'idle');
 SELECT journal_report('b', '1.log', 0);
 SELECT journal_report('b', '2.log', 2, bytes => 100);
 SELECT journal_report('b', '3.log', 0, '{"2.log": 1}', 30);
+SELECT journal_report('c', '1.log', 0);
 CALL reclaim_run();
 SELECT reclaim_suspend('sick');
 UPDATE reclaim.object SET created_at = created_at - interval '8 days',
                           condemned_at = condemned_at - interval '2 hours';
 SQL
+my $sick = observe();
+for my $exporter (@exporters)
+{
+	my %value = map { s/datname="postgres",//r => $sick->{$exporter}{$_}[0] } keys %{ $sick->{$exporter} };
 
-my $address = '127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port();
-local $ENV{DATA_SOURCE_NAME} = $node->connstr('postgres') . ' user=watcher sslmode=disable';
-my $process = IPC::Run::start(
+	is($value{'pg_reclaim_freed_bytes_total{store="well"}'}, 10, "$exporter: freed bytes");
+	is($value{'pg_reclaim_live_bytes{store="sick"}'}, 130, "$exporter: live bytes");
+	is($value{'pg_reclaim_held_bytes{hold="older_segment",store="sick"}'}, 30, "$exporter: held bytes");
+}
+is_deeply([ sort keys %{ $sick->{sql_exporter} } ], [ sort keys %{ $sick->{postgres_exporter} } ],
+	'both exporters have the same series');
+alerts_are(
+	$well, $sick,
 	[
-		$exporter, "--web.listen-address=$address",
-		'--disable-default-metrics', '--disable-settings-metrics',
-		'--extend.query-path=monitoring/queries.yaml'
+		'alertname="PgReclaimOverdue",store="idle"',
+		map { qq{alertname="PgReclaim$_",store="sick"} } qw(Overdue Failing Suspended LongHeld)
 	],
-	'>&', \my $log);
-my $reply;
-my $answered = eval {
-	wait_until(sub { ($reply = HTTP::Tiny->new->get("http://$address/metrics"))->{success} },
-		'the exporter');
-};
-$process->kill_kill;
-ok($answered, 'the exporter answers') or diag $log;
-
-my %metric = map { s/datname="postgres",|server="[^"]*",//gr } $reply->{content} =~ /^(pg_reclaim\S+) (\S+)$/mg;
-is($metric{'pg_reclaim_freed_bytes_total{store="well"}'}, 10, 'freed bytes');
-is($metric{'pg_reclaim_live_bytes{store="sick"}'}, 130, 'live bytes');
-is($metric{'pg_reclaim_held_bytes{hold="older_segment",store="sick"}'}, 30, 'held bytes');
-
-# Let those values stand for two hours, and see which alerts fire.
-my $test = make_folder() . '/alerts_test.yaml';
-my $series = join '', map { "  - {series: '$_', values: '$metric{$_}+0x120'}\n" } sort keys %metric;
-my $firing = join '',
-  map { qq[    - {labels: '{alertname="PgReclaim$_",store="sick"}', value: 1}\n] }
-  qw(Overdue Failing Suspended LongHeld);
-append_to_file($test, <<"YAML");
-rule_files: ['@{[ getcwd() ]}/monitoring/alerts.yaml']
-tests:
-- interval: 1m
-  input_series:
-$series
-  promql_expr_test:
-  - expr: count by (alertname, store) (ALERTS{alertstate="firing"})
-    eval_time: 2h
-    exp_samples:
-$firing
-YAML
-like(join("\n", run_command([ $promtool, qw(test rules), $test ])),
-	qr/SUCCESS/, 'all four alerts fire for the sick store, and none for the other');
+	'the stores in trouble raise their alerts, and the healthy one none');
 
 done_testing();

@@ -1,0 +1,68 @@
+# A configuration for burningalchemist/sql_exporter, with the queries and the
+# metrics of queries.yaml.  Set the connection, as a member of pg_monitor.
+
+global:
+  scrape_timeout: 1m
+
+target:
+  data_source_name: 'postgres://prometheus@/app?host=/var/run/postgresql&sslmode=disable'
+  collectors: [pg_reclaim, pg_reclaim_held]
+
+collectors:
+  - collector_name: pg_reclaim
+    queries:
+      - query_name: pg_reclaim
+        query: |
+          SELECT current_database() AS datname, coalesce(store, '') AS store,
+                 coalesce(live_objects, 0) AS live_objects, coalesce(live_bytes, 0) AS live_bytes,
+                 coalesce(condemned_objects, 0) AS condemned_objects,
+                 coalesce(condemned_bytes, 0) AS condemned_bytes,
+                 coalesce(freed_objects, 0) AS freed_objects_total,
+                 coalesce(freed_bytes, 0) AS freed_bytes_total,
+                 coalesce(extract(epoch FROM now() - oldest_overdue), 0) AS overdue_seconds,
+                 coalesce(failures, 0) AS failures, (suspension IS NOT NULL)::int AS suspended,
+                 pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
+          FROM (SELECT) one_row LEFT JOIN reclaim.status ON true
+    metrics:
+      - {metric_name: pg_reclaim_live_objects, type: gauge, help: Known objects that their rule keeps,
+         query_ref: pg_reclaim, key_labels: [datname, store], values: [live_objects]}
+      - {metric_name: pg_reclaim_live_bytes, type: gauge, help: Their size,
+         query_ref: pg_reclaim, key_labels: [datname, store], values: [live_bytes]}
+      - {metric_name: pg_reclaim_condemned_objects, type: gauge, help: Objects that are condemned or deleting,
+         query_ref: pg_reclaim, key_labels: [datname, store], values: [condemned_objects]}
+      - {metric_name: pg_reclaim_condemned_bytes, type: gauge, help: Their size,
+         query_ref: pg_reclaim, key_labels: [datname, store], values: [condemned_bytes]}
+      - {metric_name: pg_reclaim_freed_objects_total, type: counter, help: Objects deleted,
+         query_ref: pg_reclaim, key_labels: [datname, store], values: [freed_objects_total]}
+      - {metric_name: pg_reclaim_freed_bytes_total, type: counter, help: Bytes freed,
+         query_ref: pg_reclaim, key_labels: [datname, store], values: [freed_bytes_total]}
+      - {metric_name: pg_reclaim_overdue_seconds, type: gauge, help: How long past its grace the oldest condemned object is,
+         query_ref: pg_reclaim, key_labels: [datname, store], values: [overdue_seconds]}
+      - {metric_name: pg_reclaim_failures, type: gauge, help: "Objects and datasets, and the store itself, whose last attempt failed",
+         query_ref: pg_reclaim, key_labels: [datname, store], values: [failures]}
+      - {metric_name: pg_reclaim_suspended, type: gauge, help: "1 if a suspension, the brake or a copy stops deletion",
+         query_ref: pg_reclaim, key_labels: [datname, store], values: [suspended]}
+      - {metric_name: pg_reclaim_read_time_seconds, type: gauge, help: "When the query ran, or 0 for a role outside pg_monitor",
+         query_ref: pg_reclaim, key_labels: [datname, store], values: [read_time_seconds]}
+
+  # This judges every object, so its answer is kept for five minutes.
+  - collector_name: pg_reclaim_held
+    min_interval: 5m
+    queries:
+      - query_name: pg_reclaim_held
+        query: |
+          SELECT current_database() AS datname, coalesce(store, '') AS store, coalesce(hold, '') AS hold,
+                 coalesce(sum(objects), 0) AS objects, coalesce(sum(bytes), 0) AS bytes,
+                 coalesce(extract(epoch FROM now() - min(oldest)), 0) AS oldest_seconds,
+                 pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
+          FROM (SELECT) one_row LEFT JOIN reclaim.holds ON true
+          GROUP BY store, hold
+    metrics:
+      - {metric_name: pg_reclaim_held_objects, type: gauge, help: Holds of this kind,
+         query_ref: pg_reclaim_held, key_labels: [datname, store, hold], values: [objects]}
+      - {metric_name: pg_reclaim_held_bytes, type: gauge, help: Size of the objects that they keep,
+         query_ref: pg_reclaim_held, key_labels: [datname, store, hold], values: [bytes]}
+      - {metric_name: pg_reclaim_held_oldest_seconds, type: gauge, help: Age of the oldest,
+         query_ref: pg_reclaim_held, key_labels: [datname, store, hold], values: [oldest_seconds]}
+      - {metric_name: pg_reclaim_held_read_time_seconds, type: gauge, help: "When the query ran, or 0 for a role outside pg_monitor",
+         query_ref: pg_reclaim_held, key_labels: [datname, store, hold], values: [read_time_seconds]}
