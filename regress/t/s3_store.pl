@@ -2,6 +2,8 @@
 use strict;
 use warnings;
 
+use Cwd                     qw(abs_path);
+use PostgreSQL::Test::Utils qw(slurp_file);
 use ReclaimTest;
 use ReclaimTest::Garage;
 use ReclaimTest::S3 qw(garbage_sql live_sql purge);
@@ -24,7 +26,8 @@ my @pairs = (
 	[ 'a%20b', 'a b' ], [ 'c d', 'c+d' ], [ 'e+f', 'e f' ], [ 'g&amp;h', 'g&h' ],
 	[ "caf\xC3\xA9", "cafe\xCC\x81" ], [ 'q?x=1', 'q' ], [ 'r#s', 'r' ], [ 'up%2Fdown', 'up/down' ],
 	[ ' edge ', 'edge' ], [ "cr\rlf", "cr\nlf" ], [ "bell\a", 'bell' ], [ "\xEF\xBF\xBF!", '!' ],
-	[ 'x</Key></Object><Object><Key>y', 'y' ], [ q{"it's"}, 'its' ], [ 'k' x 300, 'k' x 299 ]);
+	[ 'x</Key></Object><Object><Key>y', 'y' ], [ q{"it's"}, 'its' ], [ 'k' x 300, 'k' x 299 ],
+	[ 'd/%2e%2e/t', 't' ], [ 'd/.../u', 'u' ], [ 'd/..;/v', 'v' ], [ '%2E/w', 'w' ], [ '~*=:@,$(x)', '~' ]);
 my @garbage = map { $_->[0] } @pairs;
 my @live = sort map { $_->[1] } @pairs;
 
@@ -41,12 +44,18 @@ for my $case (
 	$session->query($s3->store_sql($store, $root, %options));
 	$session->query(live_sql($store, @live) . garbage_sql($store, @garbage));
 	is(problems($store), '', "$what: nothing is an orphan or missing");
-	is(purge($session, $store), '15|150|0', "$what: the garbage is deleted");
+	is(purge($session, $store), '20|200|0', "$what: the garbage is deleted");
 	is_deeply([ $s3->list("$name/") ], \@live, "$what: and nothing else");
 	is(scalar(grep { $s3->get($_) } "${name}2/c d", "${name}c d", $name), 3, "$what: neighbours stay");
 }
 is($session->query(q{SELECT location FROM reclaim.stores WHERE store = 'images'}),
 	's3://bucket/images/', 'a location gets its slash');
+
+if (my $wanted = $ENV{PG_RECLAIM_LIBCURL})
+{
+	my %loaded = map { $_ => 1 } slurp_file('/proc/' . $session->pid . '/maps') =~ m{ (/.*/libcurl[^/\n]*)$}mg;
+	is_deeply([ keys %loaded ], [ abs_path($wanted) ], 'the libcurl that was asked for did this');
+}
 
 $s3->put('images/stray');
 $s3->request('PUT', $_, undef, '') for 'images/', 'images/folder/';
@@ -61,6 +70,13 @@ is($session->messages(live_sql('images', 'c d')), '', 'until its object exists a
 
 like($session->messages(garbage_sql('images', $_)), qr/22023.*not a valid key/, "key $_ is refused")
   for '../images2/c d', 'a//b', 'a/./b', 'a\\b', '/a', 'a/', '.pg_reclaim';
+
+# libcurl would resolve the dots, so even a key that got past that check is not sent.
+$s3->put('my files/a+b/kept');
+$session->query(garbage_sql('single', 'edited'));
+$session->query(q{UPDATE reclaim.object SET key = 'x/../kept' WHERE key = 'edited'});
+is(purge($session, 'single'), '0|0|1', 'a key with dots that was written into the table fails');
+ok($s3->get('my files/a+b/kept'), 'and the object that it resolves to stays');
 
 # The marker
 my $marker = $s3->get('images/.pg_reclaim');

@@ -128,6 +128,21 @@ add_header(S3Transfer *transfer, const char *name, const char *value)
 	transfer->headers = headers;
 }
 
+/*
+ * libcurl resolves "." and ".." in a path, and newer ones refuse to sign with
+ * that turned off.  Callers refuse such keys.  Should one get here all the
+ * same, the request would be for another object.
+ */
+static char *
+key_as_path(const char *key)
+{
+	const char *parts = psprintf("/%s/", key);
+
+	if (strstr(parts, "/./") || strstr(parts, "/../"))
+		elog(ERROR, "an S3 key has \".\" or \"..\" as a part");
+	return s3_url_encode(key, true);
+}
+
 static void
 set_content(S3Transfer *transfer, const S3Root *root)
 {
@@ -135,10 +150,9 @@ set_content(S3Transfer *transfer, const S3Root *root)
 
 	set_option(transfer, CURLOPT_URL,
 			   psprintf("%s%s%s%s", root->url,
-						request->key ? s3_url_encode(request->key, true) : "",
+						request->key ? key_as_path(request->key) : "",
 						request->query ? "?" : "",
 						request->query ? request->query : ""));
-	set_option(transfer, CURLOPT_PATH_AS_IS, 1L);
 	set_option(transfer, CURLOPT_CUSTOMREQUEST, request->method);
 	set_option(transfer, CURLOPT_NOBODY,
 			   (long) (strcmp(request->method, "HEAD") == 0));
