@@ -128,6 +128,11 @@ sql($subscriber, 'CREATE TABLE o_p41 PARTITION OF o FOR VALUES FROM (41) TO (51)
 like(messages($publisher, q{SELECT reclaim_alter('o', 'premake', '2'); CALL reclaim_run()}),
 	qr/made partition public.o_p41, which subscribers .*FROM \('41'\)/s, 'premake warns');
 
+# DDL is repeated by hand, but the triggers of gc_track() are not.
+sql($_, 'ALTER TABLE doc ADD note text; CREATE TABLE late (file text PRIMARY KEY)') for $subscriber, $publisher;
+sql($subscriber, 'ALTER SUBSCRIPTION s REFRESH PUBLICATION');
+sql($publisher, q{SELECT gc_track('c', 'late', 'file')});
+
 # Cut over, with a loss that the publisher has not collected.
 sql($publisher, q{DELETE FROM doc WHERE file = 'c'; SELECT journal_add('j', '2', 2), reclaim_pin('files', 'd')});
 ok(catch_up($subscriber, $publisher), 'the last rows arrive');
@@ -138,6 +143,13 @@ is_deeply([ list_files($folder) ], [qw(c d e f)], 'the application works before 
 sql($subscriber, <<'SQL');
 SELECT setval('o_id_seq', max(id)) FROM o;
 SELECT reclaim_store_adopt(store) FROM reclaim.stores;
+CALL reclaim_run();
+SQL
+like(sql($subscriber, q{SELECT suspension FROM reclaim.status WHERE store = 'files'}),
+	qr/late/, 'a table without our triggers suspends its collection');
+ok(-e "$folder/c", 'which deletes nothing');
+sql($subscriber, <<'SQL');
+SELECT gc_track('c', 'late', 'file');
 SELECT reclaim_store_create('more', 'large_object');
 CREATE TABLE doc2 (file text);
 SELECT gc_track('c', 'doc2', 'file');
