@@ -26,32 +26,39 @@ need_packages() {
 	as_root scripts/apt-install "${missing[@]}" >&2
 }
 
-# Prints the folder in the cache that holds a conda-forge package, and installs
-# it there the first time.
-conda_prefix() {
-	local name=$1 spec=$2
-	local prefix=$PG_RECLAIM_CACHE/$name
+# Prints the folder of that name in the cache.  The first time, it runs the
+# command with that folder as its last argument, to fill it.
+cached() {
+	local prefix=$PG_RECLAIM_CACHE/$1
+	shift
 
-	if [[ ! -e $prefix/.complete ]]; then
-		have micromamba || return 1
-		(
-			umask 022
-			mkdir -p "$PG_RECLAIM_CACHE"
-			exec 9>"$prefix.lock"
-			flock 9
-			[[ ! -e $prefix/.complete ]] || exit 0
-			say "Installing $spec from conda-forge in $prefix"
-			for _ in 1 2 3; do
-				rm -rf "$prefix"
-				if micromamba create -q -y -p "$prefix" -c conda-forge "$spec" >&2; then
-					touch "$prefix/.complete"
-					exit 0
-				fi
-			done
-			exit 1
-		) || return 1
-	fi
+	[[ -e $prefix/.complete ]] || (
+		umask 022
+		mkdir -p "$PG_RECLAIM_CACHE"
+		exec 9>"$prefix.lock"
+		flock 9
+		[[ ! -e $prefix/.complete ]] || exit 0
+		say "Installing $prefix"
+		rm -rf "$prefix"
+		"$@" "$prefix" >&2 && touch "$prefix/.complete"
+	) || return 1
 	echo "$prefix"
+}
+
+conda_install() {
+	local spec=$1 prefix=$2
+
+	have micromamba || return 1
+	for _ in 1 2 3; do
+		micromamba create -q -y -p "$prefix" -c conda-forge "$spec" && return
+		rm -rf "$prefix"
+	done
+	return 1
+}
+
+# Prints the folder in the cache that holds a conda-forge package.
+conda_prefix() {
+	cached "$1" conda_install "$2"
 }
 
 # Prints the major version of the newest packaged server on this system, or
@@ -68,12 +75,19 @@ debian_major() {
 }
 
 # Sets PG_CONFIG to the PostgreSQL to use, and installs it together with what
-# the build needs.  PG_CONFIG itself comes first, then the major version in PG,
-# then the distribution's own.
+# the build needs.  PG_CONFIG itself comes first, then ASSERT, then the major
+# version in PG, then the distribution's own.
 need_postgres() {
 	local packages=(gcc make libc6-dev libcurl4-openssl-dev libexpat1-dev)
 	local major prefix
 
+	if [[ -z ${PG_CONFIG:-} && ${ASSERT:-0} != 0 ]]; then
+		have dpkg-query || die "ASSERT needs Debian's source package: build a server, and set PG_CONFIG"
+		major=${PG:-$(debian_major)}
+		prefix=$(cached "postgresql-$major-assert" scripts/build-postgres "$major") ||
+			die "could not build PostgreSQL $major with assertions"
+		PG_CONFIG=$prefix/bin/pg_config
+	fi
 	if [[ -z ${PG_CONFIG:-} ]] && have dpkg-query; then
 		major=$(debian_major)
 		if [[ ${PG:-$major} == "$major" || -x /usr/lib/postgresql/$PG/bin/postgres ]]; then
@@ -95,10 +109,22 @@ need_postgres() {
 	export PG_CONFIG
 }
 
+# If LIBCURL is "newest" or a version, installs that libcurl from conda-forge,
+# and sets PG_RECLAIM_LIBCURL to its file.
+need_libcurl() {
+	local prefix spec=libcurl
+
+	[[ -n ${LIBCURL:-} ]] || return 0
+	[[ $LIBCURL == newest ]] || spec+="=$LIBCURL"
+	prefix=$(conda_prefix "libcurl-$LIBCURL" "$spec") || die "could not install $spec with micromamba"
+	export PG_RECLAIM_LIBCURL=$prefix/lib/libcurl.so.4
+}
+
 # Installs what the TAP tests and the benchmarks run beside the server.  Call
 # need_postgres first.
 need_peers() {
-	local packages=(perl libipc-run-perl cron rclone prometheus prometheus-postgres-exporter) major prefix
+	local packages=(perl libipc-run-perl libyaml-libyaml-perl cron rclone prometheus prometheus-{postgres,sql}-exporter)
+	local major prefix
 
 	if have dpkg-query; then
 		# The TAP modules come with the server's development files, and serve

@@ -7,7 +7,7 @@ use warnings;
 
 use Cwd         qw(getcwd);
 use Exporter    qw(import);
-use File::Temp  qw(tempdir);
+use File::Temp  qw();
 use Time::HiRes qw(sleep time);
 
 use Suite::Report qw(last_lines report slurp test_name);
@@ -86,7 +86,7 @@ sub run_regress
 	return unless @files;
 
 	# The drivers want inputs and expected files under one folder.
-	my $work = tempdir(CLEANUP => 1);
+	my $work = File::Temp->newdir;
 	symlink getcwd() . "/$_", "$work/" . test_name($_)
 	  for qw(regress/sql regress/specs expected);
 

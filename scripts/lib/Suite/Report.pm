@@ -5,9 +5,10 @@ use strict;
 use warnings;
 
 use Exporter    qw(import);
+use Storable    qw(retrieve store);
 use Time::HiRes qw(time);
 
-our @EXPORT_OK = qw(last_lines report slurp summarize test_name);
+our @EXPORT_OK = qw(add_totals last_lines report save_totals slurp summarize test_name);
 
 my %total = (passed => 0, failed => 0, skipped => 0);
 my @failures;
@@ -61,6 +62,29 @@ sub report
 	my %seen;
 	print "        skipped: $_\n" for grep { !$seen{$_}++ } @skips;
 	print "\n$outcome{detail}\n" if $outcome{failed} && $outcome{detail};
+	return;
+}
+
+# Calls a function in a child process, and writes the totals of its reports to
+# a file, for the parent's add_totals.
+sub save_totals
+{
+	my ($path, $function) = @_;
+
+	%total = map { $_ => 0 } keys %total;
+	@failures = ();
+	$function->();
+	store([ \%total, @failures ], $path) or die "cannot write $path: $!\n";
+	return;
+}
+
+sub add_totals
+{
+	my $path = shift;
+	my ($more, @failed) = @{ retrieve($path) };
+
+	$total{$_} += $more->{$_} for keys %total;
+	push @failures, @failed;
 	return;
 }
 

@@ -1,23 +1,21 @@
-# Runs TAP files, a few at a time.  Unlike prove, it goes on after one of them
+# Makes jobs of TAP files.  Unlike prove, the run goes on after one of them
 # bails out, which PostgreSQL's modules do whenever a server fails to start.
 package Suite::Tap;
 
 use strict;
 use warnings;
 
-use Cwd         qw(getcwd);
-use Exporter    qw(import);
-use File::Path  qw(make_path);
-use File::Temp  qw(tempdir);
-use POSIX       qw(_exit);
-use Time::HiRes qw(time);
+use Cwd        qw(getcwd);
+use Exporter   qw(import);
+use File::Path qw(make_path);
+use File::Temp qw(tempdir);
 
 use Suite::Report qw(last_lines report slurp test_name);
 
-our @EXPORT_OK = qw(run_tap);
+our @EXPORT_OK = qw(tap_jobs);
 
-my $JOBS = $ENV{JOBS} || 2;
 my $TIMEOUT = $ENV{PG_RECLAIM_TEST_TIMEOUT} // 600;
+my $SLOW = qr/whole_|upgrade_|_model|_fuzz|_faults|_recovery|_online|gc_nodes/;
 
 # Returns the environment that PostgreSQL::Test needs, in any version.  A build
 # that ships without those modules borrows a packaged server's.
@@ -40,25 +38,24 @@ sub tap_environment
 		TESTLOGDIR => $logs);
 }
 
-# Starts a test with its output in files, and returns its process id.
-sub start
+# Becomes a test, with its output in files.
+sub execute
 {
-	my ($file, $output) = @_;
-	my $pid = fork // die "cannot fork: $!\n";
-	return $pid if $pid;
+	my ($file, $output, %environment) = @_;
+	local %ENV = (%ENV, %environment);
 
-	open STDIN, '<', '/dev/null' or _exit(126);
-	open STDOUT, '>', "$output.tap" or _exit(126);
-	open STDERR, '>', "$output.err" or _exit(126);
-	exec qw(timeout --foreground -k 30), $TIMEOUT, $^X, $file or _exit(127);
+	open STDIN, '<', '/dev/null' or die "/dev/null: $!\n";
+	open STDOUT, '>', "$output.tap" or die "$output.tap: $!\n";
+	open STDERR, '>', "$output.err" or die "$output.err: $!\n";
+	exec qw(timeout --foreground -k 30), $TIMEOUT, $^X, $file or die "timeout: $!\n";
 }
 
 # Reports on a test that has ended.
 sub finish
 {
-	my ($test, $status) = @_;
-	my $name = test_name($test->{file});
-	my $parser = TAP::Parser->new({ tap => slurp("$test->{output}.tap") . "#\n" });
+	my ($file, $output, $status, $started) = @_;
+	my $name = test_name($file);
+	my $parser = TAP::Parser->new({ tap => slurp("$output.tap") . "#\n" });
 	my ($passed, $failed, @skips) = (0, 0);
 
 	while (my $line = $parser->next)
@@ -70,25 +67,25 @@ sub finish
 	}
 	push @skips, $parser->skip_all if $parser->skip_all;
 
-	my $detail = slurp("$test->{output}.err");
+	my $detail = slurp("$output.err");
 	if (!$parser->is_good_plan || ($status != 0 && !$failed))
 	{
 		$failed++;
 		$detail .= $status >> 8 == 124 ? "Timed out after $TIMEOUT s" : 'Ended early';
 		$detail .= ".  The end of build/results/log/regress_log_$name:\n"
-		  . last_lines(20, slurp("$ENV{TESTLOGDIR}/regress_log_$name"));
+		  . last_lines(20, slurp("$ENV{PG_RECLAIM_RESULTS}/log/regress_log_$name"));
 	}
 	report(
-		$test->{file},
+		$file,
 		passed => $passed,
 		failed => $failed,
 		skips => [ grep { !/^not applicable:/ } @skips ],
-		started => $test->{started},
+		started => $started,
 		detail => $detail);
 	return;
 }
 
-sub run_tap
+sub tap_jobs
 {
 	my ($tools, @files) = @_;
 	return unless @files;
@@ -102,23 +99,21 @@ sub run_tap
 
 	require TAP::Parser;
 	my $work = tempdir(CLEANUP => !$ENV{PG_RECLAIM_SANDBOX});
-	local %ENV = (%ENV, tap_environment($tools, $work));
-	my %running;
+	my %environment = tap_environment($tools, $work);
+	my @jobs;
 
-	while (@files || %running)
+	# The slow ones start first, so that none is left to run alone at the end.
+	for my $file ((grep { /$SLOW/ } @files), (grep { !/$SLOW/ } @files))
 	{
-		while (@files && keys %running < $JOBS)
-		{
-			my $file = shift @files;
-			my $output = "$work/" . test_name($file);
+		my $output = "$work/" . test_name($file);
 
-			$running{ start($file, $output) } =
-			  { file => $file, output => $output, started => time };
-		}
-		my $pid = wait;
-		finish(delete $running{$pid}, $?);
+		push @jobs,
+		  {
+			run => sub { execute($file, $output, %environment) },
+			finish => sub { finish($file, $output, @_) }
+		  };
 	}
-	return;
+	return @jobs;
 }
 
 1;
