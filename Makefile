@@ -14,13 +14,13 @@ EXTENSION = pg_reclaim
 EXTVERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'.*/\1/p" $(srcdir)/pg_reclaim.control)
 
 MODULE_big = pg_reclaim
-AGENT_SRCS := $(call find,src/agent/*.c)
-PORTABLE_SRCS := $(call find,src/store/portable/*.c)
-MODULE_SRCS := $(filter-out $(AGENT_SRCS),$(call find,src/*.c src/*/*.c))
-OBJS := $(patsubst %.c,%.o,$(MODULE_SRCS) $(PORTABLE_SRCS))
+AGENT_SRCS := $(call find,src/bin/agent/*.c)
+COMMON_SRCS := $(call find,src/common/*.c src/common/*/*.c)
+MODULE_SRCS := $(filter-out src/bin/%,$(call find,src/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c))
+OBJS := $(patsubst %.c,%.o,$(MODULE_SRCS))
 
 AGENT = $(if $(AGENT_SRCS),pg_reclaim_agent)
-AGENT_OBJS := $(patsubst %.c,%.fe.o,$(AGENT_SRCS) $(PORTABLE_SRCS))
+AGENT_OBJS := $(patsubst %.c,%.fe.o,$(AGENT_SRCS) $(COMMON_SRCS))
 SCRIPTS_built := $(AGENT)
 
 RELEASED := $(notdir $(call find,sql/updates/*))
@@ -28,9 +28,6 @@ CREATE_SQL = pg_reclaim--$(EXTVERSION).sql
 UPDATE_SQL = $(RELEASED:%=pg_reclaim--%--$(EXTVERSION).sql)
 DATA_built = $(CREATE_SQL) $(UPDATE_SQL)
 
-REGRESS := $(basename $(notdir $(call find,regress/sql/*.sql)))
-ISOLATION := $(basename $(notdir $(call find,regress/specs/*.spec)))
-TAP := $(basename $(notdir $(call find,regress/t/*.pl)))
 NO_INSTALLCHECK = 1
 
 STORE_LIBS = -pthread -lcurl -lexpat
@@ -94,7 +91,7 @@ $(UPDATE_SQL): pg_reclaim--%--$(EXTVERSION).sql: $(SQL_INPUTS)
 	$(srcdir)/scripts/join-sql $* >$@
 
 installcheck:
-	PATH='$(bindir)':"$$PATH" $(srcdir)/scripts/run-suites $(or $(T),$(REGRESS) $(ISOLATION) $(TAP))
+	PATH='$(bindir)':"$$PATH" $(srcdir)/scripts/run-suites $(T)
 
 endif
 

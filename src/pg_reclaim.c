@@ -10,9 +10,11 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "core/estimate.h"
-#include "core/roster.h"
-#include "pg_reclaim.h"
+#include "base/estimate.h"
+#include "base/query.h"
+#include "base/replication.h"
+#include "base/server_settings.h"
+#include "runtime/worker_slots.h"
 #include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
@@ -53,7 +55,7 @@ _PG_init(void)
 			   &reclaim_naptime_ms, 1, DAY_MS, PGC_SIGHUP, GUC_UNIT_MS);
 	define_int("pg_reclaim.max_workers",
 			   "Most databases that are served at one time.",
-			   &reclaim_max_workers, 1, ROSTER_MAX_WORKERS, PGC_SIGHUP, 0);
+			   &reclaim_max_workers, 1, MAX_RECLAIM_WORKERS, PGC_SIGHUP, 0);
 	define_int("pg_reclaim.io_timeout",
 			   "Time for which a store may make no progress.",
 			   &reclaim_io_timeout_ms, 100, DAY_MS, PGC_SUSET, GUC_UNIT_MS);
@@ -84,10 +86,11 @@ _PG_init(void)
 							   NULL, NULL);
 	MarkGUCPrefixReserved("pg_reclaim");
 	estimate_install_hook();
+	query_check_plan = replication_check_plan;
 
 	if (process_shared_preload_libraries_in_progress)
 	{
-		roster_reserve();
+		worker_slots_reserve();
 		launcher_register();
 	}
 }

@@ -4,18 +4,18 @@
  */
 #include "postgres.h"
 
-#include "core/kind.h"
-#include "core/rule.h"
-#include "gc/gc.h"
-#include "journal/journal.h"
-#include "ledger/ledger.h"
-#include "region/region.h"
-#include "store/directory.h"
-#include "store/external.h"
-#include "store/large_object.h"
-#include "store/partitions.h"
-#include "store/s3.h"
-#include "wal/wal.h"
+#include "model/kind.h"
+#include "model/rule.h"
+#include "rules/gc/gc.h"
+#include "rules/journal/journal.h"
+#include "rules/ledger/ledger.h"
+#include "rules/region/region.h"
+#include "rules/wal/wal.h"
+#include "stores/directory/directory.h"
+#include "stores/external/external.h"
+#include "stores/large_object/large_object.h"
+#include "stores/partitions/partitions.h"
+#include "stores/s3/s3.h"
 
 const StoreKind *const store_kinds[] = {
 	&directory_kind,  &external_kind, &large_object_kind,

@@ -12,7 +12,7 @@ COMMENT ON FUNCTION reclaim.may_see IS
 
 CREATE FUNCTION reclaim.if_restored(reference oid)
 RETURNS oid LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN nullif(reference, 1::oid); -- NOT_RESTORED in core/reference.h
+RETURN nullif(reference, 1::oid); -- NOT_RESTORED in base/ref_types.h
 COMMENT ON FUNCTION reclaim.if_restored IS
     'internal: NULL for a table or role that a restore did not find';
 

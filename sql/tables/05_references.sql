@@ -1,6 +1,6 @@
 -- A table and a role, stored by OID and dumped by name. Unlike regclass and
 -- regrole they accept a name that does not exist, so that a restore without it
--- loses no row of ours. See core/reference.h.
+-- loses no row of ours. See base/ref_types.h.
 
 CREATE TYPE reclaim.table_ref;
 CREATE FUNCTION reclaim.table_ref_in(cstring)

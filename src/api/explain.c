@@ -8,14 +8,15 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
-#include "core/args.h"
-#include "core/binding.h"
-#include "core/each.h"
-#include "core/gate.h"
-#include "core/roster.h"
-#include "core/rule.h"
-#include "core/schema.h"
-#include "core/survey.h"
+#include "base/args.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/identity/binding.h"
+#include "model/rule.h"
+#include "purge/gate.h"
+#include "purge/holds.h"
+#include "runtime/worker_slots.h"
 
 PG_FUNCTION_INFO_V1(reclaim_explain);
 PG_FUNCTION_INFO_V1(reclaim_map);
@@ -73,7 +74,7 @@ reclaim_explain(PG_FUNCTION_ARGS)
 		key = store_resolve_key(store, key);
 		store_check_key(store, key);
 	}
-	survey_store(store, key, explain_object, &explanation);
+	holds_of_store(store, key, explain_object, &explanation);
 	if (key && !explanation.found)
 		ereport(NOTICE,
 				errmsg("nothing is known to hold \"%s\" in store \"%s\"", key,
@@ -127,7 +128,7 @@ reclaim_map(PG_FUNCTION_ARGS)
 	Map map = {output_begin(fcinfo), Min(row_int(longest, 0), MAX_KEY_WIDTH)};
 
 	if (dataset->store)
-		survey_dataset(dataset, NULL, draw_object, &map);
+		holds_of_dataset(dataset, NULL, draw_object, &map);
 	output_row(map.output,
 			   q_text(psprintf("objects: " INT64_FORMAT
 							   ", size: %s, live (#): %s",
@@ -166,7 +167,7 @@ reclaim_store_holds(PG_FUNCTION_ARGS)
 	Output *output = output_begin(fcinfo);
 
 	if (store)
-		survey_store(store, NULL, list_holds, output);
+		holds_of_store(store, NULL, list_holds, output);
 	return (Datum) 0;
 }
 
@@ -214,13 +215,13 @@ reclaim_seats(PG_FUNCTION_ARGS)
 {
 	Output *output = output_begin(fcinfo);
 
-	foreach_ptr(Seat, seat, roster_seats())
-		if (seat->database == MyDatabaseId)
-			output_row(output, q_int(seat->pid),
-					   q_text(seat->is_worker ? "worker" : "call"),
-					   q_time(seat->started), q_time_if_known(seat->last_pass),
-					   q_text(seat->activity), q_int(seat->store),
-					   q_int(seat->dataset), q_bigint(seat->done),
-					   seat->total ? q_bigint(seat->total) : q_null(INT8OID));
+	foreach_ptr(WorkerSlot, slot, worker_slots_list())
+		if (slot->database == MyDatabaseId)
+			output_row(output, q_int(slot->pid),
+					   q_text(slot->is_worker ? "worker" : "call"),
+					   q_time(slot->started), q_time_if_known(slot->last_pass),
+					   q_text(slot->activity), q_int(slot->store),
+					   q_int(slot->dataset), q_bigint(slot->done),
+					   slot->total ? q_bigint(slot->total) : q_null(INT8OID));
 	return (Datum) 0;
 }

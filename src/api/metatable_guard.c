@@ -1,5 +1,5 @@
 /*
- * table_guard.c
+ * metatable_guard.c
  *		The event trigger that refuses DDL which would break our tables.
  *
  * table_check.c would notice afterwards, but by failing the application's
@@ -12,9 +12,9 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
-#include "core/each.h"
-#include "core/schema.h"
-#include "core/table_check.h"
+#include "base/metatable/check.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
 
 PG_FUNCTION_INFO_V1(reclaim_guard_tables);
 
@@ -50,7 +50,7 @@ is_harmless_change(const AlterTableStmt *statement)
 			(command->subtype == AT_AddConstraint &&
 			 castNode(Constraint, command->def)->contype != CONSTR_CHECK) ||
 			(command->subtype == AT_DropConstraint &&
-			 table_check_needs_index(command->name)))
+			 metatable_check_needs_index(command->name)))
 			return false;
 	return true;
 }
@@ -62,7 +62,7 @@ needed_index_among(const List *names)
 	{
 		const char *index = our_relation(makeRangeVarFromNameList(name));
 
-		if (index && table_check_needs_index(index))
+		if (index && metatable_check_needs_index(index))
 			return index;
 	}
 	return NULL;
@@ -89,7 +89,7 @@ broken_by(Node *statement)
 		const char *name = our_relation(rename->relation);
 
 		return name && (rename->renameType != OBJECT_INDEX ||
-						table_check_needs_index(name)) ?
+						metatable_check_needs_index(name)) ?
 				   name :
 				   NULL;
 	}

@@ -7,11 +7,13 @@
  */
 #include "postgres.h"
 
-#include "core/args.h"
-#include "core/kind.h"
-#include "core/lock.h"
-#include "core/object.h"
-#include "core/wake.h"
+#include "base/args.h"
+#include "model/dataset.h"
+#include "model/kind.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "runtime/lock.h"
+#include "runtime/wake.h"
 
 PG_FUNCTION_INFO_V1(reclaim_pin);
 PG_FUNCTION_INFO_V1(reclaim_unpin);
@@ -52,7 +54,7 @@ reclaim_pin(PG_FUNCTION_ARGS)
 	store_check_key(store, key);
 	lock_take(LOCK_GATE, store->id, ShareLock);
 	if (query_row("SELECT FROM reclaim.object"
-				  " WHERE store_id = $1 AND key = $2 AND state = 'deleting'",
+				  " WHERE store_id = $1 AND key = $2 AND state =" SQL_DELETING,
 				  q_int(store->id), q_text(key)) ||
 		object_was_deleted(store, key))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

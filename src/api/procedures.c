@@ -8,12 +8,12 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 
-#include "core/args.h"
-#include "core/pass.h"
-#include "core/replication.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/store.h"
+#include "base/args.h"
+#include "base/replication.h"
+#include "base/schema.h"
+#include "model/store.h"
+#include "purge/pass.h"
+#include "runtime/step.h"
 
 PG_FUNCTION_INFO_V1(reclaim_purge);
 PG_FUNCTION_INFO_V1(reclaim_run);

@@ -12,13 +12,13 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/query.h"
-#include "core/roster.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/table_check.h"
+#include "base/metatable/check.h"
+#include "base/query.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/failure.h"
+#include "runtime/step.h"
+#include "runtime/worker_slots.h"
 
 /* The first attempt on the locks waits this long, and later ones longer. */
 #define FIRST_LOCK_WAIT_MS 20
@@ -48,7 +48,7 @@ refuse_older_sessions(void)
 	struct stat file;
 	const Row *older;
 
-	if (roster_is_preloaded() || stat(path, &file) != 0)
+	if (worker_slots_is_preloaded() || stat(path, &file) != 0)
 		return;
 	older =
 		query_row("SELECT string_agg(pid::text, ', ' ORDER BY pid)"
@@ -145,6 +145,6 @@ reclaim_begin_update(PG_FUNCTION_ARGS)
 Datum
 reclaim_check_tables(PG_FUNCTION_ARGS)
 {
-	table_check_all();
+	metatable_check_all();
 	PG_RETURN_VOID();
 }

@@ -20,13 +20,15 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "core/args.h"
-#include "core/each.h"
-#include "core/marker.h"
-#include "core/rule.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/table_check.h"
+#include "base/args.h"
+#include "base/metatable/check.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/identity/marker.h"
+#include "model/object_state.h"
+#include "model/rule.h"
+#include "runtime/step.h"
 
 /* A writer stores an object, then reports it.  It gets this long in between. */
 #define WRITER_PATIENCE_MS 500
@@ -81,7 +83,7 @@ compare(const Verification *verification)
 		owner->rule->compare(owner, listing, found.orphans, found.missing);
 	else
 		listing_compare(listing,
-						query_scan("SELECT key, bytes, state <> 'deleting'"
+						query_scan("SELECT key, bytes, state <>" SQL_DELETING
 								   " FROM reclaim.object WHERE store_id = $1"
 								   " ORDER BY key",
 								   q_int(verification->store->id)),
@@ -102,7 +104,7 @@ findings_end(const Findings *found)
 static bool
 is_being_reported(const Store *store, const char *key)
 {
-	Relation objects = table_open_checked("object", AccessShareLock, NULL);
+	Relation objects = metatable_open_checked("object", AccessShareLock, NULL);
 	SnapshotData dirty;
 	ScanKeyData keys[2];
 	SysScanDesc scan;
@@ -168,7 +170,7 @@ wait_for_writers(const Verification *verification, Findings *first)
 				verification->started);
 	until = TimestampTzPlusMilliseconds(until, WRITER_PATIENCE_MS);
 	while (GetCurrentTimestamp() < until)
-		step_sleep(TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
+		wait_sleep(TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
 												   until),
 				   WAIT_FOR_TRANSACTIONS);
 }
@@ -241,17 +243,20 @@ verify_object_rows(Verification *verification)
 						"SELECT * FROM (SELECT o.key, o.bytes, CASE"
 						"  WHEN o.dataset_id NOT IN (SELECT id FROM reclaim.dataset WHERE store_id = $1)"
 						"   THEN 'its dataset is not in this store'"
-						"  WHEN o.state NOT IN ('live', 'condemned', 'deleting')"
+						"  WHEN o.state NOT IN (" SQL_LIVE "," SQL_CONDEMNED
+						"," SQL_DELETING ")"
 						"   THEN 'its state is unknown'"
 						"  WHEN num_nulls(o.condemned_at, o.condemned_xid)"
-						"    <> CASE o.state WHEN 'live' THEN 2 ELSE 0 END"
+						"    <> CASE o.state WHEN" SQL_LIVE "THEN 2 ELSE 0 END"
 						"   THEN 'its state and its condemnation disagree'"
-						"  WHEN o.state = 'deleting' AND o.condemned_at > (SELECT deleting_through"
+						"  WHEN o.state =" SQL_DELETING
+						"AND o.condemned_at > (SELECT deleting_through"
 						"    FROM reclaim.store_state WHERE store_id = $1)"
 						"   THEN 'it is deleting, but beyond the reach of the purge'"
 						"  WHEN o.outlives IS NULL THEN NULL"
 						"  WHEN EXISTS (SELECT FROM reclaim.object e WHERE e.id = ANY (o.outlives)"
-						"    AND (e.id = o.id OR o.state = 'deleting' AND e.state <> 'deleting'))"
+						"    AND (e.id = o.id OR o.state =" SQL_DELETING
+						"AND e.state <>" SQL_DELETING "))"
 						"   THEN 'it is out of order with an object that it must outlive'"
 						"  END AS problem"
 						" FROM reclaim.object o WHERE o.store_id = $1 OFFSET 0) checked"

@@ -8,8 +8,8 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
-#include "core/args.h"
-#include "pg_reclaim.h"
+#include "base/args.h"
+#include "base/server_settings.h"
 
 #define MAX_OUTPUT_COLUMNS 24
 

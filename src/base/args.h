@@ -5,13 +5,13 @@
  * Our functions are not STRICT: a NULL that makes no sense is an error, never
  * a call that silently does nothing.  "what" is the argument's SQL name.
  */
-#ifndef RECLAIM_ARGS_H
-#define RECLAIM_ARGS_H
+#ifndef RECLAIM_BASE_ARGS_H
+#define RECLAIM_BASE_ARGS_H
 
 #include "fmgr.h"
 #include "utils/tuplestore.h"
 
-#include "core/query.h"
+#include "base/query.h"
 
 typedef struct ArrayArg
 {

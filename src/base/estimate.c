@@ -13,8 +13,8 @@
 #include "optimizer/plancat.h"
 #include "utils/lsyscache.h"
 
-#include "core/each.h"
-#include "core/estimate.h"
+#include "base/estimate.h"
+#include "compat/foreach.h"
 
 #define LEAST_ROWS 1000000
 #define LEAST_PAGES (LEAST_ROWS / 50)

@@ -1,21 +1,21 @@
 /*
- * room.h
+ * grow_array.h
  *		Arrays that grow.
  */
-#ifndef RECLAIM_JOURNAL_ROOM_H
-#define RECLAIM_JOURNAL_ROOM_H
+#ifndef RECLAIM_BASE_GROW_ARRAY_H
+#define RECLAIM_BASE_GROW_ARRAY_H
 
 /*
  * The array, which starts out NULL, with room for one element more than "used"
  */
 static inline void *
-with_room(void *array, int used, int *room, Size element_size)
+grow_array(void *array, int used, int *capacity, Size element_size)
 {
-	if (likely(used < *room))
+	if (likely(used < *capacity))
 		return array;
-	*room = Max(*room * 2, 8);
-	return array ? repalloc_huge(array, element_size * *room) :
-				   palloc(element_size * *room);
+	*capacity = Max(*capacity * 2, 8);
+	return array ? repalloc_huge(array, element_size * *capacity) :
+				   palloc(element_size * *capacity);
 }
 
 #endif

@@ -2,8 +2,8 @@
  * hold.h
  *		One reason why an object is still there.
  */
-#ifndef RECLAIM_HOLD_H
-#define RECLAIM_HOLD_H
+#ifndef RECLAIM_BASE_HOLD_H
+#define RECLAIM_BASE_HOLD_H
 
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"

@@ -2,8 +2,8 @@
  * ids.h
  *		Sorted arrays of ids.
  */
-#ifndef RECLAIM_IDS_H
-#define RECLAIM_IDS_H
+#ifndef RECLAIM_BASE_IDS_H
+#define RECLAIM_BASE_IDS_H
 
 static inline int
 ids_compare(const void *a, const void *b)

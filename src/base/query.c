@@ -15,13 +15,14 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "core/query.h"
-#include "core/reference.h"
-#include "core/replication.h"
-#include "core/schema.h"
+#include "base/query.h"
+#include "base/ref_types.h"
+#include "base/schema.h"
 
 #define MAX_ARGS 24
 #define SCAN_BATCH 1000
+
+void (*query_check_plan)(List *plan_sources);
 
 /* What to go back to.  After an error, the abort does it for us. */
 typedef struct Caller
@@ -212,7 +213,7 @@ query_run(const QueryMode *mode, const char *sql, const QueryArg *args)
 
 	SPI_connect();
 	prepare(&statement, mode, sql, args);
-	replication_check_plan(SPI_plan_get_plan_sources(statement.plan));
+	query_check_plan(SPI_plan_get_plan_sources(statement.plan));
 	status =
 		SPI_execute_snapshot(statement.plan, statement.values, statement.nulls,
 							 mode->snapshot ? mode->snapshot :

@@ -13,14 +13,14 @@
  * the caller's isolation level, so "lock, then read" is always sound.  The
  * result lives in the caller's memory context.
  */
-#ifndef RECLAIM_QUERY_H
-#define RECLAIM_QUERY_H
+#ifndef RECLAIM_BASE_QUERY_H
+#define RECLAIM_BASE_QUERY_H
 
 #include "catalog/pg_type.h"
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"
 
-#include "core/row.h"
+#include "base/row.h"
 
 typedef struct QueryArg
 {
@@ -152,5 +152,8 @@ q_text(const char *value)
 
 extern QueryArg q_bigints(const int64 *values, int count);
 extern QueryArg q_texts(char *const *values, int count);
+
+/* Set when the library is loaded.  It may refuse a query, by an error. */
+extern void (*query_check_plan)(List *plan_sources);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * reference.c
+ * ref_types.c
  *		The types reclaim.table_ref and reclaim.role_ref.
  *
  * No number is ever read or written: in another database it could be the OID
@@ -15,7 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
-#include "core/reference.h"
+#include "base/ref_types.h"
 
 /* How something that no longer exists is written */
 #define NO_NAME "-"

@@ -21,10 +21,10 @@
 #include "utils/plancache.h"
 #include "utils/syscache.h"
 
-#include "core/each.h"
-#include "core/query.h"
-#include "core/replication.h"
-#include "core/schema.h"
+#include "base/query.h"
+#include "base/replication.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
 
 /*
  * A follower may write to these.  Users' own writes and DDL need the first

@@ -6,13 +6,13 @@
  * copy, and writes nothing that the publisher might also write.  A subscriber
  * of other tables only is an ordinary database, with stores of its own.
  */
-#ifndef RECLAIM_REPLICATION_H
-#define RECLAIM_REPLICATION_H
+#ifndef RECLAIM_BASE_REPLICATION_H
+#define RECLAIM_BASE_REPLICATION_H
 
 #include "commands/event_trigger.h"
 #include "fmgr.h"
 
-#include "core/hold.h"
+#include "base/hold.h"
 
 /* The Hold on everything in a database that follows a publisher, or NULL */
 extern Hold *replication_hold(void);

@@ -4,8 +4,8 @@
  *
  * Columns count from 0.  A NULL reads as 0, false or a null pointer.
  */
-#ifndef RECLAIM_ROW_H
-#define RECLAIM_ROW_H
+#ifndef RECLAIM_BASE_ROW_H
+#define RECLAIM_BASE_ROW_H
 
 #include "utils/builtins.h"
 #include "utils/timestamp.h"

@@ -20,7 +20,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "core/schema.h"
+#include "base/schema.h"
 
 /* The schema, once it is known to be ours, and then its version */
 static Oid checked_schema = InvalidOid;

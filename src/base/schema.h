@@ -7,10 +7,10 @@
  *and the set-up cannot be changed.  But triggers, the application's calls and
  *the views go on: their code must ask before it uses a newer table or column.
  */
-#ifndef RECLAIM_SCHEMA_H
-#define RECLAIM_SCHEMA_H
+#ifndef RECLAIM_BASE_SCHEMA_H
+#define RECLAIM_BASE_SCHEMA_H
 
-#include "core/hold.h"
+#include "base/hold.h"
 
 #define EXTENSION_NAME "pg_reclaim"
 

@@ -1,9 +1,9 @@
 /*
- * pg_reclaim.h
+ * server_settings.h
  *		Server settings and limits.
  */
-#ifndef PG_RECLAIM_H
-#define PG_RECLAIM_H
+#ifndef RECLAIM_BASE_SERVER_SETTINGS_H
+#define RECLAIM_BASE_SERVER_SETTINGS_H
 
 /* Of a store, a dataset, a pin, a cursor: anything that a user names */
 #define MAX_NAME_BYTES 200

@@ -8,8 +8,8 @@
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 
-#include "core/args.h"
-#include "core/setting.h"
+#include "base/args.h"
+#include "base/setting.h"
 
 #define MAX_VALUE_BYTES 4096
 #define MAX_YEARS 1000

@@ -5,14 +5,14 @@
  * A kind of store, or a rule, declares its settings in a table that ends with
  * an empty entry.  Those that were set are kept as a jsonb object of strings.
  */
-#ifndef RECLAIM_SETTING_H
-#define RECLAIM_SETTING_H
+#ifndef RECLAIM_BASE_SETTING_H
+#define RECLAIM_BASE_SETTING_H
 
 #include "datatype/timestamp.h"
 #include "fmgr.h"
 #include "utils/jsonb.h"
 
-#include "core/query.h"
+#include "base/query.h"
 
 typedef enum SettingType
 {

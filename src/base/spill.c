@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
-#include "core/spill.h"
+#include "base/spill.h"
 
 #define PAGE_BYTES 16384
 #define MAX_CACHED_PAGES 4096

@@ -6,8 +6,8 @@
  * maintenance_work_mem goes to a temporary file, which belongs to the current
  * transaction.
  */
-#ifndef RECLAIM_SPILL_H
-#define RECLAIM_SPILL_H
+#ifndef RECLAIM_BASE_SPILL_H
+#define RECLAIM_BASE_SPILL_H
 
 typedef struct SpillArray SpillArray;
 

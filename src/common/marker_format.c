@@ -4,7 +4,7 @@
  */
 #include "c.h"
 
-#include "store/portable/marker_format.h"
+#include "common/marker_format.h"
 
 #define HEADER "pg_reclaim marker 1\ntoken: "
 

@@ -14,8 +14,8 @@
  * So a marker can be behind its owner, but one that is ahead was written by a
  * history that this database does not have.
  */
-#ifndef RECLAIM_MARKER_FORMAT_H
-#define RECLAIM_MARKER_FORMAT_H
+#ifndef RECLAIM_COMMON_MARKER_FORMAT_H
+#define RECLAIM_COMMON_MARKER_FORMAT_H
 
 #define MARKER_NAME ".pg_reclaim"
 #define MARKER_DRAFT_NAME ".pg_reclaim.new"

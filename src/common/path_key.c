@@ -4,8 +4,8 @@
  */
 #include "c.h"
 
-#include "store/portable/marker_format.h"
-#include "store/portable/path_key.h"
+#include "common/marker_format.h"
+#include "common/path_key.h"
 
 /* Some file systems ignore case. */
 static bool

@@ -2,8 +2,8 @@
  * path_key.h
  *		Keys that are paths under a store's root.
  */
-#ifndef RECLAIM_PATH_KEY_H
-#define RECLAIM_PATH_KEY_H
+#ifndef RECLAIM_COMMON_PATH_KEY_H
+#define RECLAIM_COMMON_PATH_KEY_H
 
 #define MAX_PART_BYTES 255
 

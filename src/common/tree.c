@@ -11,9 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "store/portable/marker_format.h"
-#include "store/portable/path_key.h"
-#include "store/portable/tree.h"
+#include "common/marker_format.h"
+#include "common/path_key.h"
+#include "common/tree.h"
 
 #define OPEN_FOLDER (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 

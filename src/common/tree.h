@@ -6,8 +6,8 @@
  * no error and keeps no global state.  "root" is an open directory.  A
  * function that returns int returns 0, an errno value, or one of these:
  */
-#ifndef RECLAIM_TREE_H
-#define RECLAIM_TREE_H
+#ifndef RECLAIM_COMMON_TREE_H
+#define RECLAIM_COMMON_TREE_H
 
 #define TREE_BAD_KEY (-1)
 #define TREE_SYMLINK (-2)

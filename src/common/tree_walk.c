@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "store/portable/marker_format.h"
-#include "store/portable/tree_walk.h"
+#include "common/marker_format.h"
+#include "common/tree_walk.h"
 
 static int
 push(TreeWalk *walk, int parent, const char *name)

@@ -3,8 +3,8 @@
  *		Listing the files under a root folder, in memory that grows only with
  *		the depth.  Plain C, with errors as in tree.h.
  */
-#ifndef RECLAIM_TREE_WALK_H
-#define RECLAIM_TREE_WALK_H
+#ifndef RECLAIM_COMMON_TREE_WALK_H
+#define RECLAIM_COMMON_TREE_WALK_H
 
 #include <dirent.h>
 

@@ -1,9 +1,9 @@
 /*
- * each.h
+ * foreach.h
  *		Looping over a List of pointers, on every version of PostgreSQL.
  */
-#ifndef RECLAIM_EACH_H
-#define RECLAIM_EACH_H
+#ifndef RECLAIM_COMPAT_FOREACH_H
+#define RECLAIM_COMPAT_FOREACH_H
 
 #include "nodes/pg_list.h"
 

@@ -13,14 +13,15 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
-#include "core/args.h"
-#include "core/binding.h"
-#include "core/kind.h"
-#include "core/lock.h"
-#include "core/rule.h"
-#include "core/schema.h"
-#include "core/wake.h"
-#include "pg_reclaim.h"
+#include "base/args.h"
+#include "base/schema.h"
+#include "base/server_settings.h"
+#include "model/dataset.h"
+#include "model/identity/binding.h"
+#include "model/kind.h"
+#include "model/rule.h"
+#include "runtime/lock.h"
+#include "runtime/wake.h"
 
 #define MAX_CACHED 4096
 

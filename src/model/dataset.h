@@ -2,20 +2,10 @@
  * dataset.h
  *		A named set of objects that one rule judges.
  */
-#ifndef RECLAIM_DATASET_H
-#define RECLAIM_DATASET_H
+#ifndef RECLAIM_MODEL_DATASET_H
+#define RECLAIM_MODEL_DATASET_H
 
-#include "core/store.h"
-
-typedef struct Dataset
-{
-	int32 id;
-	char *name;
-	const struct Rule *rule;
-	Store *store; /* may be NULL */
-	Oid owner;	  /* the store's, if it has one */
-	Settings settings;
-} Dataset;
+#include "model/rule.h"
 
 /*
  * A dataset that is returned cannot be forgotten until the transaction ends.
@@ -25,7 +15,7 @@ typedef struct Dataset
  * that the user may use it.  The others check nothing, and return NULL if
  * there is none.
  */
-extern Dataset *dataset_open(const struct Rule *rule, const char *name);
+extern Dataset *dataset_open(const Rule *rule, const char *name);
 extern Dataset *dataset_named(const char *name);
 extern Dataset *dataset_get(int32 id);
 
@@ -36,11 +26,10 @@ extern Dataset *dataset_if_visible(int32 id);
 extern Dataset *dataset_owning(const Store *store);
 
 /* dataset_open() on a function's first argument */
-extern Dataset *dataset_from_arg(FunctionCallInfo fcinfo,
-								 const struct Rule *rule);
+extern Dataset *dataset_from_arg(FunctionCallInfo fcinfo, const Rule *rule);
 
 /* Checks the name, the store and the user's rights.  "store" may be NULL. */
-extern Dataset *dataset_create(const struct Rule *rule, const char *name,
+extern Dataset *dataset_create(const Rule *rule, const char *name,
 							   const char *store, const Settings *settings);
 
 /* Call after changing a row of reclaim.dataset or reclaim.store. */

@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "core/failure.h"
-#include "core/query.h"
+#include "base/query.h"
+#include "model/failure.h"
 
 char *
 failure_text(const ErrorData *error)

@@ -4,10 +4,10 @@
  *
  * A "subject" is the id of either: they come from one sequence.
  */
-#ifndef RECLAIM_FAILURE_H
-#define RECLAIM_FAILURE_H
+#ifndef RECLAIM_MODEL_FAILURE_H
+#define RECLAIM_MODEL_FAILURE_H
 
-#include "core/hold.h"
+#include "base/hold.h"
 
 /* SQL for the time of the next try, after "attempts" failures in a row */
 #define RETRY_AT(attempts) \

@@ -5,11 +5,12 @@
  * Reclaiming, dry runs, explain and the map all ask the rule the same
  * question, so they cannot disagree.  What was not judged stays.
  */
-#ifndef RECLAIM_JUDGEMENT_H
-#define RECLAIM_JUDGEMENT_H
+#ifndef RECLAIM_MODEL_JUDGEMENT_H
+#define RECLAIM_MODEL_JUDGEMENT_H
 
-#include "core/dataset.h"
-#include "core/hold.h"
+#include "base/hold.h"
+
+#include "utils/timestamp.h"
 
 typedef struct Verdict
 {

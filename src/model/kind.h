@@ -1,14 +1,32 @@
 /*
  * kind.h
- *		What the core asks of a kind of store.
+ *		A store, and what the core asks of its kind.
  *
  * Callbacks are optional unless they say otherwise, and report trouble with
  * ereport().
  */
-#ifndef RECLAIM_KIND_H
-#define RECLAIM_KIND_H
+#ifndef RECLAIM_MODEL_KIND_H
+#define RECLAIM_MODEL_KIND_H
 
-#include "core/store.h"
+#include "base/hold.h"
+#include "base/setting.h"
+
+typedef struct Store
+{
+	int32 id;
+	char *name;
+	const struct StoreKind *kind;
+	char *location; /* may be NULL */
+	Oid owner;
+	int64 grace; /* microseconds */
+	Settings settings;
+	char *token; /* random; what its marker must say */
+	char *installation;
+	char *site;		   /* with the above, where it is bound: see binding.h */
+	int64 since;	   /* the marker's counter when it was bound there */
+	char *marker_site; /* the site, as the marker spells it */
+	TimestampTz grace_from; /* no grace counts from before this */
+} Store;
 
 /* What a store's objects are.  A rule names those that it can judge. */
 typedef enum Content

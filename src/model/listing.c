@@ -13,8 +13,9 @@
 #include "utils/memutils.h"
 #include "utils/tuplesort.h"
 
-#include "core/listing.h"
-#include "store/portable/marker_format.h"
+#include "common/marker_format.h"
+#include "model/listing.h"
+#include "model/store.h"
 
 /* More would gain little, because listing takes far longer than sorting. */
 #define MAX_SORT_KB 1024

@@ -5,10 +5,10 @@
  * What does not fit in a few megabytes goes to a temporary file, so a Listing
  * lives within one transaction.  Fill it first, then read it once.
  */
-#ifndef RECLAIM_LISTING_H
-#define RECLAIM_LISTING_H
+#ifndef RECLAIM_MODEL_LISTING_H
+#define RECLAIM_MODEL_LISTING_H
 
-#include "core/kind.h"
+#include "model/kind.h"
 
 typedef struct Listing Listing;
 

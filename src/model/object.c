@@ -4,14 +4,16 @@
  */
 #include "postgres.h"
 
-#include "core/kind.h"
-#include "core/object.h"
+#include "model/dataset.h"
+#include "model/kind.h"
+#include "model/object.h"
+#include "model/object_state.h"
 
 /* An exabyte, which leaves room to add sizes up */
 #define MAX_OBJECT_BYTES (INT64CONST(1) << 60)
 
 #define BY_KEY(store, key) \
-	TABLE_KEY(Int32GetDatum((store)->id), CStringGetTextDatum(key))
+	METATABLE_KEY(Int32GetDatum((store)->id), CStringGetTextDatum(key))
 
 static void
 check_bytes(int64 bytes)
@@ -22,18 +24,18 @@ check_bytes(int64 bytes)
 }
 
 Row *
-object_blank(Table *table, const Dataset *dataset, const char *key,
+object_blank(Metatable *table, const Dataset *dataset, const char *key,
 			 int64 bytes)
 {
-	Row *row = table_blank(table);
+	Row *row = metatable_blank(table);
 
-	row_set(row, OBJECT_ID, Int64GetDatum(table_next_id("object_id_seq")));
+	row_set(row, OBJECT_ID, Int64GetDatum(metatable_next_id("object_id_seq")));
 	row_set(row, OBJECT_BYTES, Int64GetDatum(bytes));
 	row_set(row, OBJECT_CREATED_AT,
 			TimestampTzGetDatum(GetCurrentTimestamp()));
 	row_set(row, OBJECT_STORE_ID, Int32GetDatum(dataset->store->id));
 	row_set(row, OBJECT_DATASET_ID, Int32GetDatum(dataset->id));
-	row_set(row, OBJECT_STATE, CStringGetTextDatum("live"));
+	row_set(row, OBJECT_STATE, CStringGetTextDatum(STATE_LIVE));
 	row_set(row, OBJECT_KEY, CStringGetTextDatum(key));
 	return row;
 }
@@ -42,13 +44,13 @@ int64
 object_create(const Dataset *dataset, const char *key, int64 bytes)
 {
 	const Store *store = dataset->store;
-	Table *table = table_begin("object", "object_by_key", true);
+	Metatable *table = metatable_begin("object", "object_by_key", true);
 	const Row *row;
 	int64 id;
 
 	store_check_key(store, key);
 	check_bytes(bytes);
-	row = table_find(table, BY_KEY(store, key));
+	row = metatable_find(table, BY_KEY(store, key));
 	if (row)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("store \"%s\" already has an object \"%s\"",
@@ -58,21 +60,21 @@ object_create(const Dataset *dataset, const char *key, int64 bytes)
 					"Use another key. The view reclaim.objects shows whose it is."));
 
 	id = row_bigint(object_blank(table, dataset, key, bytes), OBJECT_ID);
-	table_add(table);
-	table_finish(table);
+	metatable_add(table);
+	metatable_finish(table);
 	return id;
 }
 
 int64
 object_find(const Dataset *dataset, const char *key)
 {
-	Table *table = table_begin("object", "object_by_key", false);
-	const Row *row = table_find(table, BY_KEY(dataset->store, key));
+	Metatable *table = metatable_begin("object", "object_by_key", false);
+	const Row *row = metatable_find(table, BY_KEY(dataset->store, key));
 	int64 id = row && row_int(row, OBJECT_DATASET_ID) == dataset->id ?
 				   row_bigint(row, OBJECT_ID) :
 				   0;
 
-	table_finish(table);
+	metatable_finish(table);
 	return id;
 }
 
@@ -80,19 +82,20 @@ object_find(const Dataset *dataset, const char *key)
 char *
 object_key(int64 object)
 {
-	Table *table = table_begin("object", "object_pkey", false);
-	const Row *row = table_find(table, TABLE_KEY(Int64GetDatum(object)));
+	Metatable *table = metatable_begin("object", "object_pkey", false);
+	const Row *row =
+		metatable_find(table, METATABLE_KEY(Int64GetDatum(object)));
 	char *key = row ? row_text(row, OBJECT_KEY) : NULL;
 
-	table_finish(table);
+	metatable_finish(table);
 	return key;
 }
 
 static void
 change_bytes(const Dataset *dataset, const char *key, int64 bytes, bool add)
 {
-	Table *table = table_begin("object", "object_by_key", true);
-	Row *row = table_find_locked(table, BY_KEY(dataset->store, key));
+	Metatable *table = metatable_begin("object", "object_by_key", true);
+	Row *row = metatable_find_locked(table, BY_KEY(dataset->store, key));
 
 	check_bytes(bytes);
 	if (row)
@@ -100,9 +103,9 @@ change_bytes(const Dataset *dataset, const char *key, int64 bytes, bool add)
 		bytes += add ? row_bigint(row, OBJECT_BYTES) : 0;
 		check_bytes(bytes);
 		row_set(row, OBJECT_BYTES, Int64GetDatum(bytes));
-		table_save(table);
+		metatable_save(table);
 	}
-	table_finish(table);
+	metatable_finish(table);
 }
 
 void
@@ -137,12 +140,12 @@ objects_rescue(const int64 *objects, int count)
 {
 	QueryArg ids = q_bigints(objects, count);
 
-	query("UPDATE reclaim.object SET state = 'live', condemned_at = NULL,"
+	query("UPDATE reclaim.object SET state =" SQL_LIVE ", condemned_at = NULL,"
 		  " condemned_xid = NULL, outlives = NULL"
-		  " WHERE id = ANY ($1) AND state = 'condemned'",
+		  " WHERE id = ANY ($1) AND state =" SQL_CONDEMNED,
 		  ids);
 	return row_int(query_row("SELECT count(*)::int FROM reclaim.object"
-							 " WHERE id = ANY ($1) AND state = 'live'",
+							 " WHERE id = ANY ($1) AND state =" SQL_LIVE,
 							 ids),
 				   0);
 }
@@ -150,20 +153,20 @@ objects_rescue(const int64 *objects, int count)
 void
 objects_forget(const int64 *objects, int count)
 {
-	query("DELETE FROM reclaim.object WHERE id = ANY ($1) AND state <> 'deleting'",
+	query("DELETE FROM reclaim.object WHERE id = ANY ($1) AND state <>" SQL_DELETING,
 		  q_bigints(objects, count));
 }
 
 bool
 object_was_deleted(const Store *store, const char *key)
 {
-	Table *history = table_begin("deletion", "deletion_by_key", false);
+	Metatable *history = metatable_begin("deletion", "deletion_by_key", false);
 	bool in_history;
 	int64 bytes;
 
-	table_seek(history, BY_KEY(store, key));
-	in_history = table_next(history) != NULL;
-	table_finish(history);
+	metatable_seek(history, BY_KEY(store, key));
+	in_history = metatable_next(history) != NULL;
+	metatable_finish(history);
 	if (!in_history)
 		return false;
 	if (store->kind->stat)

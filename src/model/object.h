@@ -4,15 +4,15 @@
  *
  * Rules may read reclaim.object, but only the core writes it.
  */
-#ifndef RECLAIM_OBJECT_H
-#define RECLAIM_OBJECT_H
+#ifndef RECLAIM_MODEL_OBJECT_H
+#define RECLAIM_MODEL_OBJECT_H
 
-#include "core/dataset.h"
-#include "core/table.h"
+#include "base/metatable/metatable.h"
+#include "model/dataset.h"
 
-/* For the core: table_blank(), filled in for a new live object */
-extern Row *object_blank(Table *table, const Dataset *dataset, const char *key,
-						 int64 bytes);
+/* For the core: metatable_blank(), filled in for a new live object */
+extern Row *object_blank(Metatable *table, const Dataset *dataset,
+						 const char *key, int64 bytes);
 
 /* Adds a live object and returns its id.  Refuses a bad or a known key. */
 extern int64 object_create(const Dataset *dataset, const char *key,

@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "core/removal.h"
+#include "compat/foreach.h"
+#include "model/removal.h"
 
 Removal *
 removal_from_row(const Row *row)
@@ -25,10 +25,10 @@ removal_from_row(const Row *row)
 }
 
 Row *
-removal_find(Table *objects, const Removal *removal)
+removal_find(Metatable *objects, const Removal *removal)
 {
-	return table_find_near(objects, removal->place,
-						   TABLE_KEY(Int64GetDatum(removal->object)));
+	return metatable_find_near(objects, removal->place,
+							   METATABLE_KEY(Int64GetDatum(removal->object)));
 }
 
 void

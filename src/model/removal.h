@@ -2,11 +2,12 @@
  * removal.h
  *		A condemned or deleting object, on its way through the purge.
  */
-#ifndef RECLAIM_REMOVAL_H
-#define RECLAIM_REMOVAL_H
+#ifndef RECLAIM_MODEL_REMOVAL_H
+#define RECLAIM_MODEL_REMOVAL_H
 
-#include "core/hold.h"
-#include "core/table.h"
+#include "base/hold.h"
+#include "base/metatable/metatable.h"
+#include "model/object_state.h"
 
 typedef enum Outcome
 {
@@ -40,18 +41,18 @@ typedef struct Removal
 
 /* What removal_from_row() expects first in a SELECT from reclaim.object o */
 #define REMOVAL_COLUMNS REMOVAL_COLUMNS_WITH("true")
-#define REMOVAL_COLUMNS_WITH(elder_counts) \
-	" o.id, o.dataset_id, o.key, o.bytes, o.state = 'deleting'," \
+#define REMOVAL_COLUMNS_WITH(prerequisite_counts) \
+	" o.id, o.dataset_id, o.key, o.bytes, o.state =" SQL_DELETING "," \
 	" o.condemned_at, o.condemned_xid," \
 	" CASE WHEN o.outlives IS NOT NULL THEN ARRAY(" \
 	"  SELECT e.id FROM reclaim.object e WHERE e.id = ANY (o.outlives)" \
-	"   AND " elder_counts ") END, o.ctid "
+	"   AND " prerequisite_counts ") END, o.ctid "
 #define REMOVAL_NCOLUMNS 9
 
 extern Removal *removal_from_row(const Row *row);
 
 /* Its row now, in reclaim.object opened with its primary key; or NULL */
-extern Row *removal_find(Table *objects, const Removal *removal);
+extern Row *removal_find(Metatable *objects, const Removal *removal);
 
 extern void removal_fail(Removal *removal, const char *reason);
 

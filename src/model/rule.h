@@ -1,18 +1,28 @@
 /*
  * rule.h
- *		What the core asks of a rule.
+ *		A dataset, and what the core asks of its rule.
  *
  * Only "judge" and "forget" are required.  A callback runs in a transaction
  * unless it takes a Pass; then it runs between steps, and may run its own.
  */
-#ifndef RECLAIM_RULE_H
-#define RECLAIM_RULE_H
+#ifndef RECLAIM_MODEL_RULE_H
+#define RECLAIM_MODEL_RULE_H
 
-#include "core/dataset.h"
-#include "core/judgement.h"
-#include "core/listing.h"
-#include "core/pass.h"
-#include "core/removal.h"
+#include "model/judgement.h"
+#include "model/listing.h"
+#include "model/pass_state.h"
+#include "model/removal.h"
+#include "model/store.h"
+
+typedef struct Dataset
+{
+	int32 id;
+	char *name;
+	const struct Rule *rule;
+	Store *store; /* may be NULL */
+	Oid owner;	  /* the store's, if it has one */
+	Settings settings;
+} Dataset;
 
 /* A finding of reclaim_verify(); the key may be NULL, and bytes -1. */
 typedef void (*ProblemFunction)(const char *key, const char *problem,

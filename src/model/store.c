@@ -10,12 +10,13 @@
 #include "utils/acl.h"
 #include "utils/syscache.h"
 
-#include "core/each.h"
-#include "core/kind.h"
-#include "core/lock.h"
-#include "core/query.h"
-#include "core/reference.h"
-#include "core/schema.h"
+#include "base/query.h"
+#include "base/ref_types.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/kind.h"
+#include "model/store.h"
+#include "runtime/lock.h"
 
 /* Of a key that is too long to show whole */
 #define SHOWN_KEY_BYTES 100

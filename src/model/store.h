@@ -2,35 +2,18 @@
  * store.h
  *		A place where bytes live, and who may use it.
  */
-#ifndef RECLAIM_STORE_H
-#define RECLAIM_STORE_H
+#ifndef RECLAIM_MODEL_STORE_H
+#define RECLAIM_MODEL_STORE_H
 
-#include "core/hold.h"
-#include "core/setting.h"
+#include "base/hold.h"
+#include "model/kind.h"
 
 #define MAX_KEY_BYTES 1024
-
-typedef struct Store
-{
-	int32 id;
-	char *name;
-	const struct StoreKind *kind;
-	char *location; /* may be NULL */
-	Oid owner;
-	int64 grace; /* microseconds */
-	Settings settings;
-	char *token; /* random; what its marker must say */
-	char *installation;
-	char *site;		   /* with the above, where it is bound: see binding.h */
-	int64 since;	   /* the marker's counter when it was bound there */
-	char *marker_site; /* the site, as the marker spells it */
-	TimestampTz grace_from; /* no grace counts from before this */
-} Store;
 
 /* The settings that every kind of store has */
 extern const Setting store_settings[];
 
-extern const struct StoreKind *store_kind_named(const char *name);
+extern const StoreKind *store_kind_named(const char *name);
 
 /*
  * A store that is returned cannot be forgotten until the transaction ends.
@@ -56,7 +39,7 @@ extern bool user_may_use(Oid owner);
 extern void check_user_may_use(Oid owner, const char *noun, const char *name);
 
 /* For setting a store up: the user's rights, and its location */
-extern void store_check_server_rights(const struct StoreKind *kind);
+extern void store_check_server_rights(const StoreKind *kind);
 extern void store_locate(Store *store);
 
 /* Why this cannot be a key of the store, as a sentence, or NULL */

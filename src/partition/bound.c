@@ -12,12 +12,12 @@
 
 #include "partition/catalog.h"
 
-typedef struct Call
+typedef struct BoundCall
 {
 	const Store *store;
 	void (*function)(void *);
 	void *arg;
-} Call;
+} BoundCall;
 
 int64
 key_as_int64(Oid type, Datum value)
@@ -154,7 +154,7 @@ bound_sql(const PartitionedTable *table, const List *datums)
 static void
 call_with_settings(void *arg)
 {
-	const Call *call = arg;
+	const BoundCall *call = arg;
 	const char *const settings[][2] = {
 		{"TimeZone", time_zone(call->store)},
 		{"DateStyle", "ISO"},
@@ -173,5 +173,6 @@ call_with_settings(void *arg)
 void
 call_for_store(const Store *store, void (*function)(void *), void *arg)
 {
-	call_as(store->owner, call_with_settings, &(Call){store, function, arg});
+	call_as(store->owner, call_with_settings,
+			&(BoundCall){store, function, arg});
 }

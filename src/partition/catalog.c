@@ -19,7 +19,8 @@
 #include "utils/rel.h"
 #include "utils/varlena.h"
 
-#include "core/each.h"
+#include "compat/foreach.h"
+#include "model/object_state.h"
 #include "partition/catalog.h"
 
 char *
@@ -220,8 +221,8 @@ partitions_list(const Store *store)
 		" c.relhastriggers AND EXISTS (SELECT FROM pg_trigger"
 		"  WHERE tgrelid = c.oid AND tgname = '" DEFAULT_TRIGGER "'"
 		"   AND tgenabled = 'A' OFFSET 0),"
-		" o.id, o.key, o.bytes, o.created_at, o.state = 'live',"
-		" o.state = 'deleting', p.lower_key, p.upper_key, p.blocks,"
+		" o.id, o.key, o.bytes, o.created_at, o.state =" SQL_LIVE ","
+		" o.state =" SQL_DELETING ", p.lower_key, p.upper_key, p.blocks,"
 		" p.rewrite_id, p.seal, p.seal > 0 AND" SEAL_STANDS
 		" FROM pg_inherits i"
 		" CROSS JOIN LATERAL (SELECT * FROM pg_class"

@@ -12,8 +12,8 @@
 #include "common/int.h"
 #include "utils/lsyscache.h"
 
-#include "core/each.h"
-#include "core/publication.h"
+#include "compat/foreach.h"
+#include "model/replication/publication.h"
 #include "partition/catalog.h"
 #include "partition/create.h"
 #include "partition/locks.h"
@@ -154,7 +154,8 @@ bool
 partitions_premake(const PartitionedTable *table)
 {
 	Premake premake = {table, last_if_short(table)};
-	List *wishes = wish_lock(NIL, table->relation, ShareUpdateExclusiveLock);
+	List *requests =
+		request_lock(NIL, table->relation, ShareUpdateExclusiveLock);
 
 	if (premake.last == NULL)
 		return false;
@@ -163,10 +164,11 @@ partitions_premake(const PartitionedTable *table)
 	else
 		extend_integers(&premake);
 
-	wishes = wish_lock_tree(wishes, get_default_partition_oid(table->relation),
-							AccessExclusiveLock);
-	locks_run(wish_lock_neighbours(wishes, table->relation,
-								   ShareRowExclusiveLock),
+	requests = request_tree_locks(requests,
+								  get_default_partition_oid(table->relation),
+								  AccessExclusiveLock);
+	locks_run(request_neighbour_locks(requests, table->relation,
+									  ShareRowExclusiveLock),
 			  create_locked, &premake);
 	return true;
 }

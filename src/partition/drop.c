@@ -11,8 +11,8 @@
 
 #include "catalog/partition.h"
 
-#include "core/each.h"
-#include "core/failure.h"
+#include "compat/foreach.h"
+#include "model/failure.h"
 #include "partition/drop.h"
 #include "partition/locks.h"
 #include "partition/seal.h"
@@ -23,18 +23,18 @@
 #define DROP_BUDGET_MS 15
 
 /* What has become of an object's table */
-typedef enum Fate
+typedef enum DropOutcome
 {
 	FATE_GONE,
 	FATE_TAKEN, /* somebody detached it, or attached it anew, to keep it */
 	FATE_ATTACHED,
 	FATE_RETIRED,
-} Fate;
+} DropOutcome;
 
 typedef struct Victim
 {
 	Removal *removal;
-	Fate fate;
+	DropOutcome fate;
 	Oid relation;
 	int64 lower_key;
 	int64 upper_key;
@@ -55,12 +55,12 @@ typedef struct Drop
 } Drop;
 
 List *
-wish_lock_table(List *wishes, Oid parent)
+request_table_lock(List *requests, Oid parent)
 {
-	wishes = wish_lock(wishes, parent, AccessExclusiveLock);
-	wishes = wish_lock(wishes, get_default_partition_oid(parent),
-					   AccessExclusiveLock);
-	return wish_lock_neighbours(wishes, parent, AccessExclusiveLock);
+	requests = request_lock(requests, parent, AccessExclusiveLock);
+	requests = request_lock(requests, get_default_partition_oid(parent),
+							AccessExclusiveLock);
+	return request_neighbour_locks(requests, parent, AccessExclusiveLock);
 }
 
 void
@@ -175,7 +175,7 @@ drop_locked(void *arg)
 	do
 	{
 		Victim *victim = &drop->victims[drop->done++];
-		Fate expected = victim->fate;
+		DropOutcome expected = victim->fate;
 
 		/* Until we had the locks, anybody could do DDL. */
 		inspect(drop, victim);
@@ -217,7 +217,7 @@ drop_step(void *arg)
 	Drop *drop = arg;
 	List *shared = NIL;
 	List *own = NIL;
-	const List *wishes;
+	const List *requests;
 
 	drop->store = store_reload(drop->store);
 	drop->parent = partitions_relation(drop->store);
@@ -227,20 +227,22 @@ drop_step(void *arg)
 
 		inspect(drop, victim);
 		if (victim->fate == FATE_ATTACHED && shared == NIL)
-			shared = wish_lock_table(NIL, drop->parent);
+			shared = request_table_lock(NIL, drop->parent);
 		if (is_to_drop(victim))
-			own = wish_lock_neighbours(wish_lock_tree(own, victim->relation,
-													  AccessExclusiveLock),
-									   victim->relation, AccessExclusiveLock);
+			own =
+				request_neighbour_locks(request_tree_locks(own,
+														   victim->relation,
+														   AccessExclusiveLock),
+										victim->relation, AccessExclusiveLock);
 	}
 
 	drop->hold = locks_make_way(list_truncate(list_copy(shared), 1));
 	drop->table_is_busy = drop->hold != NULL;
-	wishes = list_concat(shared, own);
-	if (drop->hold || (drop->hold = locks_make_way(wishes)) != NULL)
+	requests = list_concat(shared, own);
+	if (drop->hold || (drop->hold = locks_make_way(requests)) != NULL)
 		return;
 	prepare(drop);
-	drop->hold = locks_try(wishes, drop_locked, drop);
+	drop->hold = locks_try(requests, drop_locked, drop);
 
 	/* Nothing is dropped, so what the rules were told must not stand. */
 	locks_raise(drop->hold);

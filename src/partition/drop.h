@@ -11,7 +11,7 @@
 extern void partitions_remove(const Store *store, List *removals);
 
 /* The locks, apart from a partition's own, that it takes to lose one */
-extern List *wish_lock_table(List *wishes, Oid parent);
+extern List *request_table_lock(List *requests, Oid parent);
 
 /* Tell every rule, in the transaction that makes the rows vanish. */
 extern void partition_announce_leaving(Oid partition);

@@ -23,9 +23,9 @@
 #include "utils/lsyscache.h"
 #include "utils/timeout.h"
 
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/query.h"
+#include "base/query.h"
+#include "compat/foreach.h"
+#include "model/failure.h"
 #include "partition/locks.h"
 
 /* For the present holders to end; and then again, in the queues */
@@ -35,19 +35,19 @@
 #define WAITER_BUDGET_MS 70
 #define WATCH_TICK_MS 5
 
-typedef struct Wish
+typedef struct LockRequest
 {
 	LOCKTAG tag;
 	LOCKMODE mode;
 	Oid relation; /* 0: it is the database */
-} Wish;
+} LockRequest;
 
 typedef struct Attempt
 {
-	const List *wishes;
+	const List *requests;
 	StepFunction function;
 	void *arg;
-	const Wish *awaited; /* whose queue we are in */
+	const LockRequest *awaited; /* whose queue we are in */
 } Attempt;
 
 /* What the timer's signal handler works with */
@@ -60,40 +60,40 @@ static volatile struct
 } watch;
 
 List *
-wish_lock(List *wishes, Oid relation, LOCKMODE mode)
+request_lock(List *requests, Oid relation, LOCKMODE mode)
 {
-	Wish *wish;
+	LockRequest *request;
 
 	if (!OidIsValid(relation))
-		return wishes;
-	wish = palloc(sizeof(Wish));
-	*wish = (Wish){.mode = mode, .relation = relation};
-	SET_LOCKTAG_RELATION(wish->tag, MyDatabaseId, relation);
-	return lappend(wishes, wish);
+		return requests;
+	request = palloc(sizeof(LockRequest));
+	*request = (LockRequest){.mode = mode, .relation = relation};
+	SET_LOCKTAG_RELATION(request->tag, MyDatabaseId, relation);
+	return lappend(requests, request);
 }
 
 List *
-wish_lock_tree(List *wishes, Oid relation, LOCKMODE mode)
+request_tree_locks(List *requests, Oid relation, LOCKMODE mode)
 {
-	wishes = wish_lock(wishes, relation, mode);
+	requests = request_lock(requests, relation, mode);
 	if (get_rel_relkind(relation) == RELKIND_PARTITIONED_TABLE)
 		foreach_row(row, query("SELECT inhrelid FROM pg_inherits"
 							   " WHERE inhparent = $1 ORDER BY 1",
 							   q_oid(relation)))
-			wishes = wish_lock_tree(wishes, row_oid(row, 0), mode);
-	return wishes;
+			requests = request_tree_locks(requests, row_oid(row, 0), mode);
+	return requests;
 }
 
 /* Each end of a foreign key has triggers that name the other. */
 List *
-wish_lock_neighbours(List *wishes, Oid relation, LOCKMODE mode)
+request_neighbour_locks(List *requests, Oid relation, LOCKMODE mode)
 {
 	foreach_row(row, query("SELECT DISTINCT tgconstrrelid FROM pg_trigger"
 						   " WHERE tgrelid = $1 AND tgisinternal"
 						   "  AND tgconstrrelid NOT IN (0, $1) ORDER BY 1",
 						   q_oid(relation)))
-		wishes = wish_lock_tree(wishes, row_oid(row, 0), mode);
-	return wishes;
+		requests = request_tree_locks(requests, row_oid(row, 0), mode);
+	return requests;
 }
 
 /* NULL for a prepared transaction */
@@ -122,10 +122,10 @@ lock_holds(const char *holder, const char *detail, const char *hint)
 }
 
 static Hold *
-hold_of(const Wish *wish, const VirtualTransactionId *holder)
+hold_of(const LockRequest *request, const VirtualTransactionId *holder)
 {
 	const PGPROC *process = holder ? process_of(*holder) : NULL;
-	const char *table = get_rel_name(wish->relation);
+	const char *table = get_rel_name(request->relation);
 	const char *who = process ? psprintf("backend %d", process->pid) :
 					  holder  ? "a prepared transaction" :
 								"another transaction";
@@ -155,11 +155,11 @@ cancel_if_autovacuum(VirtualTransactionId holder)
 }
 
 static bool
-still_holds(const Wish *wish, VirtualTransactionId holder)
+still_holds(const LockRequest *request, VirtualTransactionId holder)
 {
 	int count;
 	VirtualTransactionId *holders =
-		GetLockConflicts(&wish->tag, wish->mode, &count);
+		GetLockConflicts(&request->tag, request->mode, &count);
 	bool found = false;
 
 	for (int i = 0; i < count; i++)
@@ -173,7 +173,8 @@ still_holds(const Wish *wish, VirtualTransactionId holder)
  * again, or one long transaction would cost a wait for each partition.
  */
 static bool
-stays(const Wish *wish, VirtualTransactionId holder, TimestampTz deadline)
+stays(const LockRequest *request, VirtualTransactionId holder,
+	  TimestampTz deadline)
 {
 	static VirtualTransactionId known[8];
 	static uint32 nknown = 0;
@@ -185,20 +186,20 @@ stays(const Wish *wish, VirtualTransactionId holder, TimestampTz deadline)
 	/* One that has only just come gets a moment of its own. */
 	deadline = Max(deadline, TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 														 WATCH_TICK_MS));
-	while (still_holds(wish, holder))
+	while (still_holds(request, holder))
 	{
 		if (GetCurrentTimestamp() >= deadline)
 		{
 			known[nknown++ % lengthof(known)] = holder;
 			return true;
 		}
-		step_sleep(1, WAIT_FOR_LOCK);
+		wait_sleep(1, WAIT_FOR_LOCK);
 	}
 	return false;
 }
 
 static Hold *
-outwait_holders(const List *wishes, bool is_for_real)
+outwait_holders(const List *requests, bool is_for_real)
 {
 	TimestampTz deadline =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOCK_BUDGET_MS);
@@ -206,18 +207,18 @@ outwait_holders(const List *wishes, bool is_for_real)
 	/* There GetLockConflicts() returns a static array, and we lock nothing. */
 	if (RecoveryInProgress())
 		return NULL;
-	foreach_ptr(Wish, wish, wishes)
+	foreach_ptr(LockRequest, request, requests)
 	{
 		int count;
 		VirtualTransactionId *holders =
-			GetLockConflicts(&wish->tag, wish->mode, &count);
+			GetLockConflicts(&request->tag, request->mode, &count);
 
 		for (int i = 0; i < count; i++)
 		{
 			if (is_for_real)
 				cancel_if_autovacuum(holders[i]);
-			if (stays(wish, holders[i], deadline))
-				return hold_of(wish, &holders[i]);
+			if (stays(request, holders[i], deadline))
+				return hold_of(request, &holders[i]);
 		}
 		pfree(holders);
 	}
@@ -225,15 +226,15 @@ outwait_holders(const List *wishes, bool is_for_real)
 }
 
 Hold *
-locks_make_way(const List *wishes)
+locks_make_way(const List *requests)
 {
-	return outwait_holders(wishes, true);
+	return outwait_holders(requests, true);
 }
 
 Hold *
-locks_blocker(const List *wishes)
+locks_blocker(const List *requests)
 {
-	return outwait_holders(wishes, false);
+	return outwait_holders(requests, false);
 }
 
 /*
@@ -278,13 +279,14 @@ set_lock_timeout(long ms)
 
 /* Returns the shared lock, or NULL for a weak one that is kept privately. */
 static LOCK *
-acquire(const Wish *wish, TimestampTz deadline)
+acquire(const LockRequest *request, TimestampTz deadline)
 {
 	LOCALLOCK *local;
 
 	set_lock_timeout(
 		TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline));
-	LockAcquireExtended(&wish->tag, wish->mode, false, false, true, &local
+	LockAcquireExtended(&request->tag, request->mode, false, false, true,
+						&local
 #if PG_VERSION_NUM >= 180000
 						,
 						false
@@ -299,14 +301,15 @@ lock_and_call(void *arg)
 	Attempt *attempt = arg;
 	int guc_level = NewGUCNestLevel();
 	TimestampTz start = GetCurrentTimestamp();
-	LOCK **locks = palloc(sizeof(LOCK *) * list_length(attempt->wishes));
+	LOCK **locks = palloc(sizeof(LOCK *) * list_length(attempt->requests));
 	int count = 0;
 
-	foreach_ptr(Wish, wish, attempt->wishes)
+	foreach_ptr(LockRequest, request, attempt->requests)
 	{
-		attempt->awaited = wish;
+		attempt->awaited = request;
 		locks[count] =
-			acquire(wish, TimestampTzPlusMilliseconds(start, LOCK_BUDGET_MS));
+			acquire(request,
+					TimestampTzPlusMilliseconds(start, LOCK_BUDGET_MS));
 		count += locks[count] != NULL;
 	}
 	attempt->awaited = NULL;
@@ -343,10 +346,10 @@ lock_and_call(void *arg)
 }
 
 Hold *
-locks_try(const List *wishes, StepFunction function, void *arg)
+locks_try(const List *requests, StepFunction function, void *arg)
 {
-	Attempt attempt = {wishes, function, arg};
-	Hold *hold = locks_make_way(wishes);
+	Attempt attempt = {requests, function, arg};
+	Hold *hold = locks_make_way(requests);
 	ErrorData *error;
 
 	if (hold)
@@ -379,17 +382,17 @@ locks_raise(const Hold *hold)
 }
 
 void
-locks_run(const List *wishes, StepFunction function, void *arg)
+locks_run(const List *requests, StepFunction function, void *arg)
 {
-	locks_raise(locks_try(wishes, function, arg));
+	locks_raise(locks_try(requests, function, arg));
 }
 
 void
-locks_run_long(const List *wishes, StepFunction function, void *arg)
+locks_run_long(const List *requests, StepFunction function, void *arg)
 {
-	Wish database = {.mode = RowExclusiveLock};
+	LockRequest database = {.mode = RowExclusiveLock};
 
 	SET_LOCKTAG_OBJECT(database.tag, InvalidOid, DatabaseRelationId,
 					   MyDatabaseId, 0);
-	locks_run(lcons(&database, list_copy(wishes)), function, arg);
+	locks_run(lcons(&database, list_copy(requests)), function, arg);
 }

@@ -7,40 +7,41 @@
 
 #include "storage/lockdefs.h"
 
-#include "core/hold.h"
-#include "core/step.h"
+#include "base/hold.h"
+#include "runtime/step.h"
 
 /* Add to a list of wishes.  They are locked in order, so parents go first. */
-extern List *wish_lock(List *wishes, Oid relation, LOCKMODE mode);
+extern List *request_lock(List *requests, Oid relation, LOCKMODE mode);
 
 /* The same for a table and all the partitions under it */
-extern List *wish_lock_tree(List *wishes, Oid relation, LOCKMODE mode);
+extern List *request_tree_locks(List *requests, Oid relation, LOCKMODE mode);
 
 /* The same for the tables at the other end of its foreign keys, either way */
-extern List *wish_lock_neighbours(List *wishes, Oid relation, LOCKMODE mode);
+extern List *request_neighbour_locks(List *requests, Oid relation,
+									 LOCKMODE mode);
 
 /*
  * The Hold of a transaction that has a conflicting lock, and keeps it for as
  * long as we would wait; or NULL.  Nobody queues behind this.
  */
-extern Hold *locks_blocker(const List *wishes);
+extern Hold *locks_blocker(const List *requests);
 
 /* The same for one who means to take them: an autovacuum is sent away. */
-extern Hold *locks_make_way(const List *wishes);
+extern Hold *locks_make_way(const List *requests);
 
 /*
  * Take the locks, and call "function" in a subtransaction.  If they cannot be
  * had in time, or it keeps somebody waiting for too long, all is undone and a
  * Hold of kind "lock" is returned.  Other errors are raised.
  */
-extern Hold *locks_try(const List *wishes, StepFunction function, void *arg);
+extern Hold *locks_try(const List *requests, StepFunction function, void *arg);
 
 /* The same, but the Hold is raised as a lock error. */
-extern void locks_run(const List *wishes, StepFunction function, void *arg);
+extern void locks_run(const List *requests, StepFunction function, void *arg);
 extern void locks_raise(const Hold *hold);
 
 /* For long work that looks at nothing else: it gives way to DROP DATABASE. */
-extern void locks_run_long(const List *wishes, StepFunction function,
+extern void locks_run_long(const List *requests, StepFunction function,
 						   void *arg);
 
 #endif

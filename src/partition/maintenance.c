@@ -1,5 +1,5 @@
 /*
- * upkeep.c
+ * maintenance.c
  *		A dataset's life on partitions: its start, each pass, and its end.
  */
 #include "postgres.h"
@@ -7,24 +7,25 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "core/each.h"
-#include "core/kind.h"
+#include "compat/foreach.h"
+#include "model/kind.h"
+#include "model/store.h"
 #include "partition/create.h"
 #include "partition/drop.h"
-#include "partition/job.h"
 #include "partition/locks.h"
+#include "partition/maintenance.h"
+#include "partition/rewrite/job.h"
 #include "partition/seal.h"
-#include "partition/upkeep.h"
 
 /* So that a table far behind its writers does not take up a whole pass */
 #define MAX_PREMADE_AT_ONCE 32
 
-typedef struct Upkeep
+typedef struct Maintenance
 {
 	const Dataset *dataset;
 	Pass *pass;
 	bool has_premade;
-} Upkeep;
+} Maintenance;
 
 /* If the store's owner may not read pg_partman's settings, we cannot know. */
 void
@@ -95,8 +96,8 @@ guard_default(PartitionedTable *table, const Entry *entry)
 				   " WHERE store_id = $1 AND NOT isempty(dropped)",
 				   q_int(table->store->id)))
 		return NULL;
-	return locks_try(wish_lock_tree(NIL, entry->partition.relation,
-									ShareRowExclusiveLock),
+	return locks_try(request_tree_locks(NIL, entry->partition.relation,
+										ShareRowExclusiveLock),
 					 guard_locked, table);
 }
 
@@ -147,9 +148,10 @@ finish_detach(Pass *pass, const PartitionedTable *table,
 			  q_bigint(partition->object))
 			->processed > 0)
 		pass->again = true;
-	else if (locks_try(wish_lock_tree(wish_lock_table(NIL, table->relation),
-									  partition->relation,
-									  AccessExclusiveLock),
+	else if (locks_try(request_tree_locks(request_table_lock(NIL,
+															 table->relation),
+										  partition->relation,
+										  AccessExclusiveLock),
 					   finalize_locked, &(Detach){table, partition}))
 		pass->waiting = true;
 }
@@ -158,9 +160,9 @@ finish_detach(Pass *pass, const PartitionedTable *table,
 static void
 tend(void *arg)
 {
-	const Upkeep *upkeep = arg;
+	const Maintenance *maintenance = arg;
 	PartitionedTable *table =
-		partitions_list(store_reload(upkeep->dataset->store));
+		partitions_list(store_reload(maintenance->dataset->store));
 
 	foreach_entry(entry, table)
 	{
@@ -168,14 +170,14 @@ tend(void *arg)
 
 		if (partition->is_detaching && partition->is_live &&
 			partition->object != 0)
-			finish_detach(upkeep->pass, table, partition);
+			finish_detach(maintenance->pass, table, partition);
 		else if (has_idle_trigger(entry) &&
 				 store_owns_relation(table->store, partition->relation))
-			upkeep->pass->again |=
+			maintenance->pass->again |=
 				seal_try_drop_triggers(table->store, partition->relation) ==
 				NULL;
 		else if (partition->is_default)
-			upkeep->pass->waiting |= guard_default(table, entry) != NULL;
+			maintenance->pass->waiting |= guard_default(table, entry) != NULL;
 		else
 			continue;
 		return;
@@ -185,24 +187,24 @@ tend(void *arg)
 static void
 premake_one(void *arg)
 {
-	Upkeep *upkeep = arg;
+	Maintenance *maintenance = arg;
 
-	upkeep->has_premade = partitions_premake(
-		partitions_read(store_reload(upkeep->dataset->store)));
+	maintenance->has_premade = partitions_premake(
+		partitions_read(store_reload(maintenance->dataset->store)));
 }
 
 static void
 premake(void *arg)
 {
-	Upkeep *upkeep = arg;
+	Maintenance *maintenance = arg;
 
 	for (int i = 0; i < MAX_PREMADE_AT_ONCE; i++)
 	{
-		step_run(premake_one, upkeep);
-		if (!upkeep->has_premade)
+		step_run(premake_one, maintenance);
+		if (!maintenance->has_premade)
 			return;
 	}
-	upkeep->pass->again = true;
+	maintenance->pass->again = true;
 }
 
 /* A failure is shown, and must not keep the rule from judging. */
@@ -213,13 +215,14 @@ partitions_keep_writable(const Dataset *dataset, Pass *pass)
 
 	if (store && store->kind->content == CONTENT_PARTITIONS &&
 		setting_count(&store->settings, "premake") > 0)
-		pass_attempt(pass, dataset->id, premake, &(Upkeep){dataset, pass});
+		pass_attempt(pass, dataset->id, premake,
+					 &(Maintenance){dataset, pass});
 }
 
 void
 partitions_work(const Dataset *dataset, Pass *pass)
 {
-	step_run(tend, &(Upkeep){dataset, pass});
+	step_run(tend, &(Maintenance){dataset, pass});
 	partitions_keep_writable(dataset, pass);
 }
 

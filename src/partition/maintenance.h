@@ -1,9 +1,9 @@
 /*
- * upkeep.h
+ * maintenance.h
  *		What the store itself needs of upkeep.c; the rest is in partition.h.
  */
-#ifndef RECLAIM_PARTITION_UPKEEP_H
-#define RECLAIM_PARTITION_UPKEEP_H
+#ifndef RECLAIM_PARTITION_MAINTENANCE_H
+#define RECLAIM_PARTITION_MAINTENANCE_H
 
 #include "partition/partition.h"
 

@@ -21,10 +21,10 @@
  *
  * All but partitions_work() run in a transaction.
  */
-#ifndef RECLAIM_PARTITION_H
-#define RECLAIM_PARTITION_H
+#ifndef RECLAIM_PARTITION_PARTITION_H
+#define RECLAIM_PARTITION_PARTITION_H
 
-#include "core/rule.h"
+#include "model/rule.h"
 
 /*
  * Bounds are int64s: an integer key's value, or else a TimestampTz.  A key of

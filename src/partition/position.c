@@ -18,7 +18,7 @@
 #include "storage/lock.h"
 #include "utils/snapmgr.h"
 
-#include "core/each.h"
+#include "compat/foreach.h"
 #include "partition/catalog.h"
 
 /* An id this near the position may be drawn, and not yet inserted. */

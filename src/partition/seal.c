@@ -14,7 +14,7 @@
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 
-#include "core/object.h"
+#include "model/object.h"
 #include "partition/locks.h"
 #include "partition/seal.h"
 
@@ -145,7 +145,7 @@ seal_and_measure(void *arg)
 static List *
 sealing_locks(const Partition *partition)
 {
-	return wish_lock_tree(NIL, partition->relation, ShareRowExclusiveLock);
+	return request_tree_locks(NIL, partition->relation, ShareRowExclusiveLock);
 }
 
 Hold *
@@ -219,6 +219,6 @@ seal_try_drop_triggers(const Store *store, Oid relation)
 	if (our_triggers(relation)->nrows == 0 ||
 		!store_owns_relation(store, relation))
 		return NULL;
-	return locks_try(wish_lock_tree(NIL, relation, AccessExclusiveLock), strip,
-					 &(Stripping){store, relation});
+	return locks_try(request_tree_locks(NIL, relation, AccessExclusiveLock),
+					 strip, &(Stripping){store, relation});
 }

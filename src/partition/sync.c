@@ -7,11 +7,12 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "core/lock.h"
-#include "core/object.h"
-#include "core/step.h"
+#include "compat/foreach.h"
+#include "model/object.h"
+#include "model/object_state.h"
 #include "partition/seal.h"
+#include "runtime/lock.h"
+#include "runtime/step.h"
 
 void
 partitions_lock_objects(const Store *store)
@@ -26,11 +27,12 @@ partitions_lock_objects(const Store *store)
 static Rows *
 find_strays(const PartitionedTable *table)
 {
-	return query("SELECT p.id, p.relation, o.state = 'condemned'"
+	return query("SELECT p.id, p.relation, o.state =" SQL_CONDEMNED
 				 " FROM reclaim.partition p LEFT JOIN LATERAL"
 				 "  (SELECT state FROM reclaim.object WHERE id = p.id OFFSET 0) o ON true"
-				 " WHERE p.store_id = $1 AND o.state IS DISTINCT FROM 'deleting'"
-				 "  AND (o.state IS DISTINCT FROM 'condemned' OR p.relation IS NOT NULL)"
+				 " WHERE p.store_id = $1 AND o.state IS DISTINCT FROM" SQL_DELETING
+				 "  AND (o.state IS DISTINCT FROM" SQL_CONDEMNED
+				 "OR p.relation IS NOT NULL)"
 				 "  AND (o.state IS NULL OR CASE WHEN p.is_retired"
 				 "   THEN NOT EXISTS (SELECT FROM pg_class WHERE oid = p.relation"
 				 "    AND NOT relispartition OFFSET 0)"

@@ -11,12 +11,12 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "core/conflict.h"
-#include "core/replication.h"
-#include "core/table.h"
-#include "core/trigger_call.h"
+#include "base/metatable/metatable.h"
+#include "base/replication.h"
+#include "model/replication/conflict.h"
 #include "partition/catalog.h"
-#include "partition/mirror.h"
+#include "partition/rewrite/mirror.h"
+#include "runtime/trigger_call.h"
 
 PG_FUNCTION_INFO_V1(reclaim_partition_trigger);
 PG_FUNCTION_INFO_V1(reclaim_default_trigger);
@@ -53,8 +53,9 @@ read_orders(int64 object, Oid relation, MemoryContext memory)
 {
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	Orders *orders = palloc0(sizeof(Orders));
-	Table *table = table_begin("partition", "partition_pkey", false);
-	const Row *row = table_find(table, TABLE_KEY(Int64GetDatum(object)));
+	Metatable *table = metatable_begin("partition", "partition_pkey", false);
+	const Row *row =
+		metatable_find(table, METATABLE_KEY(Int64GetDatum(object)));
 
 	if (row && relation_is_within(relation, row_oid(row, PARTITION_RELATION)))
 	{
@@ -68,7 +69,7 @@ read_orders(int64 object, Oid relation, MemoryContext memory)
 			orders->mirror =
 				mirror_begin(row_bigint(row, PARTITION_REWRITE_ID));
 	}
-	table_finish(table);
+	metatable_finish(table);
 	MemoryContextSwitchTo(caller);
 	return orders;
 }

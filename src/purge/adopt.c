@@ -15,21 +15,23 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 
-#include "core/adopt.h"
-#include "core/args.h"
-#include "core/binding.h"
-#include "core/dump.h"
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/lock.h"
-#include "core/marker.h"
-#include "core/purge.h"
-#include "core/replication.h"
-#include "core/rule.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/subscription.h"
-#include "core/wake.h"
+#include "base/args.h"
+#include "base/replication.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/failure.h"
+#include "model/identity/binding.h"
+#include "model/identity/dump.h"
+#include "model/identity/marker.h"
+#include "model/object_state.h"
+#include "model/replication/subscription.h"
+#include "model/rule.h"
+#include "purge/adopt.h"
+#include "purge/purge.h"
+#include "runtime/lock.h"
+#include "runtime/step.h"
+#include "runtime/wake.h"
 
 /* An owner that we cannot see looks active for this long after it deletes. */
 #define ACTIVE_SECONDS 600
@@ -73,7 +75,7 @@ static void
 unmark_existing(const Store *store)
 {
 	foreach_row(row, query("SELECT id, key FROM reclaim.object"
-						   " WHERE store_id = $1 AND state = 'deleting'"
+						   " WHERE store_id = $1 AND state =" SQL_DELETING
 						   "  AND condemned_at <= (SELECT deleting_through"
 						   "   FROM reclaim.store_state WHERE store_id = $1)",
 						   q_int(store->id)))
@@ -81,7 +83,8 @@ unmark_existing(const Store *store)
 		int64 bytes;
 
 		if (store->kind->stat(store, row_text(row, 1), &bytes))
-			query("UPDATE reclaim.object SET state = 'condemned', deleting_at = NULL,"
+			query("UPDATE reclaim.object SET state =" SQL_CONDEMNED
+				  ", deleting_at = NULL,"
 				  " setback = NULL, setback_holder = NULL, setback_detail = NULL,"
 				  " attempts = NULL, tried_at = NULL, retry_at = NULL WHERE id = $1",
 				  q_bigint(row_bigint(row, 0)));

@@ -2,8 +2,8 @@
  * adopt.h
  *		Taking a store over: by hand in a copy, or by itself after a failover.
  */
-#ifndef RECLAIM_ADOPT_H
-#define RECLAIM_ADOPT_H
+#ifndef RECLAIM_PURGE_ADOPT_H
+#define RECLAIM_PURGE_ADOPT_H
 
 #include "nodes/pg_list.h"
 

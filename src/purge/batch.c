@@ -10,14 +10,16 @@
 #include "access/xact.h"
 #include "utils/hsearch.h"
 
-#include "core/batch.h"
-#include "core/binding.h"
-#include "core/each.h"
-#include "core/gate.h"
-#include "core/lock.h"
-#include "core/object.h"
-#include "core/rule.h"
-#include "core/step.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/identity/binding.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "model/rule.h"
+#include "purge/batch.h"
+#include "purge/gate.h"
+#include "runtime/lock.h"
+#include "runtime/step.h"
 
 /* Enough to spread the cost of a WAL flush; few enough to mark in a step. */
 #define BATCH_OBJECTS 4000
@@ -48,11 +50,11 @@ batch_keep_order(Batch *batch)
 		removal->wave = 0;
 		for (int i = 0; i < removal->noutlives && !removal->spared; i++)
 		{
-			const Member *elder =
+			const Member *prerequisite =
 				hash_search(members, &removal->outlives[i], HASH_FIND, NULL);
 
-			if (elder)
-				removal->wave = Max(removal->wave, elder->wave + 1);
+			if (prerequisite)
+				removal->wave = Max(removal->wave, prerequisite->wave + 1);
 			else
 				removal->spared = true;
 		}
@@ -101,7 +103,7 @@ add_companions(Batch *batch, const Gate *gate, const Horizon *horizon)
 		const Row *row =
 			query_row("SELECT" REMOVAL_COLUMNS "FROM reclaim.object o"
 					  " WHERE o.store_id = $1 AND o.key = $2"
-					  "  AND o.state = 'condemned' AND NOT" IS_PINNED,
+					  "  AND o.state =" SQL_CONDEMNED "AND NOT" IS_PINNED,
 					  q_int(batch->store->id), q_text(key));
 		Removal *removal = row ? removal_from_row(row) : NULL;
 
@@ -136,7 +138,7 @@ batch_choose(void *arg)
 			  " WHERE o.store_id = $1 AND (o.condemned_at, o.id) > ($2, $3)"
 			  "  AND o.condemned_at <= greatest($4, (SELECT deleting_through"
 			  "   FROM reclaim.store_state WHERE store_id = $1))"
-			  "  AND CASE WHEN o.state = 'condemned'"
+			  "  AND CASE WHEN o.state =" SQL_CONDEMNED
 			  "   THEN o.condemned_at <= $4 AND NOT ($5 AND" IS_PINNED ")"
 			  "   ELSE o.retry_at IS NULL OR o.retry_at <= clock_timestamp()"
 			  "    OR $6 AND (o.setback = 'lock' OR o.setback = 'error' AND o.tried_at < $7)"
@@ -189,7 +191,7 @@ spare_pinned(const Batch *batch)
 	foreach_row(row,
 				query("SELECT c.n::int FROM unnest($1) WITH ORDINALITY c (id, n)"
 					  " JOIN reclaim.object o ON o.id = c.id"
-					  " WHERE o.state = 'condemned' AND" IS_PINNED,
+					  " WHERE o.state =" SQL_CONDEMNED "AND" IS_PINNED,
 					  q_bigints(removal_ids(batch->removals), count)))
 		((Removal *) list_nth(batch->removals, row_int(row, 0) - 1))->spared =
 			true;
@@ -202,7 +204,7 @@ spare_pinned(const Batch *batch)
 static void
 lock_unchanged(const Batch *batch, const Gate *gate)
 {
-	Table *objects = table_begin("object", "object_pkey", true);
+	Metatable *objects = metatable_begin("object", "object_pkey", true);
 
 	if (gate->has_pins)
 		spare_pinned(batch);
@@ -215,17 +217,17 @@ lock_unchanged(const Batch *batch, const Gate *gate)
 			row == NULL ||
 			row_time(row, OBJECT_CONDEMNED_AT) != removal->condemned_at ||
 			!(removal->is_deleting || gate_grace_is_over(gate, removal)) ||
-			!table_try_lock(objects);
+			!metatable_try_lock(objects);
 		batch->pass->waiting |= removal->spared;
 	}
-	table_finish(objects);
+	metatable_finish(objects);
 }
 
 static void
 mark_locked(const Batch *batch)
 {
-	Table *objects = table_begin("object", "object_pkey", true);
-	Datum deleting = CStringGetTextDatum("deleting");
+	Metatable *objects = metatable_begin("object", "object_pkey", true);
+	Datum deleting = CStringGetTextDatum(STATE_DELETING);
 	Datum now = TimestampTzGetDatum(GetCurrentTransactionStartTimestamp());
 
 	foreach_ptr(Removal, removal, batch->removals)
@@ -238,9 +240,9 @@ mark_locked(const Batch *batch)
 		row_set(row, OBJECT_STATE, deleting);
 		if (row_is_null(row, OBJECT_DELETING_AT))
 			row_set(row, OBJECT_DELETING_AT, now);
-		removal->place = table_save(objects);
+		removal->place = metatable_save(objects);
 	}
-	table_finish(objects);
+	metatable_finish(objects);
 }
 
 static List *

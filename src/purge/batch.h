@@ -2,12 +2,12 @@
  * batch.h
  *		Choosing the next objects to delete, and marking them.
  */
-#ifndef RECLAIM_BATCH_H
-#define RECLAIM_BATCH_H
+#ifndef RECLAIM_PURGE_BATCH_H
+#define RECLAIM_PURGE_BATCH_H
 
-#include "core/pass.h"
-#include "core/removal.h"
-#include "core/store.h"
+#include "model/pass_state.h"
+#include "model/removal.h"
+#include "model/store.h"
 
 /* How far a store's queue has been read */
 typedef struct QueuePlace

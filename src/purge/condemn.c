@@ -10,16 +10,18 @@
 #include "tcop/utility.h"
 #include "utils/memutils.h"
 
-#include "core/binding.h"
-#include "core/condemn.h"
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/lock.h"
-#include "core/object.h"
-#include "core/rule.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/wake.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/failure.h"
+#include "model/identity/binding.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "model/rule.h"
+#include "purge/condemn.h"
+#include "runtime/lock.h"
+#include "runtime/step.h"
+#include "runtime/wake.h"
 
 #define CONDEMN_BATCH 1000
 
@@ -64,12 +66,12 @@ condemn_objects(Condemnation *condemnation, const List *batch)
 		outlives[i++] = garbage->outlives;
 	}
 	foreach_row(row,
-				query("UPDATE reclaim.object o SET state = 'condemned',"
+				query("UPDATE reclaim.object o SET state =" SQL_CONDEMNED ","
 					  "  condemned_at = $1 + g.n * interval '1 microsecond',"
 					  "  condemned_xid = pg_current_xact_id(),"
 					  "  outlives = g.outlives::bigint[]"
 					  " FROM unnest($2, $3) WITH ORDINALITY g (id, outlives, n)"
-					  " WHERE o.id = g.id AND o.state = 'live'"
+					  " WHERE o.id = g.id AND o.state =" SQL_LIVE
 					  " RETURNING o.key, o.bytes",
 					  q_time(GetCurrentTimestamp() - count),
 					  q_bigints(objects, count), q_texts(outlives, count)))
@@ -78,30 +80,31 @@ condemn_objects(Condemnation *condemnation, const List *batch)
 
 /* Nobody else adds objects to a dataset that is judged by key. */
 static void
-condemn_key(Condemnation *condemnation, Table *objects, const Garbage *garbage,
-			TimestampTz now)
+condemn_key(Condemnation *condemnation, Metatable *objects,
+			const Garbage *garbage, TimestampTz now)
 {
 	const Dataset *dataset = condemnation->dataset;
-	Row *row = table_find_locked(objects,
-								 TABLE_KEY(Int32GetDatum(dataset->store->id),
-										   CStringGetTextDatum(garbage->key)));
+	Row *row =
+		metatable_find_locked(objects,
+							  METATABLE_KEY(Int32GetDatum(dataset->store->id),
+											CStringGetTextDatum(garbage->key)));
 	bool is_new = row == NULL;
 
 	if (is_new)
 		row = object_blank(objects, dataset, garbage->key, garbage->bytes);
 	else if (row_int(row, OBJECT_DATASET_ID) != dataset->id ||
-			 strcmp(row_text(row, OBJECT_STATE), "deleting") == 0)
+			 strcmp(row_text(row, OBJECT_STATE), STATE_DELETING) == 0)
 		return;
 
-	row_set(row, OBJECT_STATE, CStringGetTextDatum("condemned"));
+	row_set(row, OBJECT_STATE, CStringGetTextDatum(STATE_CONDEMNED));
 	row_set(row, OBJECT_CONDEMNED_AT, TimestampTzGetDatum(now));
 	row_set(row, OBJECT_CONDEMNED_XID,
 			FullTransactionIdGetDatum(GetTopFullTransactionId()));
 	report(condemnation, garbage->key, row_bigint(row, OBJECT_BYTES));
 	if (is_new)
-		table_add_later(objects);
+		metatable_add_later(objects);
 	else
-		table_save(objects);
+		metatable_save(objects);
 }
 
 static int
@@ -113,7 +116,7 @@ compare_keys(const ListCell *a, const ListCell *b)
 static void
 condemn_keys(Condemnation *condemnation, List *batch)
 {
-	Table *objects = table_begin("object", "object_by_key", true);
+	Metatable *objects = metatable_begin("object", "object_by_key", true);
 	TimestampTz now = GetCurrentTimestamp();
 	const char *last = NULL;
 
@@ -124,7 +127,7 @@ condemn_keys(Condemnation *condemnation, List *batch)
 			condemn_key(condemnation, objects, garbage, now);
 		last = garbage->key;
 	}
-	table_finish(objects);
+	metatable_finish(objects);
 }
 
 static void
@@ -271,6 +274,43 @@ reclaim_one_of_many(const Dataset *dataset, Output *output, bool dry_run)
 		tuplestore_puttupleslot(output->rows, slot);
 	ExecDropSingleTupleTableSlot(slot);
 	tuplestore_end(own.rows);
+}
+
+List *
+datasets_due(const Rule *rule, int32 only_store, bool all)
+{
+	const List *due;
+	int64 *ids;
+	int count = 0;
+
+	if (all || !rule->due)
+		return result_ints(
+			query("SELECT d.id FROM reclaim.dataset d"
+				  " LEFT JOIN reclaim.store s ON s.id = d.store_id"
+				  " WHERE d.kind = $1 AND $2 IN (0, d.store_id)"
+				  "  AND pg_has_role($3, coalesce(s.owner, d.owner), 'USAGE')"
+				  " ORDER BY d.id",
+				  q_text(rule->noun), q_int(only_store), q_oid(GetUserId())));
+
+	/* Most rules are not in use, and their queries not worth planning. */
+	if (!query_row("SELECT FROM reclaim.dataset WHERE kind = $1 LIMIT 1",
+				   q_text(rule->noun)))
+		return NIL;
+	due = rule->due();
+	ids = palloc(sizeof(int64) * list_length(due));
+	foreach_int(id, due)
+		ids[count++] = id;
+	return result_ints(
+		query("SELECT d.id FROM (SELECT unnest($4)::int"
+			  "  UNION SELECT subject FROM reclaim.failure) due (id),"
+			  " LATERAL (SELECT * FROM reclaim.dataset"
+			  "  WHERE id = due.id OFFSET 0) d"
+			  " LEFT JOIN reclaim.store s ON s.id = d.store_id"
+			  " WHERE d.kind = $1 AND $2 IN (0, d.store_id)"
+			  "  AND pg_has_role($3, coalesce(s.owner, d.owner), 'USAGE')"
+			  " ORDER BY d.id",
+			  q_text(rule->noun), q_int(only_store), q_oid(GetUserId()),
+			  q_bigints(ids, count)));
 }
 
 Datum

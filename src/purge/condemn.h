@@ -2,11 +2,12 @@
  * condemn.h
  *		Applying a rule: from live to condemned.
  */
-#ifndef RECLAIM_CONDEMN_H
-#define RECLAIM_CONDEMN_H
+#ifndef RECLAIM_PURGE_CONDEMN_H
+#define RECLAIM_PURGE_CONDEMN_H
 
-#include "core/args.h"
-#include "core/judgement.h"
+#include "base/args.h"
+#include "model/dataset.h"
+#include "model/judgement.h"
 
 typedef struct Condemnation
 {
@@ -25,8 +26,10 @@ typedef struct Condemnation
 extern Condemnation *condemnation_begin(const Dataset *dataset, Output *output,
 										bool dry_run);
 
+/* The ids of the user's datasets, of this rule, that may have work; or all. */
+extern List *datasets_due(const Rule *rule, int32 only_store, bool all);
+
 /* The body of every *_reclaim(name, dry_run) function */
-extern Datum reclaim_function(FunctionCallInfo fcinfo,
-							  const struct Rule *rule);
+extern Datum reclaim_function(FunctionCallInfo fcinfo, const Rule *rule);
 
 #endif

@@ -6,11 +6,12 @@
 
 #include "access/xlog.h"
 
-#include "core/binding.h"
-#include "core/gate.h"
-#include "core/kind.h"
-#include "core/rule.h"
-#include "core/schema.h"
+#include "base/schema.h"
+#include "model/dataset.h"
+#include "model/identity/binding.h"
+#include "model/kind.h"
+#include "model/rule.h"
+#include "purge/gate.h"
 
 /* From rows of (name, since, until) */
 static List *

@@ -4,12 +4,12 @@
  *
  * The purge and explain both ask here, so they cannot disagree.
  */
-#ifndef RECLAIM_GATE_H
-#define RECLAIM_GATE_H
+#ifndef RECLAIM_PURGE_GATE_H
+#define RECLAIM_PURGE_GATE_H
 
-#include "core/horizon.h"
-#include "core/removal.h"
-#include "core/store.h"
+#include "model/removal.h"
+#include "model/store.h"
+#include "runtime/horizon.h"
 
 /* SQL: does a pin hold the row "o" of reclaim.object? */
 #define IS_PINNED \

@@ -6,14 +6,16 @@
 
 #include "access/xact.h"
 
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/history.h"
-#include "core/object.h"
-#include "core/roster.h"
-#include "core/rule.h"
-#include "core/step.h"
-#include "pg_reclaim.h"
+#include "base/server_settings.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/failure.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "model/rule.h"
+#include "purge/history.h"
+#include "runtime/step.h"
+#include "runtime/worker_slots.h"
 
 #define PRUNE_BATCH 10000
 
@@ -26,9 +28,9 @@ move_to_history(const Dataset *dataset, const List *done)
 	static const char *const words[] = {[OUTCOME_DELETED] = "deleted",
 										[OUTCOME_MISSING] = "missing",
 										[OUTCOME_HIDDEN] = "hidden"};
-	Table *objects = table_begin("object", "object_pkey", true);
-	Table *history = table_begin("deletion", NULL, true);
-	Row *line = table_blank(history);
+	Metatable *objects = metatable_begin("object", "object_pkey", true);
+	Metatable *history = metatable_begin("deletion", NULL, true);
+	Row *line = metatable_blank(history);
 
 	row_set(line, DELETION_DELETED_AT,
 			TimestampTzGetDatum(GetCurrentTransactionStartTimestamp()));
@@ -39,8 +41,8 @@ move_to_history(const Dataset *dataset, const List *done)
 		const Row *object = removal_find(objects, removal);
 
 		if (object == NULL ||
-			strcmp(row_text(object, OBJECT_STATE), "deleting") != 0 ||
-			!table_take(objects))
+			strcmp(row_text(object, OBJECT_STATE), STATE_DELETING) != 0 ||
+			!metatable_take(objects))
 			continue;
 		row_set(line, DELETION_CONDEMNED_AT,
 				object->values[OBJECT_CONDEMNED_AT]);
@@ -51,10 +53,10 @@ move_to_history(const Dataset *dataset, const List *done)
 		row_set(line, DELETION_KEY, object->values[OBJECT_KEY]);
 		row_set(line, DELETION_OUTCOME,
 				CStringGetTextDatum(words[removal->outcome]));
-		table_add_later(history);
+		metatable_add_later(history);
 	}
-	table_finish(history);
-	table_finish(objects);
+	metatable_finish(history);
+	metatable_finish(objects);
 }
 
 static void
@@ -64,7 +66,7 @@ record_setback(const Removal *removal)
 		  " setback_detail = $4, attempts = coalesce(attempts, 0) + 1,"
 		  " tried_at = clock_timestamp(),"
 		  " retry_at = " RETRY_AT(
-			  "coalesce(attempts, 0) + 1") " WHERE id = $1 AND state = 'deleting'",
+			  "coalesce(attempts, 0) + 1") " WHERE id = $1 AND state =" SQL_DELETING,
 		  q_bigint(removal->object), q_text(removal->setback.kind),
 		  q_text(removal->setback.holder), q_text(removal->setback.detail));
 }
@@ -90,7 +92,7 @@ history_record(const Store *store, const List *removals)
 
 	if (handed_over != NIL)
 		query("UPDATE reclaim.object SET retry_at = 'infinity'"
-			  " WHERE id = ANY ($1) AND state = 'deleting'",
+			  " WHERE id = ANY ($1) AND state =" SQL_DELETING,
 			  q_bigints(removal_ids(handed_over), list_length(handed_over)));
 
 	foreach_int(id, removal_datasets(done))
@@ -151,7 +153,7 @@ history_prune(void)
 {
 	bool more = true;
 
-	roster_report("pruning the history", 0, 0);
+	worker_slot_report("pruning the history", 0, 0);
 	for (int i = 0; more && i < MAX_PRUNE_BATCHES; i++)
 		step_run(prune_some, &more);
 }

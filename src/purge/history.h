@@ -2,11 +2,11 @@
  * history.h
  *		Recording what became of deleting objects, and pruning old records.
  */
-#ifndef RECLAIM_HISTORY_H
-#define RECLAIM_HISTORY_H
+#ifndef RECLAIM_PURGE_HISTORY_H
+#define RECLAIM_PURGE_HISTORY_H
 
-#include "core/removal.h"
-#include "core/store.h"
+#include "model/removal.h"
+#include "model/store.h"
 
 /*
  * Record each Removal's outcome: the done become history, the others wait for

@@ -1,5 +1,5 @@
 /*
- * survey.c
+ * holds.c
  *		Every hold on every object: the rule's and the core's together.
  *
  * The rule speaks for the live objects.  The others are read from the queue,
@@ -10,15 +10,17 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "core/binding.h"
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/gate.h"
-#include "core/lock.h"
-#include "core/object.h"
-#include "core/rule.h"
-#include "core/step.h"
-#include "core/survey.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/failure.h"
+#include "model/identity/binding.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "model/rule.h"
+#include "purge/gate.h"
+#include "purge/holds.h"
+#include "runtime/lock.h"
+#include "runtime/step.h"
 
 /* The columns of the queue after those of a Removal */
 enum
@@ -35,11 +37,11 @@ enum
 	REMOVAL_COLUMNS ", o.setback, o.setback_holder, o.setback_detail," \
 					" o.attempts, o.retry_at, o.deleting_at "
 
-typedef struct Survey
+typedef struct HoldCollector
 {
 	Judgement judgement;
 	const Dataset *dataset;
-	SurveyFunction report;
+	HoldFunction report;
 	void *arg;
 	MemoryContext memory; /* for one object */
 
@@ -51,7 +53,7 @@ typedef struct Survey
 
 	QueryScan *queue;
 	const Row *next_queued;
-} Survey;
+} HoldCollector;
 
 char *
 pretty_bytes(int64 bytes)
@@ -85,9 +87,9 @@ add_grace(List *holds, const Gate *gate, const Removal *removal)
 
 /* What keeps an object that is marked already from going */
 static List *
-deleting_holds(const Survey *survey, const Removal *removal)
+deleting_holds(const HoldCollector *collector, const Removal *removal)
 {
-	const Gate *gate = survey->gate;
+	const Gate *gate = collector->gate;
 	const Hold *copy = binding_hold(gate->store);
 
 	if (copy)
@@ -97,24 +99,24 @@ deleting_holds(const Survey *survey, const Removal *removal)
 
 /* What keeps a condemned object from being marked */
 static List *
-gate_holds(const Survey *survey, const Removal *removal)
+gate_holds(const HoldCollector *collector, const Removal *removal)
 {
-	const Gate *gate = survey->gate;
+	const Gate *gate = collector->gate;
 	List *holds =
 		list_concat(gate_pins(gate, removal->key), gate->suspensions);
 
 	if (!gate_grace_is_over(gate, removal))
 		holds = add_grace(holds, gate, removal);
-	else if (!gate_readers_are_done(gate, &survey->horizon, removal))
+	else if (!gate_readers_are_done(gate, &collector->horizon, removal))
 		holds =
 			add_hold(holds, .kind = "snapshot",
-					 .holder = horizon_holder(&survey->horizon),
+					 .holder = horizon_holder(&collector->horizon),
 					 .since = removal->condemned_at,
 					 .detail =
 						 "its snapshot may be older than the condemnation",
 					 .hint =
 						 "End that transaction, or set wait_for_snapshots to false.");
-	if (holds == NIL && survey->gate_is_busy)
+	if (holds == NIL && collector->gate_is_busy)
 		holds =
 			add_hold(holds, .kind = "lock", .holder = "an open transaction",
 					 .detail =
@@ -124,11 +126,12 @@ gate_holds(const Survey *survey, const Removal *removal)
 }
 
 static List *
-queued_holds(const Survey *survey, const Removal *removal, const Row *row)
+queued_holds(const HoldCollector *collector, const Removal *removal,
+			 const Row *row)
 {
-	const Dataset *dataset = survey->dataset;
-	List *holds = removal->is_deleting ? deleting_holds(survey, removal) :
-										 gate_holds(survey, removal);
+	const Dataset *dataset = collector->dataset;
+	List *holds = removal->is_deleting ? deleting_holds(collector, removal) :
+										 gate_holds(collector, removal);
 	bool is_due = holds == NIL;
 
 	if (removal->noutlives > 0)
@@ -151,8 +154,8 @@ queued_holds(const Survey *survey, const Removal *removal, const Row *row)
 		holds = list_concat(holds,
 							dataset->rule->explain_removal(dataset, removal));
 	if (is_due)
-		holds = add_if_any(add_if_any(holds, survey->store_failure),
-						   survey->dataset_failure);
+		holds = add_if_any(add_if_any(holds, collector->store_failure),
+						   collector->dataset_failure);
 
 	if (holds == NIL && row_time(row, RETRY_TIME) == DT_NOEND)
 		holds = add_hold(holds, .kind = "pending", .holder = "agent",
@@ -169,85 +172,88 @@ queued_holds(const Survey *survey, const Removal *removal, const Row *row)
 }
 
 static void
-report_queued_before(Survey *survey, int64 object)
+report_queued_before(HoldCollector *collector, int64 object)
 {
-	while (survey->next_queued && row_bigint(survey->next_queued, 0) < object)
+	while (collector->next_queued &&
+		   row_bigint(collector->next_queued, 0) < object)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(survey->memory);
-		const Removal *removal = removal_from_row(survey->next_queued);
+		MemoryContext caller = MemoryContextSwitchTo(collector->memory);
+		const Removal *removal = removal_from_row(collector->next_queued);
 		Verdict verdict = {.object = removal->object,
 						   .key = removal->key,
 						   .bytes = removal->bytes,
-						   .holds = queued_holds(survey, removal,
-												 survey->next_queued)};
+						   .holds = queued_holds(collector, removal,
+												 collector->next_queued)};
 
-		survey->report(&verdict, true, survey->arg);
+		collector->report(&verdict, true, collector->arg);
 		MemoryContextSwitchTo(caller);
-		MemoryContextReset(survey->memory);
+		MemoryContextReset(collector->memory);
 		CHECK_FOR_INTERRUPTS();
-		survey->next_queued = query_scan_next(survey->queue);
+		collector->next_queued = query_scan_next(collector->queue);
 	}
 }
 
 static void
 report_live(Judgement *judgement, const Verdict *verdict)
 {
-	Survey *survey = (Survey *) judgement;
+	HoldCollector *collector = (HoldCollector *) judgement;
 	bool is_garbage = verdict->holds == NIL;
 	Verdict whole = *verdict;
 	MemoryContext caller;
 
-	report_queued_before(survey, verdict->object);
-	caller = MemoryContextSwitchTo(survey->memory);
+	report_queued_before(collector, verdict->object);
+	caller = MemoryContextSwitchTo(collector->memory);
 	whole.holds =
-		list_concat(gate_pins(survey->gate, verdict->key), verdict->holds);
+		list_concat(gate_pins(collector->gate, verdict->key), verdict->holds);
 	if (is_garbage)
 		whole.holds =
-			add_if_any(list_concat(whole.holds, survey->gate->suspensions),
-					   survey->dataset_failure);
+			add_if_any(list_concat(whole.holds, collector->gate->suspensions),
+					   collector->dataset_failure);
 	if (whole.holds == NIL)
 		whole.holds =
 			add_hold(NIL, .kind = "pending", .holder = "rule",
 					 .detail = "garbage, waiting for the next pass",
 					 .hint = "Wait for the worker, or CALL reclaim_run().");
-	survey->report(&whole, is_garbage, survey->arg);
+	collector->report(&whole, is_garbage, collector->arg);
 	MemoryContextSwitchTo(caller);
-	MemoryContextReset(survey->memory);
+	MemoryContextReset(collector->memory);
 }
 
 static void
 ask_rule(void *arg)
 {
-	Survey *survey = arg;
+	HoldCollector *collector = arg;
 
-	survey->dataset->rule->judge(survey->dataset, &survey->judgement);
+	collector->dataset->rule->judge(collector->dataset, &collector->judgement);
 }
 
 /* What was not judged stays, and this is why. */
 static void
-report_unjudged(Survey *survey, const ErrorData *error)
+report_unjudged(HoldCollector *collector, const ErrorData *error)
 {
 	List *holds =
 		add_hold(NIL, .kind = failure_is_lock(error) ? "lock" : "error",
-				 .holder = survey->dataset->name,
+				 .holder = collector->dataset->name,
 				 .detail = failure_text(error), .hint = error->hint);
 	QueryScan *live;
 	const Row *row;
 
-	if (survey->judgement.key)
+	if (collector->judgement.key)
 	{
-		report_live(&survey->judgement,
-					&(Verdict){.key = survey->judgement.key, .holds = holds});
+		report_live(&collector->judgement,
+					&(Verdict){.key = collector->judgement.key,
+							   .holds = holds});
 		return;
 	}
-	live = query_scan("SELECT id, key, bytes FROM reclaim.object"
-					  " WHERE dataset_id = $1 AND state = 'live' ORDER BY id",
-					  q_int(survey->dataset->id));
+	live =
+		query_scan("SELECT id, key, bytes FROM reclaim.object"
+				   " WHERE dataset_id = $1 AND state =" SQL_LIVE "ORDER BY id",
+				   q_int(collector->dataset->id));
 	while ((row = query_scan_next(live)) != NULL)
 	{
 		char *key = row_text(row, 1);
 
-		report_live(&survey->judgement,
+		report_live(&collector->judgement,
 					&(Verdict){row_bigint(row, 0), key, row_bigint(row, 2),
 							   row_bigint(row, 2), holds});
 		pfree(key);
@@ -256,55 +262,54 @@ report_unjudged(Survey *survey, const ErrorData *error)
 }
 
 void
-survey_dataset(const Dataset *dataset, const char *key, SurveyFunction report,
-			   void *arg)
+holds_of_dataset(const Dataset *dataset, const char *key, HoldFunction report,
+				 void *arg)
 {
 	const Store *store = dataset->store;
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim survey",
 							  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Survey survey = {.judgement = {.purpose = JUDGE_TO_EXPLAIN,
-								   .key = key,
-								   .deliver = report_live},
-					 .dataset = dataset,
-					 .report = report,
-					 .arg = arg,
-					 .memory =
-						 AllocSetContextCreate(memory, "pg_reclaim object",
-											   ALLOCSET_DEFAULT_SIZES),
-					 .gate = gate_read(store),
-					 .gate_is_busy =
-						 !lock_is_free(LOCK_GATE, store->id, ExclusiveLock),
-					 .store_failure = failure_hold(store->id, store->name),
-					 .dataset_failure =
-						 failure_hold(dataset->id, dataset->name)};
+	HoldCollector collector =
+		{.judgement = {.purpose = JUDGE_TO_EXPLAIN,
+					   .key = key,
+					   .deliver = report_live},
+		 .dataset = dataset,
+		 .report = report,
+		 .arg = arg,
+		 .memory = AllocSetContextCreate(memory, "pg_reclaim object",
+										 ALLOCSET_DEFAULT_SIZES),
+		 .gate = gate_read(store),
+		 .gate_is_busy = !lock_is_free(LOCK_GATE, store->id, ExclusiveLock),
+		 .store_failure = failure_hold(store->id, store->name),
+		 .dataset_failure = failure_hold(dataset->id, dataset->name)};
 	const ErrorData *error = NULL;
 
-	survey.queue =
+	collector.queue =
 		key ?
 			query_scan("SELECT" QUEUE_COLUMNS "FROM reclaim.object o"
-					   " WHERE store_id = $1 AND key = $2 AND state <> 'live'",
+					   " WHERE store_id = $1 AND key = $2 AND state <>" SQL_LIVE,
 					   q_int(store->id), q_text(key)) :
 			query_scan("SELECT" QUEUE_COLUMNS "FROM reclaim.object o"
-					   " WHERE dataset_id = $1 AND state <> 'live' ORDER BY id",
+					   " WHERE dataset_id = $1 AND state <>" SQL_LIVE
+					   "ORDER BY id",
 					   q_int(dataset->id));
-	survey.next_queued = query_scan_next(survey.queue);
-	survey.horizon = horizon_take();
+	collector.next_queued = query_scan_next(collector.queue);
+	collector.horizon = horizon_take();
 
-	if (key == NULL || survey.next_queued == NULL)
-		error = attempt_in_subtransaction(ask_rule, &survey);
+	if (key == NULL || collector.next_queued == NULL)
+		error = attempt_in_subtransaction(ask_rule, &collector);
 	if (error)
-		report_unjudged(&survey, error);
-	report_queued_before(&survey, PG_INT64_MAX);
-	query_scan_close(survey.queue);
+		report_unjudged(&collector, error);
+	report_queued_before(&collector, PG_INT64_MAX);
+	query_scan_close(collector.queue);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
 }
 
 void
-survey_store(const Store *store, const char *key, SurveyFunction report,
-			 void *arg)
+holds_of_store(const Store *store, const char *key, HoldFunction report,
+			   void *arg)
 {
 	const Dataset *owner = dataset_owning(store);
 	const List *datasets;
@@ -325,6 +330,6 @@ survey_store(const Store *store, const char *key, SurveyFunction report,
 		const Dataset *dataset = dataset_get(id);
 
 		if (dataset)
-			survey_dataset(dataset, key, report, arg);
+			holds_of_dataset(dataset, key, report, arg);
 	}
 }

@@ -9,26 +9,28 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "core/adopt.h"
-#include "core/binding.h"
-#include "core/condemn.h"
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/history.h"
-#include "core/lock.h"
-#include "core/purge.h"
-#include "core/replication.h"
-#include "core/roster.h"
-#include "core/rule.h"
-#include "core/schema.h"
-#include "core/step.h"
+#include "base/replication.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/failure.h"
+#include "model/identity/binding.h"
+#include "model/rule.h"
+#include "purge/adopt.h"
+#include "purge/condemn.h"
+#include "purge/history.h"
+#include "purge/pass.h"
+#include "purge/purge.h"
+#include "runtime/lock.h"
+#include "runtime/step.h"
+#include "runtime/worker_slots.h"
 
 /* On a busy server there is always something new, and a CALL must end. */
 #define MAX_BUSY_ROUNDS 8
 
 #define SETTLE_POLL_MS 20
 
-typedef struct Agenda
+typedef struct PassWork
 {
 	Pass *pass;
 	List *datasets;
@@ -37,7 +39,7 @@ typedef struct Agenda
 	List *unsettled;		/* stores to rebind, and purge next round */
 	List *failing;			/* those of the above that failed last time */
 	bool must_prune;
-} Agenda;
+} PassWork;
 
 typedef struct Visit
 {
@@ -48,68 +50,25 @@ typedef struct Visit
 	bool skipped; /* so its old failure stands */
 } Visit;
 
-typedef struct Mishap
-{
-	int32 subject;
-	const ErrorData *error;
-} Mishap;
-
-List *
-datasets_due(const Rule *rule, int32 only_store, bool all)
-{
-	const List *due;
-	int64 *ids;
-	int count = 0;
-
-	if (all || !rule->due)
-		return result_ints(
-			query("SELECT d.id FROM reclaim.dataset d"
-				  " LEFT JOIN reclaim.store s ON s.id = d.store_id"
-				  " WHERE d.kind = $1 AND $2 IN (0, d.store_id)"
-				  "  AND pg_has_role($3, coalesce(s.owner, d.owner), 'USAGE')"
-				  " ORDER BY d.id",
-				  q_text(rule->noun), q_int(only_store), q_oid(GetUserId())));
-
-	/* Most rules are not in use, and their queries not worth planning. */
-	if (!query_row("SELECT FROM reclaim.dataset WHERE kind = $1 LIMIT 1",
-				   q_text(rule->noun)))
-		return NIL;
-	due = rule->due();
-	ids = palloc(sizeof(int64) * list_length(due));
-	foreach_int(id, due)
-		ids[count++] = id;
-	return result_ints(
-		query("SELECT d.id FROM (SELECT unnest($4)::int"
-			  "  UNION SELECT subject FROM reclaim.failure) due (id),"
-			  " LATERAL (SELECT * FROM reclaim.dataset"
-			  "  WHERE id = due.id OFFSET 0) d"
-			  " LEFT JOIN reclaim.store s ON s.id = d.store_id"
-			  " WHERE d.kind = $1 AND $2 IN (0, d.store_id)"
-			  "  AND pg_has_role($3, coalesce(s.owner, d.owner), 'USAGE')"
-			  " ORDER BY d.id",
-			  q_text(rule->noun), q_int(only_store), q_oid(GetUserId()),
-			  q_bigints(ids, count)));
-}
-
 /* Strike off those that are backing off. */
 static void
-mind_failures(Agenda *agenda)
+skip_backed_off(PassWork *work)
 {
 	foreach_row(row, query("SELECT subject, retry_at <= clock_timestamp()"
 						   "  OR $1 AND (hold = 'lock' OR tried_at < $2)"
 						   " FROM reclaim.failure",
-						   q_bool(agenda->pass->is_call),
-						   q_time(agenda->pass->started)))
+						   q_bool(work->pass->is_call),
+						   q_time(work->pass->started)))
 	{
 		int32 subject = row_int(row, 0);
 
 		if (row_bool(row, 1))
-			agenda->failing = lappend_int(agenda->failing, subject);
+			work->failing = lappend_int(work->failing, subject);
 		else
 		{
-			agenda->datasets = list_delete_int(agenda->datasets, subject);
-			agenda->stores = list_delete_int(agenda->stores, subject);
-			agenda->unsettled = list_delete_int(agenda->unsettled, subject);
+			work->datasets = list_delete_int(work->datasets, subject);
+			work->stores = list_delete_int(work->stores, subject);
+			work->unsettled = list_delete_int(work->unsettled, subject);
 		}
 	}
 }
@@ -117,88 +76,52 @@ mind_failures(Agenda *agenda)
 static void
 list_stores(void *arg)
 {
-	Agenda *agenda = arg;
+	PassWork *work = arg;
 
-	agenda->stores = list_difference_int(stores_due(agenda->pass->only_store),
-										 agenda->unsettled);
-	mind_failures(agenda);
+	work->stores = list_difference_int(stores_due(work->pass->only_store),
+									   work->unsettled);
+	skip_backed_off(work);
 }
 
 /* Before the extension's update, a pass only keeps the application going. */
 static void
-list_writable_datasets(Agenda *agenda)
+list_writable_datasets(PassWork *work)
 {
 	if (schema_version() != SCHEMA_OLDER)
 		return;
 	for (int i = 0; rules[i]; i++)
 		if (rules[i]->keep_writable)
-			agenda->to_keep_writable =
-				list_concat(agenda->to_keep_writable,
-							datasets_due(rules[i], agenda->pass->only_store,
+			work->to_keep_writable =
+				list_concat(work->to_keep_writable,
+							datasets_due(rules[i], work->pass->only_store,
 										 true));
 }
 
 static void
 list_everything(void *arg)
 {
-	Agenda *agenda = arg;
+	PassWork *work = arg;
 
 	if (!schema_is_installed() || replication_is_following())
 		return;
 	if (!schema_is_current())
 	{
-		list_writable_datasets(agenda);
+		list_writable_datasets(work);
 		return;
 	}
-	for (int i = 0; agenda->pass->apply_rules && rules[i]; i++)
-		agenda->datasets =
-			list_concat(agenda->datasets,
-						datasets_due(rules[i], agenda->pass->only_store,
-									 false));
-	agenda->unsettled = stores_to_rebind(agenda->pass->only_store);
-	agenda->must_prune = history_is_overgrown();
-	list_stores(agenda);
+	for (int i = 0; work->pass->apply_rules && rules[i]; i++)
+		work->datasets =
+			list_concat(work->datasets,
+						datasets_due(rules[i], work->pass->only_store, false));
+	work->unsettled = stores_to_rebind(work->pass->only_store);
+	work->must_prune = history_is_overgrown();
+	list_stores(work);
 }
 
 static void
-record_mishap(void *arg)
-{
-	const Mishap *mishap = arg;
-	const Row *row =
-		query_row("SELECT 'store', name FROM reclaim.store WHERE id = $1"
-				  " UNION ALL SELECT kind, name FROM reclaim.dataset WHERE id = $1",
-				  q_int(mishap->subject));
-
-	if (row && !failure_is_lock(mishap->error))
-		failure_warn(row_text(row, 0), row_text(row, 1), mishap->error);
-	failure_record(mishap->subject, mishap->error);
-}
-
-static void
-clear_mishap(void *subject)
+clear_failure(void *subject)
 {
 	failure_clear(*(int32 *) subject);
-}
-
-bool
-pass_attempt(Pass *pass, int32 subject, void (*function)(void *), void *arg)
-{
-	Mishap mishap = {subject, step_attempt(function, arg)};
-	const ErrorData *unrecorded;
-
-	if (mishap.error == NULL)
-		return true;
-	if (failure_is_lock(mishap.error))
-		pass->waiting = true;
-	else
-		pass->failures++;
-
-	unrecorded = step_try(record_mishap, &mishap);
-	if (unrecorded && !failure_is_lock(mishap.error))
-		ereport(LOG,
-				errmsg("pg_reclaim could not record the failure \"%s\": %s",
-					   mishap.error->message, unrecorded->message));
-	return false;
 }
 
 /* Leaves the dataset NULL if it is gone, part of a copy, or has no owner. */
@@ -249,14 +172,14 @@ visit_dataset(void *arg)
 							  ALLOCSET_DEFAULT_SIZES);
 	TimestampTz start;
 
-	roster_report("applying the rule", 0, visit->subject);
+	worker_slot_report("applying the rule", 0, visit->subject);
 	step_run(load_dataset, visit);
 	if (visit->dataset == NULL)
 		return;
 	if (visit->dataset->rule->work)
 		visit->dataset->rule->work(visit->dataset, visit->pass);
 
-	roster_report("applying the rule", 0, visit->subject);
+	worker_slot_report("applying the rule", 0, visit->subject);
 	MemoryContextSwitchTo(memory);
 	start = GetCurrentTimestamp();
 	do
@@ -313,7 +236,7 @@ visit_each(Pass *pass, const List *subjects, const List *failing,
 		MemoryContextSwitchTo(memory);
 		if (pass_attempt(pass, subject, function, &visit) && !visit.skipped &&
 			list_member_int(failing, subject))
-			step_run(clear_mishap, &subject);
+			step_run(clear_failure, &subject);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(memory);
 	}
@@ -322,18 +245,17 @@ visit_each(Pass *pass, const List *subjects, const List *failing,
 static void
 run_round(void *arg)
 {
-	Agenda *agenda = arg;
+	PassWork *work = arg;
 
-	step_run(list_everything, agenda);
-	visit_each(agenda->pass, agenda->to_keep_writable, NIL,
+	step_run(list_everything, work);
+	visit_each(work->pass, work->to_keep_writable, NIL,
 			   visit_to_keep_writable);
-	visit_each(agenda->pass, agenda->unsettled, agenda->failing,
-			   visit_binding);
-	visit_each(agenda->pass, agenda->datasets, agenda->failing, visit_dataset);
-	if (agenda->datasets != NIL)
-		step_run(list_stores, agenda);
-	visit_each(agenda->pass, agenda->stores, agenda->failing, visit_store);
-	if (agenda->must_prune)
+	visit_each(work->pass, work->unsettled, work->failing, visit_binding);
+	visit_each(work->pass, work->datasets, work->failing, visit_dataset);
+	if (work->datasets != NIL)
+		step_run(list_stores, work);
+	visit_each(work->pass, work->stores, work->failing, visit_store);
+	if (work->must_prune)
 		history_prune();
 }
 
@@ -345,18 +267,18 @@ pass_run(Pass *pass)
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim pass",
 							  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Agenda agenda = {pass};
+	PassWork work = {pass};
 	ErrorData *error;
 
 	pass->memory = memory;
 	pass->progress = pass->waiting = pass->again = false;
-	error = step_attempt(run_round, &agenda);
+	error = step_attempt(run_round, &work);
 	if (error && !failure_is_lock(error))
 		ReThrowError(error);
 	if (error)
 		pass->waiting = true;
-	roster_report(NULL, 0, 0);
-	roster_pass_done();
+	worker_slot_report(NULL, 0, 0);
+	worker_slot_pass_done();
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
 }
@@ -378,6 +300,6 @@ pass_settle(Pass *pass)
 			TimestampDifferenceExceeds(stalled_since, GetCurrentTimestamp(),
 									   STEP_PATIENCE_MS))
 			break;
-		step_sleep(SETTLE_POLL_MS, WAIT_FOR_TRANSACTIONS);
+		wait_sleep(SETTLE_POLL_MS, WAIT_FOR_TRANSACTIONS);
 	}
 }

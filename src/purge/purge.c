@@ -18,18 +18,19 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
-#include "core/batch.h"
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/history.h"
-#include "core/kind.h"
-#include "core/lock.h"
-#include "core/marker.h"
-#include "core/purge.h"
-#include "core/roster.h"
-#include "core/rule.h"
-#include "core/step.h"
-#include "pg_reclaim.h"
+#include "base/server_settings.h"
+#include "compat/foreach.h"
+#include "model/failure.h"
+#include "model/identity/marker.h"
+#include "model/kind.h"
+#include "model/rule.h"
+#include "model/store.h"
+#include "purge/batch.h"
+#include "purge/history.h"
+#include "purge/purge.h"
+#include "runtime/lock.h"
+#include "runtime/step.h"
+#include "runtime/worker_slots.h"
 
 /* How often a long purge shows in the marker that it is active */
 #define MARKER_INTERVAL_MS 60000
@@ -149,7 +150,7 @@ record_patiently(Batch *batch)
 			TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
 									   STEP_PATIENCE_MS))
 			ReThrowError(error);
-		step_sleep(STEP_BUDGET_MS, WAIT_FOR_LOCK);
+		wait_sleep(STEP_BUDGET_MS, WAIT_FOR_LOCK);
 	}
 }
 
@@ -255,7 +256,7 @@ meanwhile(void *arg)
 
 /* "done" holds the ids of the batch's objects that are durably gone. */
 static bool
-elders_are_gone(const Removal *removal, HTAB *done)
+prerequisites_are_gone(const Removal *removal, HTAB *done)
 {
 	for (int i = 0; i < removal->noutlives; i++)
 		if (!hash_search(done, &removal->outlives[i], HASH_FIND, NULL))
@@ -286,7 +287,7 @@ remove_in_waves(Purge *purge)
 		List *ready = NIL;
 
 		foreach_ptr(Removal, removal, waves[wave])
-			if (elders_are_gone(removal, done))
+			if (prerequisites_are_gone(removal, done))
 				ready = lappend(ready, removal);
 		if (ready == NIL)
 			break;
@@ -307,7 +308,7 @@ remove_in_waves(Purge *purge)
 				hash_search(done, &removal->object, HASH_ENTER, NULL);
 				purge->removed++;
 			}
-		roster_progress(purge->removed, 0);
+		worker_slot_progress(purge->removed, 0);
 	}
 }
 
@@ -402,7 +403,7 @@ lock_store(const Purge *purge)
 			   lock_try_session(LOCK_PURGE, purge->store_id, ExclusiveLock);
 
 	while (!lock_try_session(LOCK_PURGE_WANTED, purge->store_id, ShareLock))
-		step_sleep(1, WAIT_FOR_LOCK);
+		wait_sleep(1, WAIT_FOR_LOCK);
 	PG_TRY();
 	{
 		while (!(locked = lock_try_session(LOCK_PURGE, purge->store_id,
@@ -410,7 +411,7 @@ lock_store(const Purge *purge)
 			   !TimestampDifferenceExceeds(purge->pass->started,
 										   GetCurrentTimestamp(),
 										   reclaim_io_timeout_ms))
-			step_sleep(5, WAIT_FOR_LOCK);
+			wait_sleep(5, WAIT_FOR_LOCK);
 	}
 	PG_FINALLY();
 	{
@@ -436,7 +437,7 @@ purge_store(int32 store, Pass *pass)
 				   .started = GetCurrentTimestamp(),
 				   .place = {DT_NOBEGIN}};
 
-	roster_report("purging", store, 0);
+	worker_slot_report("purging", store, 0);
 	if (!lock_store(&purge))
 	{
 		pass->waiting = true;

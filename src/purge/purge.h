@@ -2,10 +2,10 @@
  * purge.h
  *		The one way out: from condemned, through deleting, to the history.
  */
-#ifndef RECLAIM_PURGE_H
-#define RECLAIM_PURGE_H
+#ifndef RECLAIM_PURGE_PURGE_H
+#define RECLAIM_PURGE_PURGE_H
 
-#include "core/pass.h"
+#include "model/pass_state.h"
 
 /* The ids of the user's stores that may have something to purge */
 extern List *stores_due(int32 only_store);

@@ -12,16 +12,16 @@
 #include "storage/proc.h"
 #include "storage/procarray.h"
 
-#include "core/each.h"
-#include "core/horizon.h"
-#include "core/roster.h"
+#include "compat/foreach.h"
+#include "runtime/horizon.h"
+#include "runtime/worker_slots.h"
 
 static bool
-is_our_worker(const List *seats, int pid)
+is_our_worker(const List *slots, int pid)
 {
-	foreach_ptr(Seat, seat, seats)
-		if (seat->pid == pid)
-			return seat->is_worker;
+	foreach_ptr(WorkerSlot, slot, slots)
+		if (slot->pid == pid)
+			return slot->is_worker;
 	return false;
 }
 
@@ -35,7 +35,7 @@ is_running(const volatile PGPROC *proc)
 Horizon
 horizon_take(void)
 {
-	List *seats = roster_seats();
+	List *slots = worker_slots_list();
 	Horizon horizon = {0};
 	TransactionId oldest;
 	FullTransactionId next;
@@ -53,7 +53,7 @@ horizon_take(void)
 		if (!TransactionIdIsNormal(xmin) || proc == MyProc ||
 			(proc->databaseId != MyDatabaseId && !is_standby) ||
 			(proc->statusFlags & (PROC_IS_AUTOVACUUM | PROC_IN_VACUUM)) ||
-			is_our_worker(seats, proc->pid))
+			is_our_worker(slots, proc->pid))
 			continue;
 		if ((!TransactionIdIsNormal(oldest) ||
 			 TransactionIdPrecedes(xmin, oldest)) &&

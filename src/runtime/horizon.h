@@ -2,8 +2,8 @@
  * horizon.h
  *		The oldest snapshot that may still read this database.
  */
-#ifndef RECLAIM_HORIZON_H
-#define RECLAIM_HORIZON_H
+#ifndef RECLAIM_RUNTIME_HORIZON_H
+#define RECLAIM_RUNTIME_HORIZON_H
 
 #include "access/transam.h"
 

@@ -4,12 +4,11 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 
-#include "core/lock.h"
-#include "core/step.h"
+#include "runtime/lock.h"
+#include "runtime/wait.h"
 
 /* One transaction may touch more datasets than the lock table has room for. */
 #define DATASET_LOCKS 1024
@@ -32,15 +31,6 @@ acquire(LOCKTAG tag, LOCKMODE mode, bool session, bool wait)
 	return LockAcquire(&tag, mode, session, !wait) != LOCKACQUIRE_NOT_AVAIL;
 }
 
-static bool
-is_free(LOCKTAG tag, LOCKMODE mode)
-{
-	if (!acquire(tag, mode, true, false))
-		return false;
-	LockRelease(&tag, mode, true);
-	return true;
-}
-
 void
 lock_take(LockClass class, int64 id, LOCKMODE mode)
 {
@@ -60,7 +50,7 @@ lock_try_for(LockClass class, int64 id, LOCKMODE mode, int ms)
 	{
 		if (waited >= ms)
 			return false;
-		step_sleep(2, WAIT_FOR_LOCK);
+		wait_sleep(2, WAIT_FOR_LOCK);
 	}
 	return true;
 }
@@ -82,14 +72,8 @@ lock_release_session(LockClass class, int64 id, LOCKMODE mode)
 bool
 lock_is_free(LockClass class, int64 id, LOCKMODE mode)
 {
-	return is_free(tag_of(class, id), mode);
-}
-
-bool
-database_is_wanted(Oid database)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
-	return !is_free(tag, RowExclusiveLock);
+	if (!lock_try_session(class, id, mode))
+		return false;
+	lock_release_session(class, id, mode);
+	return true;
 }

@@ -5,8 +5,8 @@
  * They are advisory locks in classes that pg_advisory_lock() cannot name, and
  * they last until the transaction ends unless their name says "session".
  */
-#ifndef RECLAIM_LOCK_H
-#define RECLAIM_LOCK_H
+#ifndef RECLAIM_RUNTIME_LOCK_H
+#define RECLAIM_RUNTIME_LOCK_H
 
 #include "storage/lockdefs.h"
 
@@ -58,8 +58,5 @@ extern void lock_release_session(LockClass class, int64 id, LOCKMODE mode);
 
 /* Could it be had right now? */
 extern bool lock_is_free(LockClass class, int64 id, LOCKMODE mode);
-
-/* Is DROP DATABASE, or a copy or rename, waiting for the database to empty? */
-extern bool database_is_wanted(Oid database);
 
 #endif

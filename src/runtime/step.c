@@ -1,6 +1,6 @@
 /*
  * step.c
- *		The step driver: the one home of commits and waits.
+ *		The step driver: commits, and catching errors.
  */
 #include "postgres.h"
 
@@ -12,8 +12,6 @@
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
-#include "storage/ipc.h"
-#include "storage/latch.h"
 #include "storage/lwlock.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
@@ -22,11 +20,10 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "core/lock.h"
-#include "core/query.h"
-#include "core/roster.h"
-#include "core/step.h"
-#include "pg_reclaim.h"
+#include "base/query.h"
+#include "base/server_settings.h"
+#include "runtime/step.h"
+#include "runtime/worker_slots.h"
 
 /* Users queue behind a step that waits, and it may wait more than once. */
 #define STEP_LOCK_TIMEOUT "25ms"
@@ -36,8 +33,6 @@ typedef struct Step
 	StepFunction function;
 	void *arg;
 } Step;
-
-static bool is_worker = false;
 
 /* The end of the last commit record that this process wrote in a step */
 static XLogRecPtr last_commit = InvalidXLogRecPtr;
@@ -56,7 +51,8 @@ take_error(MemoryContext memory)
 static ErrorData *
 unless_cancelled(ErrorData *error)
 {
-	if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED && !is_worker)
+	if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED &&
+		!am_reclaim_worker)
 		ReThrowError(error);
 	return error;
 }
@@ -179,8 +175,8 @@ run_in_procedure(StepFunction function, void *arg)
 void
 step_run(StepFunction function, void *arg)
 {
-	step_check_interrupts();
-	if (is_worker)
+	wait_check_interrupts();
+	if (am_reclaim_worker)
 		run_in_worker(function, arg);
 	else
 		run_in_procedure(function, arg);
@@ -245,14 +241,8 @@ step_make_durable(void)
 						"Bytes go only once a failover could not bring their record back."),
 					errhint(
 						"Check pg_stat_replication and synchronous_standby_names."));
-		step_sleep(2, WAIT_FOR_STANDBY);
+		wait_sleep(2, WAIT_FOR_STANDBY);
 	}
-}
-
-void
-step_become_worker(void)
-{
-	is_worker = true;
 }
 
 void
@@ -271,32 +261,24 @@ step_run_procedure(FunctionCallInfo fcinfo, const char *name,
 	query_enter_procedure();
 	/* Let go of the statement's snapshot. */
 	query_commit();
-	roster_join(false);
+	worker_slot_join(false);
 	PG_TRY();
 	{
 		body(arg);
 	}
 	PG_FINALLY();
 	{
-		roster_leave();
+		worker_slot_leave();
 	}
 	PG_END_TRY();
 	XLogFlush(last_commit);
 	query_leave_procedure();
 }
 
-void
-step_check_interrupts(void)
-{
-	CHECK_FOR_INTERRUPTS();
-	if (is_worker && database_is_wanted(MyDatabaseId))
-		proc_exit(0);
-}
-
 bool
 step_may_go_on(void)
 {
-	if (!is_worker)
+	if (!am_reclaim_worker)
 		return true;
 	if (ConfigReloadPending)
 	{
@@ -304,36 +286,4 @@ step_may_go_on(void)
 		ProcessConfigFile(PGC_SIGHUP);
 	}
 	return reclaim_enabled;
-}
-
-void
-step_sleep(long ms, WaitReason reason)
-{
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 ms, step_wait_event(reason));
-	ResetLatch(MyLatch);
-	step_check_interrupts();
-}
-
-/* Before PostgreSQL 17, every extension's waits show as "Extension". */
-uint32
-step_wait_event(WaitReason reason)
-{
-#if PG_VERSION_NUM >= 170000
-	static const char *const names[] = {
-		[WAIT_FOR_TIMER] = "ReclaimTimer",
-		[WAIT_FOR_LOCK] = "ReclaimLock",
-		[WAIT_FOR_TRANSACTIONS] = "ReclaimTransactions",
-		[WAIT_FOR_STANDBY] = "ReclaimStandby",
-		[WAIT_FOR_STORE] = "ReclaimStore",
-		[WAIT_FOR_NODE] = "ReclaimNode",
-	};
-	static uint32 events[lengthof(names)];
-
-	if (events[reason] == 0)
-		events[reason] = WaitEventExtensionNew(names[reason]);
-	return events[reason];
-#else
-	return PG_WAIT_EXTENSION;
-#endif
 }

@@ -1,16 +1,18 @@
 /*
  * step.h
- *		The step driver: the one home of commits and waits.
+ *		The step driver: commits, and catching errors.
  *
  * Long work is ordinary code that runs outside any transaction, and calls
  * step_run() for each thing it has to read or write.  The same code then
  * serves the worker and CALL.  Between steps it holds no snapshot and no
  * transaction's locks, so that is where it talks to a store or waits.
  */
-#ifndef RECLAIM_STEP_H
-#define RECLAIM_STEP_H
+#ifndef RECLAIM_RUNTIME_STEP_H
+#define RECLAIM_RUNTIME_STEP_H
 
 #include "fmgr.h"
+
+#include "runtime/wait.h"
 
 /* A step that users may be waiting for should end within this time. */
 #define STEP_BUDGET_MS 30
@@ -21,23 +23,9 @@
 /* How long a CALL waits for other transactions, or for a standby */
 #define STEP_PATIENCE_MS 3000
 
-/* How often a wait must call step_check_interrupts() */
-#define STEP_POLL_MS 100
-
 typedef void (*StepFunction)(void *arg);
 
-typedef enum WaitReason
-{
-	WAIT_FOR_TIMER,
-	WAIT_FOR_LOCK,
-	WAIT_FOR_TRANSACTIONS,
-	WAIT_FOR_STANDBY,
-	WAIT_FOR_STORE,
-	WAIT_FOR_NODE,
-} WaitReason;
-
-/* Make this process a worker, or run "body" as the body of a procedure. */
-extern void step_become_worker(void);
+/* Run "body" as the body of a procedure. */
 extern void step_run_procedure(FunctionCallInfo fcinfo, const char *name,
 							   StepFunction body, void *arg);
 
@@ -72,17 +60,10 @@ extern ErrorData *step_catch(StepFunction function, void *arg);
 /* step_attempt() of a single step_run() */
 extern ErrorData *step_try(StepFunction function, void *arg);
 
-/* CHECK_FOR_INTERRUPTS(), and a worker also makes way for DROP DATABASE. */
-extern void step_check_interrupts(void);
-
 /*
  * Between steps: a worker reloads its settings, and learns whether background
  * work is still enabled.  A CALL always goes on.
  */
 extern bool step_may_go_on(void);
-
-/* Sleep until the time is up or the latch is set. */
-extern void step_sleep(long ms, WaitReason reason);
-extern uint32 step_wait_event(WaitReason reason);
 
 #endif

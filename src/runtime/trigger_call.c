@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/trigger_call.h"
+#include "base/schema.h"
+#include "runtime/step.h"
+#include "runtime/trigger_call.h"
 
 typedef struct TriggerCall
 {

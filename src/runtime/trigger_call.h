@@ -2,8 +2,8 @@
  * trigger_call.h
  *		Calling a trigger on a schema whose version we may not know.
  */
-#ifndef RECLAIM_TRIGGER_CALL_H
-#define RECLAIM_TRIGGER_CALL_H
+#ifndef RECLAIM_RUNTIME_TRIGGER_CALL_H
+#define RECLAIM_RUNTIME_TRIGGER_CALL_H
 
 #include "fmgr.h"
 

@@ -7,10 +7,10 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 
-#include "core/roster.h"
-#include "core/schema.h"
-#include "core/wake.h"
-#include "pg_reclaim.h"
+#include "base/schema.h"
+#include "base/server_settings.h"
+#include "runtime/wake.h"
+#include "runtime/worker_slots.h"
 
 static bool wanted = false;
 
@@ -37,10 +37,10 @@ start_worker(Oid database, BackgroundWorkerHandle **handle)
 static void
 wake_now(void)
 {
-	if (roster_wake_worker(MyDatabaseId))
+	if (worker_slots_wake_worker(MyDatabaseId))
 		return;
-	if (roster_is_preloaded())
-		roster_tell_launcher((Notice){MyDatabaseId, true});
+	if (worker_slots_is_preloaded())
+		worker_slots_tell_launcher((Notice){MyDatabaseId, true});
 	else if (!start_worker(MyDatabaseId, NULL))
 		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("could not start a purge in the background"),
@@ -69,7 +69,7 @@ purge_at_commit(void)
 	if (!registered)
 	{
 		/* Attach to the roster now: after the commit it is too late to fail. */
-		(void) roster_is_crowded();
+		(void) worker_slots_is_crowded();
 		RegisterXactCallback(at_transaction_end, NULL);
 		registered = true;
 	}
@@ -79,6 +79,6 @@ purge_at_commit(void)
 void
 wake_at_commit(void)
 {
-	if (roster_is_preloaded())
+	if (worker_slots_is_preloaded())
 		purge_at_commit();
 }

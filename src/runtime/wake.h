@@ -2,8 +2,8 @@
  * wake.h
  *		Getting a worker to look at this database.
  */
-#ifndef RECLAIM_WAKE_H
-#define RECLAIM_WAKE_H
+#ifndef RECLAIM_RUNTIME_WAKE_H
+#define RECLAIM_RUNTIME_WAKE_H
 
 #include "postmaster/bgworker.h"
 

@@ -1,5 +1,5 @@
 /*
- * roster.c
+ * worker_slots.c
  *		Who is working on what, in shared memory.
  *
  * Where the library is not preloaded, the roster comes out of the slack that
@@ -16,26 +16,26 @@
 #include "utils/backend_status.h"
 #include "utils/timestamp.h"
 
-#include "core/roster.h"
+#include "runtime/worker_slots.h"
 
 /* The workers' seats come first.  A procedure that finds none works unseen. */
-#define NSEATS (ROSTER_MAX_WORKERS + 16)
+#define NSLOTS (MAX_RECLAIM_WORKERS + 16)
 
 /* A notice that does not fit is dropped: the launcher's timer covers for it. */
 #define MAX_NOTICES 64
 
-typedef struct Roster
+typedef struct WorkerSlots
 {
 	slock_t mutex;
 	Latch *launcher;
 	bool crowded;
 	int nnotices;
 	Notice notices[MAX_NOTICES];
-	Seat seats[NSEATS];
-} Roster;
+	WorkerSlot slots[NSLOTS];
+} WorkerSlots;
 
-static Roster *attached = NULL;
-static Seat *my_seat = NULL;
+static WorkerSlots *attached = NULL;
+static WorkerSlot *my_slot = NULL;
 static bool preloaded = false;
 static shmem_request_hook_type next_request_hook = NULL;
 
@@ -44,11 +44,11 @@ request_memory(void)
 {
 	if (next_request_hook)
 		next_request_hook();
-	RequestAddinShmemSpace(sizeof(Roster));
+	RequestAddinShmemSpace(sizeof(WorkerSlots));
 }
 
 void
-roster_reserve(void)
+worker_slots_reserve(void)
 {
 	preloaded = true;
 	next_request_hook = shmem_request_hook;
@@ -56,23 +56,23 @@ roster_reserve(void)
 }
 
 bool
-roster_is_preloaded(void)
+worker_slots_is_preloaded(void)
 {
 	return preloaded;
 }
 
-static Roster *
-lock_roster(void)
+static WorkerSlots *
+lock_slots(void)
 {
 	if (attached == NULL)
 	{
 		bool found;
 
 		LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-		attached = ShmemInitStruct("pg_reclaim", sizeof(Roster), &found);
+		attached = ShmemInitStruct("pg_reclaim", sizeof(WorkerSlots), &found);
 		if (!found)
 		{
-			memset(attached, 0, sizeof(Roster));
+			memset(attached, 0, sizeof(WorkerSlots));
 			SpinLockInit(&attached->mutex);
 		}
 		LWLockRelease(AddinShmemInitLock);
@@ -82,17 +82,17 @@ lock_roster(void)
 }
 
 static void
-unlock_roster(void)
+unlock_slots(void)
 {
 	SpinLockRelease(&attached->mutex);
 }
 
-static Seat *
-worker_of(Roster *roster, Oid database)
+static WorkerSlot *
+worker_of(WorkerSlots *shared, Oid database)
 {
-	for (int i = 0; i < ROSTER_MAX_WORKERS; i++)
-		if (roster->seats[i].pid && roster->seats[i].database == database)
-			return &roster->seats[i];
+	for (int i = 0; i < MAX_RECLAIM_WORKERS; i++)
+		if (shared->slots[i].pid && shared->slots[i].database == database)
+			return &shared->slots[i];
 	return NULL;
 }
 
@@ -100,81 +100,81 @@ worker_of(Roster *roster, Oid database)
 static void
 leave_at_exit(int code, Datum arg)
 {
-	if (roster_leave_unless_woken())
+	if (worker_slot_leave_unless_woken())
 		return;
-	roster_leave();
-	roster_tell_launcher((Notice){MyDatabaseId, true});
+	worker_slot_leave();
+	worker_slots_tell_launcher((Notice){MyDatabaseId, true});
 }
 
 /* Fails if no seat is free, or the database has its worker already. */
 bool
-roster_join(bool is_worker)
+worker_slot_join(bool is_worker)
 {
 	static bool will_leave = false;
-	Seat seat = {.pid = MyProcPid,
-				 .database = MyDatabaseId,
-				 .is_worker = is_worker,
-				 .latch = MyLatch,
-				 .started = GetCurrentTimestamp(),
-				 .activity = "starting"};
-	int end = is_worker ? ROSTER_MAX_WORKERS : NSEATS;
-	Roster *roster;
+	WorkerSlot slot = {.pid = MyProcPid,
+					   .database = MyDatabaseId,
+					   .is_worker = is_worker,
+					   .latch = MyLatch,
+					   .started = GetCurrentTimestamp(),
+					   .activity = "starting"};
+	int end = is_worker ? MAX_RECLAIM_WORKERS : NSLOTS;
+	WorkerSlots *shared;
 
 	if (!will_leave)
 		on_shmem_exit(leave_at_exit, 0);
 	will_leave = true;
 
-	roster = lock_roster();
-	if (is_worker && worker_of(roster, MyDatabaseId))
+	shared = lock_slots();
+	if (is_worker && worker_of(shared, MyDatabaseId))
 		end = 0;
-	for (int i = is_worker ? 0 : ROSTER_MAX_WORKERS; i < end && !my_seat; i++)
-		if (roster->seats[i].pid == 0)
+	for (int i = is_worker ? 0 : MAX_RECLAIM_WORKERS; i < end && !my_slot; i++)
+		if (shared->slots[i].pid == 0)
 		{
-			my_seat = &roster->seats[i];
-			*my_seat = seat;
+			my_slot = &shared->slots[i];
+			*my_slot = slot;
 		}
-	unlock_roster();
-	return my_seat != NULL;
+	unlock_slots();
+	return my_slot != NULL;
 }
 
 static bool
 leave(bool even_if_woken)
 {
-	if (my_seat == NULL)
+	if (my_slot == NULL)
 		return true;
-	lock_roster();
-	if (even_if_woken || !my_seat->woken)
+	lock_slots();
+	if (even_if_woken || !my_slot->woken)
 	{
-		my_seat->pid = 0;
-		my_seat = NULL;
+		my_slot->pid = 0;
+		my_slot = NULL;
 	}
-	unlock_roster();
-	return my_seat == NULL;
+	unlock_slots();
+	return my_slot == NULL;
 }
 
 void
-roster_leave(void)
+worker_slot_leave(void)
 {
 	leave(true);
 }
 
 /* Deciding and leaving are one act, so that no wake-up falls between them. */
 bool
-roster_leave_unless_woken(void)
+worker_slot_leave_unless_woken(void)
 {
 	return leave(false);
 }
 
 /* Copies of the seats that are taken */
 List *
-roster_seats(void)
+worker_slots_list(void)
 {
-	Seat *copies = palloc(sizeof(Seat) * NSEATS);
+	WorkerSlot *copies = palloc(sizeof(WorkerSlot) * NSLOTS);
 	List *taken = NIL;
 
-	memcpy(copies, lock_roster()->seats, sizeof(Seat) * NSEATS);
-	unlock_roster();
-	for (int i = 0; i < NSEATS; i++)
+	memcpy(copies, lock_slots()->slots, sizeof(WorkerSlot) * NSLOTS);
+	unlock_slots();
+	for (int i = 0; i < NSLOTS; i++)
 		if (copies[i].pid)
 			taken = lappend(taken, &copies[i]);
 	return taken;
@@ -182,128 +182,128 @@ roster_seats(void)
 
 /* NULL means idle. */
 void
-roster_report(const char *activity, int32 store, int32 dataset)
+worker_slot_report(const char *activity, int32 store, int32 dataset)
 {
-	if (my_seat == NULL)
+	if (my_slot == NULL)
 		return;
-	lock_roster();
-	strlcpy(my_seat->activity, activity ? activity : "idle",
-			sizeof(my_seat->activity));
-	my_seat->store = store;
-	my_seat->dataset = dataset;
-	my_seat->done = my_seat->total = 0;
-	unlock_roster();
-	if (my_seat->is_worker)
+	lock_slots();
+	strlcpy(my_slot->activity, activity ? activity : "idle",
+			sizeof(my_slot->activity));
+	my_slot->store = store;
+	my_slot->dataset = dataset;
+	my_slot->done = my_slot->total = 0;
+	unlock_slots();
+	if (my_slot->is_worker)
 		pgstat_report_activity(activity ? STATE_RUNNING : STATE_IDLE,
 							   activity);
 }
 
 void
-roster_progress(int64 done, int64 total)
+worker_slot_progress(int64 done, int64 total)
 {
-	if (my_seat == NULL)
+	if (my_slot == NULL)
 		return;
-	lock_roster();
-	my_seat->done = done;
-	my_seat->total = total;
-	unlock_roster();
+	lock_slots();
+	my_slot->done = done;
+	my_slot->total = total;
+	unlock_slots();
 }
 
 void
-roster_pass_done(void)
+worker_slot_pass_done(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	if (my_seat == NULL)
+	if (my_slot == NULL)
 		return;
-	lock_roster();
-	my_seat->last_pass = now;
-	unlock_roster();
+	lock_slots();
+	my_slot->last_pass = now;
+	unlock_slots();
 }
 
 /* Returns false if the database has no worker. */
 bool
-roster_wake_worker(Oid database)
+worker_slots_wake_worker(Oid database)
 {
-	Seat *seat = worker_of(lock_roster(), database);
-	Latch *latch = seat && !seat->woken ? seat->latch : NULL;
+	WorkerSlot *slot = worker_of(lock_slots(), database);
+	Latch *latch = slot && !slot->woken ? slot->latch : NULL;
 
-	if (seat)
-		seat->woken = true;
-	unlock_roster();
+	if (slot)
+		slot->woken = true;
+	unlock_slots();
 	if (latch)
 		SetLatch(latch);
-	return seat != NULL;
+	return slot != NULL;
 }
 
 bool
-roster_take_wakeup(void)
+worker_slot_take_wakeup(void)
 {
 	bool woken;
 
-	lock_roster();
-	woken = my_seat->woken;
-	my_seat->woken = false;
-	unlock_roster();
+	lock_slots();
+	woken = my_slot->woken;
+	my_slot->woken = false;
+	unlock_slots();
 	return woken;
 }
 
 static void
 resign_at_exit(int code, Datum arg)
 {
-	lock_roster()->launcher = NULL;
-	unlock_roster();
+	lock_slots()->launcher = NULL;
+	unlock_slots();
 }
 
 void
-roster_become_launcher(void)
+worker_slots_become_launcher(void)
 {
 	on_shmem_exit(resign_at_exit, 0);
-	lock_roster()->launcher = MyLatch;
-	unlock_roster();
+	lock_slots()->launcher = MyLatch;
+	unlock_slots();
 }
 
 void
-roster_tell_launcher(Notice notice)
+worker_slots_tell_launcher(Notice notice)
 {
-	Roster *roster = lock_roster();
-	Latch *launcher = roster->launcher;
+	WorkerSlots *shared = lock_slots();
+	Latch *launcher = shared->launcher;
 
-	if (roster->nnotices < MAX_NOTICES)
-		roster->notices[roster->nnotices++] = notice;
-	unlock_roster();
+	if (shared->nnotices < MAX_NOTICES)
+		shared->notices[shared->nnotices++] = notice;
+	unlock_slots();
 	if (launcher)
 		SetLatch(launcher);
 }
 
 List *
-roster_take_notices(void)
+worker_slots_take_notices(void)
 {
 	Notice *copies = palloc(sizeof(Notice) * MAX_NOTICES);
-	Roster *roster = lock_roster();
-	int count = roster->nnotices;
+	WorkerSlots *shared = lock_slots();
+	int count = shared->nnotices;
 	List *notices = NIL;
 
-	memcpy(copies, roster->notices, sizeof(Notice) * count);
-	roster->nnotices = 0;
-	unlock_roster();
+	memcpy(copies, shared->notices, sizeof(Notice) * count);
+	shared->nnotices = 0;
+	unlock_slots();
 	for (int i = 0; i < count; i++)
 		notices = lappend(notices, &copies[i]);
 	return notices;
 }
 
 void
-roster_set_crowded(bool crowded)
+worker_slots_set_crowded(bool crowded)
 {
-	lock_roster()->crowded = crowded;
-	unlock_roster();
+	lock_slots()->crowded = crowded;
+	unlock_slots();
 }
 
 bool
-roster_is_crowded(void)
+worker_slots_is_crowded(void)
 {
-	bool crowded = lock_roster()->crowded;
+	bool crowded = lock_slots()->crowded;
 
-	unlock_roster();
+	unlock_slots();
 	return crowded;
 }

@@ -1,19 +1,19 @@
 /*
- * roster.h
+ * worker_slots.h
  *		Who is working on what, in shared memory.
  *
  * Workers and running procedures each take a seat.  A database has at most one
  * worker.
  */
-#ifndef RECLAIM_ROSTER_H
-#define RECLAIM_ROSTER_H
+#ifndef RECLAIM_RUNTIME_WORKER_SLOTS_H
+#define RECLAIM_RUNTIME_WORKER_SLOTS_H
 
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
-#define ROSTER_MAX_WORKERS 32
+#define MAX_RECLAIM_WORKERS 32
 
-typedef struct Seat
+typedef struct WorkerSlot
 {
 	int pid; /* 0: free */
 	Oid database;
@@ -27,7 +27,7 @@ typedef struct Seat
 	int32 dataset; /* or 0 */
 	int64 done;
 	int64 total; /* 0: unknown */
-} Seat;
+} WorkerSlot;
 
 /* News for the launcher */
 typedef struct Notice
@@ -36,27 +36,28 @@ typedef struct Notice
 	bool has_work; /* false: it does not have the extension */
 } Notice;
 
-extern void roster_reserve(void);
-extern bool roster_join(bool is_worker);
-extern void roster_leave(void);
-extern bool roster_leave_unless_woken(void);
-extern List *roster_seats(void);
+extern void worker_slots_reserve(void);
+extern bool worker_slot_join(bool is_worker);
+extern void worker_slot_leave(void);
+extern bool worker_slot_leave_unless_woken(void);
+extern List *worker_slots_list(void);
 
 /* For reclaim.workers.  Without a seat these do nothing. */
-extern void roster_report(const char *activity, int32 store, int32 dataset);
-extern void roster_progress(int64 done, int64 total);
-extern void roster_pass_done(void);
+extern void worker_slot_report(const char *activity, int32 store,
+							   int32 dataset);
+extern void worker_slot_progress(int64 done, int64 total);
+extern void worker_slot_pass_done(void);
 
-extern bool roster_wake_worker(Oid database);
-extern bool roster_take_wakeup(void);
+extern bool worker_slots_wake_worker(Oid database);
+extern bool worker_slot_take_wakeup(void);
 
-extern bool roster_is_preloaded(void);
-extern void roster_become_launcher(void);
-extern void roster_tell_launcher(Notice notice);
-extern List *roster_take_notices(void);
+extern bool worker_slots_is_preloaded(void);
+extern void worker_slots_become_launcher(void);
+extern void worker_slots_tell_launcher(Notice notice);
+extern List *worker_slots_take_notices(void);
 
 /* Are databases waiting for a worker?  Then idle ones should exit. */
-extern void roster_set_crowded(bool crowded);
-extern bool roster_is_crowded(void);
+extern void worker_slots_set_crowded(bool crowded);
+extern bool worker_slots_is_crowded(void);
 
 #endif

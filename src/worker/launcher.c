@@ -22,13 +22,14 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "core/each.h"
-#include "core/lock.h"
-#include "core/roster.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/wake.h"
-#include "pg_reclaim.h"
+#include "base/schema.h"
+#include "base/server_settings.h"
+#include "compat/foreach.h"
+#include "runtime/lock.h"
+#include "runtime/step.h"
+#include "runtime/wait.h"
+#include "runtime/wake.h"
+#include "runtime/worker_slots.h"
 #include "worker/launcher.h"
 
 /* A database without the extension is visited once in this many naptimes. */
@@ -136,7 +137,7 @@ list_databases(void)
 static void
 read_notices(void)
 {
-	foreach_ptr(Notice, notice, roster_take_notices())
+	foreach_ptr(Notice, notice, worker_slots_take_notices())
 	{
 		Database *database = find_database(notice->database);
 
@@ -237,7 +238,7 @@ start_workers(void)
 		crowded = running >= reclaim_max_workers || !serve(next);
 		running += next->worker != NULL;
 	}
-	roster_set_crowded(crowded);
+	worker_slots_set_crowded(crowded);
 	if (running > 0 || crowded)
 		return Min(WATCH_MS, reclaim_naptime_ms);
 	return next ? Min(TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
@@ -258,7 +259,7 @@ reclaim_launcher_main(Datum arg)
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
-	roster_become_launcher();
+	worker_slots_become_launcher();
 
 	for (;;)
 	{
@@ -277,6 +278,6 @@ reclaim_launcher_main(Datum arg)
 			last_listed = GetCurrentTimestamp();
 		}
 		read_notices();
-		step_sleep(start_workers(), WAIT_FOR_TIMER);
+		wait_sleep(start_workers(), WAIT_FOR_TIMER);
 	}
 }

@@ -2,8 +2,8 @@
  * launcher.h
  *		The process that gives every database its worker.
  */
-#ifndef RECLAIM_LAUNCHER_H
-#define RECLAIM_LAUNCHER_H
+#ifndef RECLAIM_WORKER_LAUNCHER_H
+#define RECLAIM_WORKER_LAUNCHER_H
 
 extern void launcher_register(void);
 

@@ -20,11 +20,11 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "core/pass.h"
-#include "core/roster.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "pg_reclaim.h"
+#include "base/schema.h"
+#include "base/server_settings.h"
+#include "purge/pass.h"
+#include "runtime/step.h"
+#include "runtime/worker_slots.h"
 
 /* However busy the writers are, passes are at least this far apart. */
 #define MIN_NAP_MS 100
@@ -47,7 +47,7 @@ has_a_job(void)
 
 	step_run(look_for_extension, &is_installed);
 	if (!is_installed)
-		roster_tell_launcher((Notice){MyDatabaseId, false});
+		worker_slots_tell_launcher((Notice){MyDatabaseId, false});
 	return is_installed && step_may_go_on();
 }
 
@@ -67,7 +67,7 @@ run_logging_errors(StepFunction function, Pass *pass)
 	{
 		error->elevel = WARNING;
 		ThrowErrorData(error);
-		roster_report(NULL, 0, 0);
+		worker_slot_report(NULL, 0, 0);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
@@ -104,21 +104,21 @@ nap(int sooner_ms)
 			TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
 		long length;
 
-		woken |= roster_take_wakeup();
+		woken |= worker_slot_take_wakeup();
 		if (!step_may_go_on())
 			return false;
-		if (roster_is_crowded())
+		if (worker_slots_is_crowded())
 		{
 			/* Go to the back of the line. */
 			if (woken || sooner_ms == 0)
-				roster_tell_launcher((Notice){MyDatabaseId, true});
+				worker_slots_tell_launcher((Notice){MyDatabaseId, true});
 			return false;
 		}
 		length = Min(reclaim_naptime_ms,
 					 woken ? Min(sooner_ms, MIN_NAP_MS) : sooner_ms);
 		if (slept >= length)
 			return true;
-		step_sleep(Min(length - slept, NAP_SLICE_MS), WAIT_FOR_TIMER);
+		wait_sleep(Min(length - slept, NAP_SLICE_MS), WAIT_FOR_TIMER);
 	}
 }
 
@@ -151,10 +151,10 @@ purge_and_exit(void)
 	{
 		Pass pass = {.apply_rules = false};
 
-		(void) roster_take_wakeup();
+		(void) worker_slot_take_wakeup();
 		if (has_a_job())
 			run_logging_errors(run_until_settled, &pass);
-	} while (!roster_leave_unless_woken());
+	} while (!worker_slot_leave_unless_woken());
 }
 
 /*
@@ -205,15 +205,15 @@ reclaim_worker_main(Datum arg)
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(arg),
 											  InvalidOid, 0);
 	MemoryContextSwitchTo(TopMemoryContext);
-	step_become_worker();
+	am_reclaim_worker = true;
 	step_run(override_user, NULL);
 
 	/* If the database has a worker already, that one does our job. */
-	if (!roster_join(true) &&
-		(roster_wake_worker(MyDatabaseId) || !roster_join(true)))
+	if (!worker_slot_join(true) &&
+		(worker_slots_wake_worker(MyDatabaseId) || !worker_slot_join(true)))
 		proc_exit(0);
 
-	if (roster_is_preloaded())
+	if (worker_slots_is_preloaded())
 		serve_database();
 	else
 		purge_and_exit();

@@ -87,8 +87,9 @@ sub run_regress
 
 	# The drivers want inputs and expected files under one folder.
 	my $work = File::Temp->newdir;
-	symlink getcwd() . "/$_", "$work/" . test_name($_)
-	  for qw(regress/sql regress/specs expected);
+	mkdir "$work/$_" for qw(sql specs);
+	symlink getcwd() . '/expected', "$work/expected";
+	symlink getcwd() . "/$_", "$work/" . (/\.sql$/ ? 'sql/' : 'specs/') . s{.*/}{}r for @files;
 
 	for my $file (@files)
 	{

@@ -1,5 +1,5 @@
 /*
- * table_check.c
+ * check.c
  *		Opening a table of ours that C code will read or write without SQL.
  *
  * Such code takes column numbers and types on trust, and can maintain only
@@ -19,9 +19,9 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "core/each.h"
-#include "core/schema.h"
-#include "core/table_check.h"
+#include "base/metatable/check.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
 
 #define MAX_INDEXES 2
 #define MAX_INDEX_COLUMNS 4
@@ -40,13 +40,13 @@ typedef struct IndexDefinition
 	int columns[MAX_INDEX_COLUMNS];
 } IndexDefinition;
 
-typedef struct TableDefinition
+typedef struct MetatableDefinition
 {
 	const char *name;
 	int ncolumns;
 	const ColumnDefinition *columns;
 	IndexDefinition indexes[MAX_INDEXES];
-} TableDefinition;
+} MetatableDefinition;
 
 #define COLUMN_DEFINITION(number, name, type) {name, type},
 #define COLUMNS(table) \
@@ -64,7 +64,7 @@ typedef struct TableDefinition
 #define INDEX(name, ...) ANY_INDEX(name, false, __VA_ARGS__)
 #define UNIQUE_INDEX(name, ...) ANY_INDEX(name, true, __VA_ARGS__)
 
-static const TableDefinition definitions[] = {
+static const MetatableDefinition definitions[] = {
 	{"object",
 	 COLUMNS(OBJECT),
 	 {UNIQUE_INDEX("object_pkey", OBJECT_ID),
@@ -158,7 +158,7 @@ definition_number(const char *name)
 
 /* This and the next functions return what is wrong, as a sentence, or NULL. */
 static char *
-column_problem(const TableDefinition *table, Form_pg_attribute column)
+column_problem(const MetatableDefinition *table, Form_pg_attribute column)
 {
 	const char *name = NameStr(column->attname);
 	const ColumnDefinition *expected;
@@ -181,7 +181,7 @@ column_problem(const TableDefinition *table, Form_pg_attribute column)
 }
 
 static char *
-columns_problem(const TableDefinition *table, TupleDesc columns)
+columns_problem(const MetatableDefinition *table, TupleDesc columns)
 {
 	char *problem = NULL;
 
@@ -229,7 +229,7 @@ index_matches(const IndexDefinition *expected, HeapTuple index)
 
 /* An index that is being dropped concurrently may be gone at any lookup. */
 static char *
-indexes_problem(const TableDefinition *table, const List *indexes)
+indexes_problem(const MetatableDefinition *table, const List *indexes)
 {
 	bool is_found[MAX_INDEXES] = {false};
 
@@ -257,7 +257,7 @@ static void
 check_relation(int number, Relation relation)
 {
 	static bool is_watching = false;
-	const TableDefinition *table = &definitions[number];
+	const MetatableDefinition *table = &definitions[number];
 	const char *problem;
 
 	if (!is_watching)
@@ -287,7 +287,7 @@ check_relation(int number, Relation relation)
 }
 
 Relation
-table_open_checked(const char *name, LOCKMODE mode, int *ncolumns)
+metatable_open_checked(const char *name, LOCKMODE mode, int *ncolumns)
 {
 	int number = definition_number(name);
 	Relation relation =
@@ -306,19 +306,19 @@ void
 table_check(const char *name)
 {
 	if (!OidIsValid(passed[definition_number(name)]))
-		table_close(table_open_checked(name, AccessShareLock, NULL),
+		table_close(metatable_open_checked(name, AccessShareLock, NULL),
 					AccessShareLock);
 }
 
 void
-table_check_all(void)
+metatable_check_all(void)
 {
 	for (int i = 0; i < lengthof(definitions); i++)
 		table_check(definitions[i].name);
 }
 
 bool
-table_check_needs_index(const char *name)
+metatable_check_needs_index(const char *name)
 {
 	for (int t = 0; t < lengthof(definitions); t++)
 		for (int i = 0; i < MAX_INDEXES && definitions[t].indexes[i].name; i++)

@@ -3,11 +3,11 @@
  *		The columns of the tables that C code reads and writes without SQL.
  *
  * Each list gives a table's columns in order, and defines their numbers, from
- * 0, and TABLE_NCOLUMNS.  table_check.c compares it with the real table.  A
+ * 0, and METATABLE_NCOLUMNS.  table_check.c compares it with the real table. A
  * column may have any type that is binary coercible to the one named here.
  */
-#ifndef RECLAIM_COLUMNS_H
-#define RECLAIM_COLUMNS_H
+#ifndef RECLAIM_BASE_METATABLE_COLUMNS_H
+#define RECLAIM_BASE_METATABLE_COLUMNS_H
 
 #define COLUMN_NUMBER(number, name, type) number,
 #define NUMBER_COLUMNS(table) \

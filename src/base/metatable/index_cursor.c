@@ -1,5 +1,5 @@
 /*
- * seeker.c
+ * index_cursor.c
  *		Looking up one key after another in a B-tree.
  *
  * A batch's keys are often neighbours in the index, or all lie in one gap of
@@ -19,7 +19,7 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
-#include "core/seeker.h"
+#include "base/metatable/index_cursor.h"
 
 #define MAX_KEYS 4
 
@@ -30,7 +30,7 @@
 #define FIRST_REST 2
 #define LONGEST_REST 512
 
-struct Seeker
+struct IndexCursor
 {
 	Relation heap;
 	Relation index;
@@ -50,28 +50,28 @@ struct Seeker
 	int credit;		  /* the steps that it may yet take */
 };
 
-Seeker *
-seeker_begin(Relation heap, Relation index, Snapshot snapshot)
+IndexCursor *
+index_cursor_begin(Relation heap, Relation index, Snapshot snapshot)
 {
-	Seeker *seeker = palloc(sizeof(Seeker));
+	IndexCursor *cursor = palloc(sizeof(IndexCursor));
 
-	*seeker = (Seeker){heap, index, snapshot, .rest = FIRST_REST,
-					   .next_rest = FIRST_REST};
-	return seeker;
+	*cursor = (IndexCursor){heap, index, snapshot, .rest = FIRST_REST,
+							.next_rest = FIRST_REST};
+	return cursor;
 }
 
 static Form_pg_attribute
-key_column(const Seeker *seeker, int column)
+key_column(const IndexCursor *cursor, int column)
 {
-	return TupleDescAttr(RelationGetDescr(seeker->index), column);
+	return TupleDescAttr(RelationGetDescr(cursor->index), column);
 }
 
 static Datum
-keep(Seeker *seeker, int column, Datum value)
+keep(IndexCursor *cursor, int column, Datum value)
 {
-	Form_pg_attribute type = key_column(seeker, column);
+	Form_pg_attribute type = key_column(cursor, column);
 	MemoryContext caller =
-		MemoryContextSwitchTo(GetMemoryChunkContext(seeker));
+		MemoryContextSwitchTo(GetMemoryChunkContext(cursor));
 	Datum copy = datumCopy(value, type->attbyval, type->attlen);
 
 	MemoryContextSwitchTo(caller);
@@ -79,30 +79,30 @@ keep(Seeker *seeker, int column, Datum value)
 }
 
 static void
-discard(const Seeker *seeker, int column, Datum copy)
+discard(const IndexCursor *cursor, int column, Datum copy)
 {
-	if (!key_column(seeker, column)->attbyval)
+	if (!key_column(cursor, column)->attbyval)
 		pfree(DatumGetPointer(copy));
 }
 
 static void
-stop_walking(Seeker *seeker)
+stop_walking(IndexCursor *cursor)
 {
-	if (!seeker->is_walking)
+	if (!cursor->is_walking)
 		return;
-	for (int i = 0; i < seeker->scan->numberOfKeys; i++)
-		discard(seeker, i, seeker->start[i]);
-	discard(seeker, seeker->scan->numberOfKeys - 1, seeker->key);
-	seeker->is_walking = false;
+	for (int i = 0; i < cursor->scan->numberOfKeys; i++)
+		discard(cursor, i, cursor->start[i]);
+	discard(cursor, cursor->scan->numberOfKeys - 1, cursor->key);
+	cursor->is_walking = false;
 }
 
 void
-seeker_end(Seeker *seeker)
+index_cursor_end(IndexCursor *cursor)
 {
-	stop_walking(seeker);
-	if (seeker->scan)
-		index_endscan(seeker->scan);
-	pfree(seeker);
+	stop_walking(cursor);
+	if (cursor->scan)
+		index_endscan(cursor->scan);
+	pfree(cursor);
 }
 
 static void
@@ -118,15 +118,15 @@ equality_key(ScanKey key, Relation index, int column, Datum value)
 }
 
 static void
-begin_scan(Seeker *seeker, int nkeys)
+begin_scan(IndexCursor *cursor, int nkeys)
 {
-	Relation index = seeker->index;
+	Relation index = cursor->index;
 
 	for (int i = 0; i < nkeys; i++)
-		equality_key(&seeker->equal[i], index, i, 0);
-	if (seeker->scan)
-		index_endscan(seeker->scan);
-	seeker->scan = index_beginscan(seeker->heap, index, seeker->snapshot,
+		equality_key(&cursor->equal[i], index, i, 0);
+	if (cursor->scan)
+		index_endscan(cursor->scan);
+	cursor->scan = index_beginscan(cursor->heap, index, cursor->snapshot,
 #if PG_VERSION_NUM >= 180000
 								   NULL,
 #endif
@@ -134,16 +134,16 @@ begin_scan(Seeker *seeker, int nkeys)
 }
 
 static void
-descend(Seeker *seeker, const Datum *key, int nkeys, bool last_is_minimum)
+descend(IndexCursor *cursor, const Datum *key, int nkeys, bool last_is_minimum)
 {
-	Relation index = seeker->index;
+	Relation index = cursor->index;
 	ScanKeyData keys[MAX_KEYS];
 
-	if (seeker->scan == NULL || seeker->scan->numberOfKeys != nkeys)
-		begin_scan(seeker, nkeys);
+	if (cursor->scan == NULL || cursor->scan->numberOfKeys != nkeys)
+		begin_scan(cursor, nkeys);
 	for (int i = 0; i < nkeys; i++)
 	{
-		keys[i] = seeker->equal[i];
+		keys[i] = cursor->equal[i];
 		keys[i].sk_argument = key[i];
 	}
 	if (last_is_minimum)
@@ -155,118 +155,118 @@ descend(Seeker *seeker, const Datum *key, int nkeys, bool last_is_minimum)
 		keys[nkeys - 1].sk_strategy = BTGreaterEqualStrategyNumber;
 		fmgr_info(get_opcode(at_least), &keys[nkeys - 1].sk_func);
 	}
-	seeker->scan->xs_want_itup = seeker->is_walking;
-	index_rescan(seeker->scan, keys, nkeys, NULL, 0);
+	cursor->scan->xs_want_itup = cursor->is_walking;
+	index_rescan(cursor->scan, keys, nkeys, NULL, 0);
 }
 
 static int
-compare(const Seeker *seeker, int column, Datum a, Datum b)
+compare(const IndexCursor *cursor, int column, Datum a, Datum b)
 {
 	return DatumGetInt32(
-		FunctionCall2Coll(index_getprocinfo(seeker->index, column + 1,
+		FunctionCall2Coll(index_getprocinfo(cursor->index, column + 1,
 											BTORDER_PROC),
-						  seeker->index->rd_indcollation[column], a, b));
+						  cursor->index->rd_indcollation[column], a, b));
 }
 
 /* Of the entry that the walk stands on, with the walk's key */
 static int
-compare_entry(const Seeker *seeker)
+compare_entry(const IndexCursor *cursor)
 {
-	IndexScanDesc scan = seeker->scan;
+	IndexScanDesc scan = cursor->scan;
 	int last = scan->numberOfKeys - 1;
 	bool isnull;
 
-	if (seeker->at_end)
+	if (cursor->at_end)
 		return 1;
-	return compare(seeker, last,
+	return compare(cursor, last,
 				   index_getattr(scan->xs_itup, last + 1, scan->xs_itupdesc,
 								 &isnull),
-				   seeker->key);
+				   cursor->key);
 }
 
 static void
-step(Seeker *seeker)
+step(IndexCursor *cursor)
 {
-	seeker->at_end = !index_getnext_tid(seeker->scan, ForwardScanDirection);
-	seeker->was_fetched = false;
+	cursor->at_end = !index_getnext_tid(cursor->scan, ForwardScanDirection);
+	cursor->was_fetched = false;
 }
 
 static void
-start_walking(Seeker *seeker, const Datum *key, int nkeys)
+start_walking(IndexCursor *cursor, const Datum *key, int nkeys)
 {
 	for (int i = 0; i < nkeys; i++)
-		seeker->start[i] = keep(seeker, i, key[i]);
-	seeker->key = keep(seeker, nkeys - 1, key[nkeys - 1]);
-	seeker->is_walking = true;
-	seeker->credit = STEPS_PER_DESCENT;
-	descend(seeker, seeker->start, nkeys, true);
-	step(seeker);
+		cursor->start[i] = keep(cursor, i, key[i]);
+	cursor->key = keep(cursor, nkeys - 1, key[nkeys - 1]);
+	cursor->is_walking = true;
+	cursor->credit = STEPS_PER_DESCENT;
+	descend(cursor, cursor->start, nkeys, true);
+	step(cursor);
 }
 
 static bool
-lies_ahead(const Seeker *seeker, const Datum *key, int nkeys)
+lies_ahead(const IndexCursor *cursor, const Datum *key, int nkeys)
 {
 	int last = nkeys - 1;
 
-	if (nkeys != seeker->scan->numberOfKeys)
+	if (nkeys != cursor->scan->numberOfKeys)
 		return false;
 	for (int i = 0; i < last; i++)
-		if (compare(seeker, i, key[i], seeker->start[i]) != 0)
+		if (compare(cursor, i, key[i], cursor->start[i]) != 0)
 			return false;
-	return compare(seeker, last, key[last], seeker->key) > 0;
+	return compare(cursor, last, key[last], cursor->key) > 0;
 }
 
 /* Returns false if it is too far. */
 static bool
-walk_to(Seeker *seeker, int last, Datum key)
+walk_to(IndexCursor *cursor, int last, Datum key)
 {
-	discard(seeker, last, seeker->key);
-	seeker->key = keep(seeker, last, key);
-	seeker->credit = Min(seeker->credit + STEPS_PER_DESCENT, MAX_CREDIT);
-	if (seeker->credit == MAX_CREDIT)
-		seeker->next_rest = FIRST_REST;
+	discard(cursor, last, cursor->key);
+	cursor->key = keep(cursor, last, key);
+	cursor->credit = Min(cursor->credit + STEPS_PER_DESCENT, MAX_CREDIT);
+	if (cursor->credit == MAX_CREDIT)
+		cursor->next_rest = FIRST_REST;
 
-	for (; compare_entry(seeker) < 0; step(seeker))
-		if (--seeker->credit < 0)
+	for (; compare_entry(cursor) < 0; step(cursor))
+		if (--cursor->credit < 0)
 			return false;
 	return true;
 }
 
 void
-seeker_seek(Seeker *seeker, const Datum *key, int nkeys)
+index_cursor_seek(IndexCursor *cursor, const Datum *key, int nkeys)
 {
-	if (seeker->is_walking)
+	if (cursor->is_walking)
 	{
-		if (lies_ahead(seeker, key, nkeys) &&
-			walk_to(seeker, nkeys - 1, key[nkeys - 1]))
+		if (lies_ahead(cursor, key, nkeys) &&
+			walk_to(cursor, nkeys - 1, key[nkeys - 1]))
 			return;
-		stop_walking(seeker);
-		seeker->rest = seeker->next_rest;
-		seeker->next_rest = Min(seeker->next_rest * 4, LONGEST_REST);
+		stop_walking(cursor);
+		cursor->rest = cursor->next_rest;
+		cursor->next_rest = Min(cursor->next_rest * 4, LONGEST_REST);
 	}
-	if (seeker->rest-- > 0)
-		descend(seeker, key, nkeys, false);
+	if (cursor->rest-- > 0)
+		descend(cursor, key, nkeys, false);
 	else
-		start_walking(seeker, key, nkeys);
+		start_walking(cursor, key, nkeys);
 }
 
 void
-seeker_seek_from(Seeker *seeker, const Datum *key, int nkeys)
+index_cursor_seek_from(IndexCursor *cursor, const Datum *key, int nkeys)
 {
-	stop_walking(seeker);
-	descend(seeker, key, nkeys, true);
+	stop_walking(cursor);
+	descend(cursor, key, nkeys, true);
 }
 
 bool
-seeker_next(Seeker *seeker, TupleTableSlot *row)
+index_cursor_next(IndexCursor *cursor, TupleTableSlot *row)
 {
-	if (!seeker->is_walking)
-		return index_getnext_slot(seeker->scan, ForwardScanDirection, row);
+	if (!cursor->is_walking)
+		return index_getnext_slot(cursor->scan, ForwardScanDirection, row);
 
-	for (; compare_entry(seeker) == 0; step(seeker))
-		if (!seeker->was_fetched && index_fetch_heap(seeker->scan, row))
+	for (; compare_entry(cursor) == 0; step(cursor))
+		if (!cursor->was_fetched && index_fetch_heap(cursor->scan, row))
 		{
-			seeker->was_fetched = true;
+			cursor->was_fetched = true;
 			return true;
 		}
 	return false;

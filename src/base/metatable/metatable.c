@@ -1,5 +1,5 @@
 /*
- * table.c
+ * metatable.c
  *		Direct access to rows, for paths too hot for SQL.
  */
 #include "postgres.h"
@@ -21,11 +21,11 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "core/replication.h"
-#include "core/schema.h"
-#include "core/seeker.h"
-#include "core/table.h"
-#include "core/table_check.h"
+#include "base/metatable/check.h"
+#include "base/metatable/index_cursor.h"
+#include "base/metatable/metatable.h"
+#include "base/replication.h"
+#include "base/schema.h"
 
 #define NSHORTCUTS 4096
 #define MAX_WAITING 100
@@ -44,18 +44,18 @@ typedef struct Shortcut
 
 static Shortcut shortcuts[NSHORTCUTS];
 
-struct Table
+struct Metatable
 {
 	Relation heap;
 	Relation index;
 	Snapshot snapshot;
 	TupleTableSlot *slot;
-	Seeker *seeker;
+	IndexCursor *cursor;
 	CatalogIndexState indexes; /* opened when first needed */
 	BlockNumber blocks;		   /* counted when first needed */
 	Shortcut *shortcut;		   /* for the current row, if it has one */
 
-	/* Rows from table_add_later(); the slots are made when first needed. */
+	/* Rows from metatable_add_later(); the slots are made when first needed. */
 	TupleTableSlot **waiting;
 	int nwaiting;
 
@@ -72,10 +72,10 @@ lock_mode(bool write)
 }
 
 /* Rows have at least "ncolumns".  Those that the table lacks read as NULL. */
-static Table *
+static Metatable *
 begin(Relation heap, Oid index, int ncolumns)
 {
-	Table *table = palloc0(sizeof(Table));
+	Metatable *table = palloc0(sizeof(Metatable));
 
 	table->heap = heap;
 	if (OidIsValid(index))
@@ -83,8 +83,8 @@ begin(Relation heap, Oid index, int ncolumns)
 		table->index = index_open(index, AccessShareLock);
 		table->snapshot = RegisterSnapshot(GetLatestSnapshot());
 		table->slot = table_slot_create(table->heap, NULL);
-		table->seeker =
-			seeker_begin(table->heap, table->index, table->snapshot);
+		table->cursor =
+			index_cursor_begin(table->heap, table->index, table->snapshot);
 	}
 	table->ncolumns = Max(ncolumns, RelationGetNumberOfAttributes(heap));
 	table->row.values =
@@ -93,19 +93,19 @@ begin(Relation heap, Oid index, int ncolumns)
 	return table;
 }
 
-Table *
-table_begin_by_oid(Oid heap, Oid index, bool write)
+Metatable *
+metatable_begin_by_oid(Oid heap, Oid index, bool write)
 {
 	if (write)
 		replication_check_write(heap);
 	return begin(table_open(heap, lock_mode(write)), index, 0);
 }
 
-Table *
-table_begin(const char *name, const char *index, bool write)
+Metatable *
+metatable_begin(const char *name, const char *index, bool write)
 {
 	int ncolumns;
-	Relation heap = table_open_checked(name, lock_mode(write), &ncolumns);
+	Relation heap = metatable_open_checked(name, lock_mode(write), &ncolumns);
 
 	if (write)
 		replication_check_write(RelationGetRelid(heap));
@@ -113,7 +113,7 @@ table_begin(const char *name, const char *index, bool write)
 }
 
 static CatalogIndexState
-open_indexes(Table *table)
+open_indexes(Metatable *table)
 {
 	if (table->indexes == NULL)
 		table->indexes = CatalogOpenIndexes(table->heap);
@@ -121,7 +121,7 @@ open_indexes(Table *table)
 }
 
 static void
-index_waiting(const Table *table, Relation index, IndexInfo *info)
+index_waiting(const Metatable *table, Relation index, IndexInfo *info)
 {
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
@@ -137,7 +137,7 @@ index_waiting(const Table *table, Relation index, IndexInfo *info)
 }
 
 static void
-add_waiting(Table *table)
+add_waiting(Metatable *table)
 {
 	const ResultRelInfo *indexes = open_indexes(table);
 
@@ -151,7 +151,7 @@ add_waiting(Table *table)
 }
 
 void
-table_finish(Table *table)
+metatable_finish(Metatable *table)
 {
 	if (table->waiting)
 	{
@@ -164,7 +164,7 @@ table_finish(Table *table)
 		CatalogCloseIndexes(table->indexes);
 	if (table->index)
 	{
-		seeker_end(table->seeker);
+		index_cursor_end(table->cursor);
 		ExecDropSingleTupleTableSlot(table->slot);
 		UnregisterSnapshot(table->snapshot);
 		index_close(table->index, NoLock);
@@ -176,12 +176,12 @@ table_finish(Table *table)
 }
 
 static Row *
-current_row(Table *table)
+current_row(Metatable *table)
 {
 	int ncolumns = RelationGetNumberOfAttributes(table->heap);
 
 	slot_getallattrs(table->slot);
-	(void) table_blank(table);
+	(void) metatable_blank(table);
 	memcpy(table->row.values, table->slot->tts_values,
 		   sizeof(Datum) * ncolumns);
 	memcpy(table->row.nulls, table->slot->tts_isnull, sizeof(bool) * ncolumns);
@@ -189,38 +189,38 @@ current_row(Table *table)
 }
 
 void
-table_seek(Table *table, const Datum *key, int nkeys)
+metatable_seek(Metatable *table, const Datum *key, int nkeys)
 {
-	seeker_seek(table->seeker, key, nkeys);
+	index_cursor_seek(table->cursor, key, nkeys);
 	table->shortcut = NULL;
 }
 
 void
-table_seek_from(Table *table, const Datum *key, int nkeys)
+metatable_seek_from(Metatable *table, const Datum *key, int nkeys)
 {
-	seeker_seek_from(table->seeker, key, nkeys);
+	index_cursor_seek_from(table->cursor, key, nkeys);
 	table->shortcut = NULL;
 }
 
 Row *
-table_next(Table *table)
+metatable_next(Metatable *table)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (!seeker_next(table->seeker, table->slot))
+	if (!index_cursor_next(table->cursor, table->slot))
 		return NULL;
 	return current_row(table);
 }
 
 /* The table's column behind a column of the index */
 static Form_pg_attribute
-key_column(const Table *table, int position)
+key_column(const Metatable *table, int position)
 {
 	return TupleDescAttr(RelationGetDescr(table->heap),
 						 table->index->rd_index->indkey.values[position] - 1);
 }
 
 static Shortcut *
-shortcut_for(const Table *table, const Datum *key, int nkeys)
+shortcut_for(const Metatable *table, const Datum *key, int nkeys)
 {
 	uint32 hash = RelationGetRelid(table->heap);
 
@@ -238,7 +238,7 @@ shortcut_for(const Table *table, const Datum *key, int nkeys)
 
 /* Fetch the row at this place, if it is the one wanted. */
 static bool
-is_at(Table *table, ItemPointerData place, const Datum *key, int nkeys)
+is_at(Metatable *table, ItemPointerData place, const Datum *key, int nkeys)
 {
 	if (!table_tuple_fetch_row_version(table->heap, &place, table->snapshot,
 									   table->slot))
@@ -258,7 +258,7 @@ is_at(Table *table, ItemPointerData place, const Datum *key, int nkeys)
 }
 
 Row *
-table_find(Table *table, const Datum *key, int nkeys)
+metatable_find(Metatable *table, const Datum *key, int nkeys)
 {
 	Shortcut *shortcut = shortcut_for(table, key, nkeys);
 	Row *row;
@@ -269,8 +269,8 @@ table_find(Table *table, const Datum *key, int nkeys)
 		row = current_row(table);
 	else
 	{
-		table_seek(table, key, nkeys);
-		row = table_next(table);
+		metatable_seek(table, key, nkeys);
+		row = metatable_next(table);
 	}
 	table->shortcut = shortcut;
 	return row;
@@ -278,20 +278,21 @@ table_find(Table *table, const Datum *key, int nkeys)
 
 /* VACUUM may have cut the table short, but not while we have it open. */
 Row *
-table_find_near(Table *table, ItemPointerData place, const Datum *key,
-				int nkeys)
+metatable_find_near(Metatable *table, ItemPointerData place, const Datum *key,
+					int nkeys)
 {
 	if (table->blocks == 0)
 		table->blocks = RelationGetNumberOfBlocks(table->heap);
 	if (ItemPointerGetBlockNumber(&place) >= table->blocks ||
 		!is_at(table, place, key, nkeys))
-		return table_find(table, key, nkeys);
+		return metatable_find(table, key, nkeys);
 	table->shortcut = NULL;
 	return current_row(table);
 }
 
 static TM_Result
-lock_row(Table *table, LockTupleMode mode, LockWaitPolicy policy, uint8 flags)
+lock_row(Metatable *table, LockTupleMode mode, LockWaitPolicy policy,
+		 uint8 flags)
 {
 	ItemPointerData tid = table->slot->tts_tid;
 	TM_FailureData failure;
@@ -302,7 +303,7 @@ lock_row(Table *table, LockTupleMode mode, LockWaitPolicy policy, uint8 flags)
 }
 
 static bool
-is_still_there(const Table *table, TM_Result result)
+is_still_there(const Metatable *table, TM_Result result)
 {
 	if (result != TM_Ok && result != TM_Deleted)
 		elog(ERROR, "could not get hold of a row of \"%s\": status %d",
@@ -311,7 +312,7 @@ is_still_there(const Table *table, TM_Result result)
 }
 
 static Row *
-lock_newest(Table *table, LockTupleMode mode, uint8 flags)
+lock_newest(Metatable *table, LockTupleMode mode, uint8 flags)
 {
 	TM_Result result = lock_row(table, mode, LockWaitBlock,
 								flags | TUPLE_LOCK_FLAG_FIND_LAST_VERSION);
@@ -320,44 +321,44 @@ lock_newest(Table *table, LockTupleMode mode, uint8 flags)
 }
 
 Row *
-table_find_locked(Table *table, const Datum *key, int nkeys)
+metatable_find_locked(Metatable *table, const Datum *key, int nkeys)
 {
-	return table_find(table, key, nkeys) ?
+	return metatable_find(table, key, nkeys) ?
 			   lock_newest(table, LockTupleNoKeyExclusive, 0) :
 			   NULL;
 }
 
 Row *
-table_find_shared(Table *table, const Datum *key, int nkeys)
+metatable_find_shared(Metatable *table, const Datum *key, int nkeys)
 {
-	return table_find(table, key, nkeys) ?
+	return metatable_find(table, key, nkeys) ?
 			   lock_newest(table, LockTupleKeyShare,
 						   TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS) :
 			   NULL;
 }
 
 bool
-table_share_lock(Table *table)
+metatable_share_lock(Metatable *table)
 {
 	return lock_row(table, LockTupleKeyShare, LockWaitBlock,
 					TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS) == TM_Ok;
 }
 
 bool
-table_try_lock(Table *table)
+metatable_try_lock(Metatable *table)
 {
 	return lock_row(table, LockTupleExclusive, LockWaitSkip, 0) == TM_Ok;
 }
 
 static HeapTuple
-tuple_to_write(const Table *table)
+tuple_to_write(const Metatable *table)
 {
 	return heap_form_tuple(RelationGetDescr(table->heap), table->row.values,
 						   table->row.nulls);
 }
 
 ItemPointerData
-table_save(Table *table)
+metatable_save(Metatable *table)
 {
 	HeapTuple tuple = tuple_to_write(table);
 	ItemPointerData place;
@@ -373,13 +374,13 @@ table_save(Table *table)
 }
 
 void
-table_remove(Table *table)
+metatable_remove(Metatable *table)
 {
 	CatalogTupleDelete(table->heap, &table->slot->tts_tid);
 }
 
 bool
-table_take(Table *table)
+metatable_take(Metatable *table)
 {
 	TM_FailureData failure;
 	TM_Result result =
@@ -391,34 +392,34 @@ table_take(Table *table)
 		return is_still_there(table, result);
 	if (lock_newest(table, LockTupleExclusive, 0) == NULL)
 		return false;
-	table_remove(table);
+	metatable_remove(table);
 	return true;
 }
 
 void
-table_delete_ids(const char *name, const char *index, const int64 *ids,
-				 int count)
+metatable_delete_ids(const char *name, const char *index, const int64 *ids,
+					 int count)
 {
-	Table *table = table_begin(name, index, true);
+	Metatable *table = metatable_begin(name, index, true);
 
 	for (int i = 0; i < count; i++)
 	{
-		table_seek(table, TABLE_KEY(Int64GetDatum(ids[i])));
-		while (table_next(table))
-			(void) table_take(table);
+		metatable_seek(table, METATABLE_KEY(Int64GetDatum(ids[i])));
+		while (metatable_next(table))
+			(void) metatable_take(table);
 	}
-	table_finish(table);
+	metatable_finish(table);
 }
 
 Row *
-table_blank(Table *table)
+metatable_blank(Metatable *table)
 {
 	memset(table->row.nulls, true, table->ncolumns);
 	return &table->row;
 }
 
 void
-table_add(Table *table)
+metatable_add(Metatable *table)
 {
 	HeapTuple tuple = tuple_to_write(table);
 
@@ -427,7 +428,7 @@ table_add(Table *table)
 }
 
 void
-table_add_later(Table *table)
+metatable_add_later(Metatable *table)
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(table));
 	TupleTableSlot **slot;
@@ -445,7 +446,7 @@ table_add_later(Table *table)
 }
 
 int64
-table_next_id(const char *sequence)
+metatable_next_id(const char *sequence)
 {
 	return nextval_internal(schema_relation(sequence), false);
 }

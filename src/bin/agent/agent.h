@@ -4,12 +4,12 @@
  *
  * A function that returns bool or a pointer has logged the reason if it fails.
  */
-#ifndef RECLAIM_AGENT_H
-#define RECLAIM_AGENT_H
+#ifndef RECLAIM_BIN_AGENT_AGENT_H
+#define RECLAIM_BIN_AGENT_AGENT_H
 
 #include "libpq-fe.h"
 
-#include "store/portable/marker_format.h"
+#include "common/marker_format.h"
 
 typedef struct Options
 {

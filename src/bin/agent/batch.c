@@ -9,8 +9,8 @@
 #include "common/logging.h"
 #include "lib/stringinfo.h"
 
-#include "agent/agent.h"
-#include "store/portable/tree.h"
+#include "bin/agent/agent.h"
+#include "common/tree.h"
 
 /* A batch is always finished, so that its claim can be confirmed. */
 static bool

@@ -9,7 +9,7 @@
 
 #include "common/logging.h"
 
-#include "agent/agent.h"
+#include "bin/agent/agent.h"
 
 static volatile sig_atomic_t must_stop = false;
 

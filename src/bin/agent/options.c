@@ -9,7 +9,7 @@
 #include "common/logging.h"
 #include "getopt_long.h"
 
-#include "agent/agent.h"
+#include "bin/agent/agent.h"
 
 #define EXIT_USAGE 2
 #define MAX_BATCH_FILES 100000

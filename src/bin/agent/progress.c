@@ -8,7 +8,7 @@
 
 #include "common/logging.h"
 
-#include "agent/agent.h"
+#include "bin/agent/agent.h"
 
 #define ERASE_LINE "\r\033[K"
 

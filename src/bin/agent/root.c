@@ -14,9 +14,9 @@
 
 #include "common/logging.h"
 
-#include "agent/agent.h"
-#include "store/portable/tree.h"
-#include "store/portable/tree_walk.h"
+#include "bin/agent/agent.h"
+#include "common/tree.h"
+#include "common/tree_walk.h"
 
 /* Every data directory has one. */
 #define CLUSTER_FILE "PG_VERSION"

@@ -8,7 +8,7 @@
 
 #include "common/logging.h"
 
-#include "agent/agent.h"
+#include "bin/agent/agent.h"
 
 /* Of errors such as an unknown store or a lack of rights */
 #define SQLSTATE_CLASS_ACCESS "42"

@@ -13,9 +13,9 @@
 #include "common/logging.h"
 #include "lib/stringinfo.h"
 
-#include "agent/agent.h"
-#include "store/portable/tree.h"
-#include "store/portable/tree_walk.h"
+#include "bin/agent/agent.h"
+#include "common/tree.h"
+#include "common/tree_walk.h"
 
 #define FILES_PER_INSERT 2000
 

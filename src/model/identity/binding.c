@@ -8,11 +8,11 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 
-#include "core/binding.h"
-#include "core/kind.h"
-#include "core/replication.h"
-#include "core/rule.h"
-#include "pg_reclaim.h"
+#include "base/replication.h"
+#include "base/server_settings.h"
+#include "model/identity/binding.h"
+#include "model/kind.h"
+#include "model/rule.h"
 
 #define MAX_SITE_FILE_BYTES 4096
 

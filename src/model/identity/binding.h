@@ -6,12 +6,12 @@
  * the extension, and a store outside the database also to a site.  Where
  * either differs, nothing is condemned or deleted.
  */
-#ifndef RECLAIM_BINDING_H
-#define RECLAIM_BINDING_H
+#ifndef RECLAIM_MODEL_IDENTITY_BINDING_H
+#define RECLAIM_MODEL_IDENTITY_BINDING_H
 
-#include "core/dataset.h"
-#include "core/hold.h"
-#include "core/site.h"
+#include "base/hold.h"
+#include "model/identity/site.h"
+#include "model/rule.h"
 
 /* A restore or a TEMPLATE copy changes this. */
 extern char *binding_installation(void);

@@ -14,10 +14,10 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "core/args.h"
-#include "core/dump.h"
-#include "core/each.h"
-#include "core/schema.h"
+#include "base/args.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/identity/dump.h"
 
 PG_FUNCTION_INFO_V1(dumped_table_rows);
 

@@ -5,10 +5,10 @@
  * sql/finish.sql has pg_dump call the function reclaim.TABLE_rows(), where
  * there is one, in place of reading reclaim.TABLE.
  */
-#ifndef RECLAIM_DUMP_H
-#define RECLAIM_DUMP_H
+#ifndef RECLAIM_MODEL_IDENTITY_DUMP_H
+#define RECLAIM_MODEL_IDENTITY_DUMP_H
 
-#include "core/query.h"
+#include "base/query.h"
 
 /*
  * Start such a function: check that the user may read the table, and return

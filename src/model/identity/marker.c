@@ -10,12 +10,13 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "core/binding.h"
-#include "core/each.h"
-#include "core/kind.h"
-#include "core/marker.h"
-#include "core/schema.h"
-#include "core/step.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/identity/binding.h"
+#include "model/identity/marker.h"
+#include "model/kind.h"
+#include "model/store.h"
+#include "runtime/step.h"
 
 /* Time enough for a purge that has just read the marker to write it back */
 #define CONTEST_MS 300

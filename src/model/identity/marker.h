@@ -4,11 +4,11 @@
  *
  * Those that do I/O do nothing for a kind of store that has no marker.
  */
-#ifndef RECLAIM_MARKER_H
-#define RECLAIM_MARKER_H
+#ifndef RECLAIM_MODEL_IDENTITY_MARKER_H
+#define RECLAIM_MODEL_IDENTITY_MARKER_H
 
-#include "core/store.h"
-#include "store/portable/marker_format.h"
+#include "common/marker_format.h"
+#include "model/store.h"
 
 /* The store's marker as we would write it now; needs a transaction */
 extern Marker *marker_current(const Store *store);

@@ -19,7 +19,7 @@
 #include "replication/walreceiver.h"
 #include "utils/syscache.h"
 
-#include "core/site.h"
+#include "model/identity/site.h"
 
 #define BIRTH_BYTES 64
 

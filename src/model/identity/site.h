@@ -5,8 +5,8 @@
  * A base backup, a promotion or pg_upgrade changes it.  A restart does not,
  *and nor does mounting the same volume again, on any machine.
  */
-#ifndef RECLAIM_SITE_H
-#define RECLAIM_SITE_H
+#ifndef RECLAIM_MODEL_IDENTITY_SITE_H
+#define RECLAIM_MODEL_IDENTITY_SITE_H
 
 typedef enum Liveness
 {

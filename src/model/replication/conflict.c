@@ -11,12 +11,12 @@
 #include "utils/lsyscache.h"
 #include "utils/builtins.h"
 
-#include "core/args.h"
-#include "core/conflict.h"
-#include "core/dataset.h"
-#include "core/replication.h"
-#include "core/rule.h"
-#include "core/schema.h"
+#include "base/args.h"
+#include "base/replication.h"
+#include "base/schema.h"
+#include "model/dataset.h"
+#include "model/replication/conflict.h"
+#include "model/rule.h"
 
 /* For each subject.  The server's log has the rest. */
 #define MAX_CONFLICTS 1000

@@ -2,8 +2,8 @@
  * conflict.h
  *		Replicated rows that a trigger of ours would have refused.
  */
-#ifndef RECLAIM_CONFLICT_H
-#define RECLAIM_CONFLICT_H
+#ifndef RECLAIM_MODEL_REPLICATION_CONFLICT_H
+#define RECLAIM_MODEL_REPLICATION_CONFLICT_H
 
 /*
  * If this process applies replicated changes, report the row and return true:

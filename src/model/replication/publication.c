@@ -12,10 +12,10 @@
 #include "commands/event_trigger.h"
 #include "miscadmin.h"
 
-#include "core/publication.h"
-#include "core/query.h"
-#include "core/replication.h"
-#include "pg_reclaim.h"
+#include "base/query.h"
+#include "base/replication.h"
+#include "base/server_settings.h"
+#include "model/replication/publication.h"
 
 PG_FUNCTION_INFO_V1(reclaim_watch_publications);
 PG_FUNCTION_INFO_V1(reclaim_check_publications);

@@ -14,11 +14,11 @@
 #include "miscadmin.h"
 #include "utils/inval.h"
 
-#include "core/binding.h"
-#include "core/replication.h"
-#include "core/schema.h"
-#include "core/subscription.h"
-#include "pg_reclaim.h"
+#include "base/replication.h"
+#include "base/schema.h"
+#include "base/server_settings.h"
+#include "model/identity/binding.h"
+#include "model/replication/subscription.h"
 
 PG_FUNCTION_INFO_V1(reclaim_watch_subscriptions);
 PG_FUNCTION_INFO_V1(reclaim_check_subscriptions);

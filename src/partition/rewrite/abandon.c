@@ -8,16 +8,16 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "partition/job.h"
+#include "compat/foreach.h"
 #include "partition/locks.h"
+#include "partition/rewrite/job.h"
 #include "partition/seal.h"
 
 /* If somebody dropped it, the OID may be another table's by now. */
 static void
 drop_target(void *arg)
 {
-	const Job *job = arg;
+	const RewriteJob *job = arg;
 
 	if (job_has_check(job, job->target))
 		store_ddl(job->store, "DROP TABLE %s", relation_name(job->target));
@@ -27,7 +27,7 @@ drop_target(void *arg)
 
 /* The sources whose trigger is there only for the rewrite, or the others */
 static List *
-sources_by_seal(const Job *job, bool is_sealed)
+sources_by_seal(const RewriteJob *job, bool is_sealed)
 {
 	List *sources = NIL;
 
@@ -42,7 +42,7 @@ sources_by_seal(const Job *job, bool is_sealed)
 }
 
 static void
-delete_log(const Job *job)
+delete_log(const RewriteJob *job)
 {
 	query("DELETE FROM reclaim.rewrite_change WHERE rewrite_id = $1",
 		  q_bigint(job->id));
@@ -51,7 +51,7 @@ delete_log(const Job *job)
 static void
 undo(void *arg)
 {
-	const Job *job = arg;
+	const RewriteJob *job = arg;
 
 	foreach_oid(source, sources_by_seal(job, false))
 		if (store_owns_relation(job->store, source))
@@ -63,18 +63,18 @@ undo(void *arg)
 }
 
 static List *
-wish_target(List *wishes, const Job *job)
+request_target_locks(List *requests, const RewriteJob *job)
 {
-	return wish_lock_neighbours(wish_lock(wishes, job->target,
-										  AccessExclusiveLock),
-								job->target, AccessExclusiveLock);
+	return request_neighbour_locks(request_lock(requests, job->target,
+												AccessExclusiveLock),
+								   job->target, AccessExclusiveLock);
 }
 
 Hold *
 rewrite_abandon(int64 rewrite)
 {
-	Job *job = job_find(rewrite, true);
-	List *wishes = NIL;
+	RewriteJob *job = job_find(rewrite, true);
+	List *requests = NIL;
 	Hold *hold;
 
 	if (job == NULL)
@@ -85,13 +85,14 @@ rewrite_abandon(int64 rewrite)
 
 	/* A sealed source may still have a deleter, who is adding to the log. */
 	foreach_oid(source, sources_by_seal(job, true))
-		wishes = wish_lock(wishes, source, ShareLock);
+		requests = request_lock(requests, source, ShareLock);
 	foreach_oid(source, sources_by_seal(job, false))
-		wishes = wish_lock(wishes, source, AccessExclusiveLock);
-	wishes = wish_lock_tree(wishes, job->default_checked, AccessExclusiveLock);
-	hold = locks_try(wish_target(wishes, job), undo, job);
+		requests = request_lock(requests, source, AccessExclusiveLock);
+	requests = request_tree_locks(requests, job->default_checked,
+								  AccessExclusiveLock);
+	hold = locks_try(request_target_locks(requests, job), undo, job);
 	if (hold && OidIsValid(job->target))
-		locks_try(wish_target(NIL, job), drop_target, job);
+		locks_try(request_target_locks(NIL, job), drop_target, job);
 	return hold;
 }
 
@@ -102,7 +103,7 @@ rewrites_forget(const Store *store)
 				query("SELECT id FROM reclaim.rewrite WHERE store_id = $1",
 					  q_int(store->id)))
 	{
-		Job *job = job_find(row_bigint(row, 0), true);
+		RewriteJob *job = job_find(row_bigint(row, 0), true);
 
 		if (job)
 			undo(job);

@@ -17,18 +17,18 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "core/each.h"
-#include "core/roster.h"
-#include "core/step.h"
-#include "partition/mirror.h"
-#include "partition/target.h"
+#include "compat/foreach.h"
+#include "partition/rewrite/mirror.h"
+#include "partition/rewrite/target.h"
+#include "runtime/step.h"
+#include "runtime/worker_slots.h"
 
 #define BLOCKS_PER_LOCK 128
 #define ROWS_PER_INSERT 512
 
 typedef struct Copy
 {
-	const Job *job;
+	const RewriteJob *job;
 	RewriteFilter filter;
 	void *arg;
 	Snapshot snapshot;
@@ -155,16 +155,16 @@ copy_source(Copy *copy, Oid relation)
 		MemoryContextReset(memory);
 
 		copy->bytes_done += (int64) (end - first) * BLCKSZ;
-		roster_progress(copy->bytes_done,
-						Max(copy->bytes_done, copy->bytes_total));
-		step_check_interrupts();
+		worker_slot_progress(copy->bytes_done,
+							 Max(copy->bytes_done, copy->bytes_total));
+		wait_check_interrupts();
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
 }
 
 void
-job_copy(const Job *job, RewriteFilter filter, void *arg)
+job_copy(const RewriteJob *job, RewriteFilter filter, void *arg)
 {
 	Copy copy = {job,
 				 filter,

@@ -10,7 +10,7 @@
 
 #include "utils/lsyscache.h"
 
-#include "partition/job.h"
+#include "partition/rewrite/job.h"
 
 /*
  * SQL: the columns of table $1 in which a value has about 50 rows at most.  A
@@ -61,7 +61,7 @@ finder_key(Oid target)
 
 /* The table has just been analysed. */
 void
-job_choose_finder(const Job *job)
+job_choose_finder(const RewriteJob *job)
 {
 	char *finder = existing_finder(job->target);
 

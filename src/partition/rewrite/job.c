@@ -6,9 +6,10 @@
 
 #include "utils/array.h"
 
-#include "core/each.h"
-#include "partition/job.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
 #include "partition/locks.h"
+#include "partition/rewrite/job.h"
 
 QueryArg
 q_oids(const List *oids)
@@ -24,13 +25,13 @@ q_oids(const List *oids)
 												   TYPALIGN_INT)));
 }
 
-Job *
+RewriteJob *
 job_find(int64 id, bool lock)
 {
 	const Row *row;
 	const int64 *sources;
 	int count;
-	Job *job;
+	RewriteJob *job;
 
 	if (lock)
 		query("SELECT FROM reclaim.rewrite WHERE id = $1 FOR UPDATE",
@@ -45,14 +46,14 @@ job_find(int64 id, bool lock)
 	if (row == NULL)
 		return NULL;
 
-	job = palloc(sizeof(Job));
-	*job = (Job){.id = id,
-				 .phase = row_int(row, 0),
-				 .dataset = dataset_get(row_int(row, 1)),
-				 .target = row_oid(row, 2),
-				 .is_filtered = row_bool(row, 4),
-				 .default_checked = row_oid(row, 5),
-				 .complete_xid = row_xid(row, 6)};
+	job = palloc(sizeof(RewriteJob));
+	*job = (RewriteJob){.id = id,
+						.phase = row_int(row, 0),
+						.dataset = dataset_get(row_int(row, 1)),
+						.target = row_oid(row, 2),
+						.is_filtered = row_bool(row, 4),
+						.default_checked = row_oid(row, 5),
+						.complete_xid = row_xid(row, 6)};
 	if (job->dataset == NULL)
 		return NULL;
 	job->store = job->dataset->store;
@@ -62,10 +63,10 @@ job_find(int64 id, bool lock)
 	return job;
 }
 
-Job *
+RewriteJob *
 job_open(int64 id, bool lock)
 {
-	Job *job = job_find(id, lock);
+	RewriteJob *job = job_find(id, lock);
 
 	if (job == NULL || job->phase == REWRITE_ABANDONED)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -97,7 +98,7 @@ tables_digest(const List *relations)
 }
 
 void
-job_check_unchanged(const Job *job)
+job_check_unchanged(const RewriteJob *job)
 {
 	if (!query_row("SELECT FROM reclaim.rewrite WHERE id = $1"
 				   " AND sources_digest = $2 AND target_digest = $3",
@@ -112,7 +113,7 @@ job_check_unchanged(const Job *job)
 }
 
 void
-job_set_phase(Job *job, RewritePhase phase)
+job_set_phase(RewriteJob *job, RewritePhase phase)
 {
 	job->phase = phase;
 	query("UPDATE reclaim.rewrite SET phase = $2, target_digest = $3"
@@ -123,8 +124,8 @@ job_set_phase(Job *job, RewritePhase phase)
 
 typedef struct StageRun
 {
-	const Job *job;
-	Stage stage;
+	const RewriteJob *job;
+	RewriteStage stage;
 } StageRun;
 
 static void
@@ -141,17 +142,17 @@ run_statements(void *arg)
 }
 
 void
-job_run_stage(const Job *job, Stage stage)
+job_run_stage(const RewriteJob *job, RewriteStage stage)
 {
 	call_for_store(job->store, run_statements, &(StageRun){job, stage});
 }
 
 List *
-job_wish_sources(List *wishes, const Job *job, LOCKMODE mode)
+job_request_source_locks(List *requests, const RewriteJob *job, LOCKMODE mode)
 {
 	foreach_oid(source, job->sources)
-		wishes = wish_lock(wishes, source, mode);
-	return wishes;
+		requests = request_lock(requests, source, mode);
+	return requests;
 }
 
 char *
@@ -167,7 +168,7 @@ job_index_name(int64 id)
 }
 
 List *
-job_entries(const Job *job, const PartitionedTable *table)
+job_entries(const RewriteJob *job, const PartitionedTable *table)
 {
 	List *entries = NIL;
 
@@ -187,7 +188,7 @@ job_entries(const Job *job, const PartitionedTable *table)
  * and doing so runs none of the users' code.
  */
 void
-job_switch_foreign_keys(const Job *job, bool on)
+job_switch_foreign_keys(const RewriteJob *job, bool on)
 {
 	foreach_row(row,
 				query("SELECT format('ALTER TABLE ONLY %s %s TRIGGER %I',"
@@ -199,7 +200,7 @@ job_switch_foreign_keys(const Job *job, bool on)
 }
 
 bool
-job_has_check(const Job *job, Oid relation)
+job_has_check(const RewriteJob *job, Oid relation)
 {
 	return query_row("SELECT FROM pg_constraint"
 					 " WHERE conrelid = $1 AND contypid = 0 AND conname = $2::name",
@@ -207,7 +208,7 @@ job_has_check(const Job *job, Oid relation)
 }
 
 void
-job_drop_check(const Job *job, Oid relation)
+job_drop_check(const RewriteJob *job, Oid relation)
 {
 	if (job_has_check(job, relation))
 		store_ddl(job->store, "ALTER TABLE %s DROP CONSTRAINT %s",
@@ -215,7 +216,7 @@ job_drop_check(const Job *job, Oid relation)
 }
 
 void
-job_delete(const Job *job)
+job_delete(const RewriteJob *job)
 {
 	query("UPDATE reclaim.partition SET rewrite_id = NULL"
 		  " WHERE store_id = $1 AND relation = ANY ($2) AND rewrite_id = $3",

@@ -12,23 +12,23 @@
  *    transaction.
  * 3. When no snapshot from before that is left, the tables are swapped.
  */
-#ifndef RECLAIM_PARTITION_JOB_H
-#define RECLAIM_PARTITION_JOB_H
+#ifndef RECLAIM_PARTITION_REWRITE_JOB_H
+#define RECLAIM_PARTITION_REWRITE_JOB_H
 
 #include "partition/catalog.h"
-#include "partition/rewrite.h"
+#include "partition/rewrite/rewrite.h"
 
 /* When a piece of the sources' DDL is applied to the new table */
-typedef enum Stage
+typedef enum RewriteStage
 {
 	STAGE_CREATE,
 	STAGE_BUILD,
 	STAGE_CONSTRAIN,
 	STAGE_VALIDATE,
 	STAGE_ATTACHED,
-} Stage;
+} RewriteStage;
 
-typedef struct Job
+typedef struct RewriteJob
 {
 	int64 id;
 	RewritePhase phase;
@@ -39,39 +39,40 @@ typedef struct Job
 	bool is_filtered;
 	Oid default_checked;
 	FullTransactionId complete_xid;
-} Job;
+} RewriteJob;
 
 /* Locks its row, if asked.  Returns NULL if there is none. */
-extern Job *job_find(int64 id, bool lock);
+extern RewriteJob *job_find(int64 id, bool lock);
 
 /* Likewise, but it must exist, and must have been spared DDL. */
-extern Job *job_open(int64 id, bool lock);
-extern void job_check_unchanged(const Job *job);
+extern RewriteJob *job_open(int64 id, bool lock);
+extern void job_check_unchanged(const RewriteJob *job);
 
 /* Of these tables' definitions, and of the files behind them */
 extern char *tables_digest(const List *relations);
 
 /* Record the next phase, and our own DDL on the new table. */
-extern void job_set_phase(Job *job, RewritePhase phase);
+extern void job_set_phase(RewriteJob *job, RewritePhase phase);
 
-extern void job_run_stage(const Job *job, Stage stage);
-extern List *job_wish_sources(List *wishes, const Job *job, LOCKMODE mode);
+extern void job_run_stage(const RewriteJob *job, RewriteStage stage);
+extern List *job_request_source_locks(List *requests, const RewriteJob *job,
+									  LOCKMODE mode);
 
 /* The name of its CHECK constraints, and of an index built only for it */
 extern char *job_check_name(int64 id);
 extern char *job_index_name(int64 id);
 
-extern bool job_has_check(const Job *job, Oid relation);
-extern void job_drop_check(const Job *job, Oid relation);
+extern bool job_has_check(const RewriteJob *job, Oid relation);
+extern void job_drop_check(const RewriteJob *job, Oid relation);
 
 /* Delete its record, and free its sources. */
-extern void job_delete(const Job *job);
+extern void job_delete(const RewriteJob *job);
 
 /* The sources' Entries, from partitions_list() */
-extern List *job_entries(const Job *job, const PartitionedTable *table);
+extern List *job_entries(const RewriteJob *job, const PartitionedTable *table);
 
 /* Turn the triggers that guard the new table's foreign keys on or off. */
-extern void job_switch_foreign_keys(const Job *job, bool on);
+extern void job_switch_foreign_keys(const RewriteJob *job, bool on);
 
 extern QueryArg q_oids(const List *oids);
 
@@ -82,15 +83,15 @@ typedef struct Destination
 	char *name; /* not quoted */
 } Destination;
 
-extern Destination rewrite_vet(const PartitionedTable *table,
-							   const RewritePlan *plan);
+extern Destination rewrite_precheck(const PartitionedTable *table,
+									const RewritePlan *plan);
 extern void check_unpublished(const List *sources, Oid schema);
 
 /* finder.c: choose or build the index by which the mirror finds a row. */
-extern void job_choose_finder(const Job *job);
+extern void job_choose_finder(const RewriteJob *job);
 
 /* copy.c */
-extern void job_copy(const Job *job, RewriteFilter filter, void *arg);
+extern void job_copy(const RewriteJob *job, RewriteFilter filter, void *arg);
 
 /* abandon.c: undo all of a store's rewrites, waiting for the locks. */
 extern void rewrites_forget(const Store *store);

@@ -16,11 +16,11 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "core/roster.h"
-#include "core/step.h"
-#include "core/table.h"
-#include "partition/mirror.h"
-#include "partition/target.h"
+#include "base/metatable/metatable.h"
+#include "partition/rewrite/mirror.h"
+#include "partition/rewrite/target.h"
+#include "runtime/step.h"
+#include "runtime/worker_slots.h"
 
 struct Mirror
 {
@@ -32,7 +32,7 @@ struct Mirror
 
 typedef struct Replay
 {
-	const Job *job;
+	const RewriteJob *job;
 	Snapshot snapshot;
 	FullTransactionId floor;
 } Replay;
@@ -43,8 +43,9 @@ static FullTransactionId debtor;
 Mirror *
 mirror_begin(int64 rewrite)
 {
-	Table *table = table_begin("rewrite", "rewrite_pkey", false);
-	const Row *row = table_find(table, TABLE_KEY(Int64GetDatum(rewrite)));
+	Metatable *table = metatable_begin("rewrite", "rewrite_pkey", false);
+	const Row *row =
+		metatable_find(table, METATABLE_KEY(Int64GetDatum(rewrite)));
 	Mirror *mirror = NULL;
 
 	if (row && row_int(row, REWRITE_PHASE) != REWRITE_ABANDONED)
@@ -57,27 +58,27 @@ mirror_begin(int64 rewrite)
 		mirror->indexes.own_uniques = PointerGetDatum(
 			PG_DETOAST_DATUM_COPY(row->values[REWRITE_OWN_UNIQUES]));
 	}
-	table_finish(table);
+	metatable_finish(table);
 	return mirror;
 }
 
 static void
 log_change(const Mirror *mirror, int sign, const bytea *image)
 {
-	Table *table;
+	Metatable *table;
 	Row *row;
 
 	if (image == NULL)
 		return;
-	table = table_begin("rewrite_change", NULL, true);
-	row = table_blank(table);
+	table = metatable_begin("rewrite_change", NULL, true);
+	row = metatable_blank(table);
 	row_set(row, REWRITE_CHANGE_REWRITE_ID, Int64GetDatum(mirror->rewrite));
 	row_set(row, REWRITE_CHANGE_XID,
 			FullTransactionIdGetDatum(GetTopFullTransactionId()));
 	row_set(row, REWRITE_CHANGE_SIGN, Int32GetDatum(sign));
 	row_set(row, REWRITE_CHANGE_IMAGE, PointerGetDatum(image));
-	table_add(table);
-	table_finish(table);
+	metatable_add(table);
+	metatable_finish(table);
 }
 
 static bool
@@ -151,7 +152,7 @@ mirror_row(const Mirror *mirror, const TriggerData *trigger)
 }
 
 static int64
-delete_log(const Job *job, Snapshot snapshot, FullTransactionId floor)
+delete_log(const RewriteJob *job, Snapshot snapshot, FullTransactionId floor)
 {
 	return query_run(&(QueryMode){.snapshot = snapshot, .keep_plan = true},
 					 "DELETE FROM reclaim.rewrite_change"
@@ -161,7 +162,7 @@ delete_log(const Job *job, Snapshot snapshot, FullTransactionId floor)
 }
 
 void
-mirror_skip_log(const Job *job, Snapshot snapshot)
+mirror_skip_log(const RewriteJob *job, Snapshot snapshot)
 {
 	delete_log(job, snapshot, InvalidFullTransactionId);
 }
@@ -227,8 +228,8 @@ replay_log(void *arg)
 		MemoryContextReset(memory);
 		if (++done % 1000 == 0)
 		{
-			roster_progress(done, 0);
-			step_check_interrupts();
+			worker_slot_progress(done, 0);
+			wait_check_interrupts();
 		}
 	}
 	query_scan_close(changes);
@@ -238,7 +239,7 @@ replay_log(void *arg)
 }
 
 int64
-mirror_apply_log(const Job *job, FullTransactionId *floor)
+mirror_apply_log(const RewriteJob *job, FullTransactionId *floor)
 {
 	Replay replay = {job, RegisterSnapshot(GetLatestSnapshot()), *floor};
 	int64 length;

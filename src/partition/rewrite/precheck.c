@@ -1,5 +1,5 @@
 /*
- * vet.c
+ * precheck.c
  *		Refusing, before anything changes, a rewrite that cannot work.
  */
 #include "postgres.h"
@@ -10,9 +10,9 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
-#include "core/each.h"
+#include "compat/foreach.h"
 #include "partition/create.h"
-#include "partition/traits.h"
+#include "partition/rewrite/traits.h"
 
 static void
 refuse(int sqlstate, const char *partition, const char *detail,
@@ -168,7 +168,7 @@ check_destination(const Store *store, Destination destination)
 }
 
 Destination
-rewrite_vet(const PartitionedTable *table, const RewritePlan *plan)
+rewrite_precheck(const PartitionedTable *table, const RewritePlan *plan)
 {
 	List *relations = NIL;
 	Destination destination;
@@ -204,7 +204,7 @@ rewrite_vet(const PartitionedTable *table, const RewritePlan *plan)
 char *
 rewrite_check(const PartitionedTable *table, const RewritePlan *plan)
 {
-	Destination destination = rewrite_vet(table, plan);
+	Destination destination = rewrite_precheck(table, plan);
 
 	traits_script(table, plan->sources, destination);
 	return quote_qualified_identifier(get_namespace_name(destination.schema),

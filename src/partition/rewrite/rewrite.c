@@ -10,14 +10,14 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "core/each.h"
-#include "core/roster.h"
-#include "core/table.h"
+#include "base/metatable/metatable.h"
+#include "compat/foreach.h"
 #include "partition/create.h"
 #include "partition/locks.h"
-#include "partition/mirror.h"
+#include "partition/rewrite/mirror.h"
+#include "partition/rewrite/traits.h"
 #include "partition/seal.h"
-#include "partition/traits.h"
+#include "runtime/worker_slots.h"
 
 /* A log this short is applied in a few milliseconds, while the writers wait. */
 #define SHORT_LOG 500
@@ -27,7 +27,7 @@
 
 typedef struct Beginning
 {
-	Job job;
+	RewriteJob job;
 	const PartitionedTable *table;
 	const RewritePlan *plan;
 	Destination destination;
@@ -36,7 +36,7 @@ typedef struct Beginning
 
 typedef struct CatchUp
 {
-	Job *job;
+	RewriteJob *job;
 	FullTransactionId floor;
 } CatchUp;
 
@@ -62,7 +62,7 @@ static void
 create_target(void *arg)
 {
 	Beginning *beginning = arg;
-	Job *job = &beginning->job;
+	RewriteJob *job = &beginning->job;
 	const Row *above = query_row("SELECT pg_get_partition_constraintdef($1)",
 								 q_oid(beginning->table->relation));
 
@@ -97,7 +97,7 @@ q_strings(const List *strings)
 }
 
 static void
-record_job(const Job *job, const Script *script)
+record_job(const RewriteJob *job, const Script *script)
 {
 	int64 *stages = palloc(sizeof(int64) * list_length(script->stages));
 
@@ -118,7 +118,7 @@ static void
 start_logging(void *arg)
 {
 	const Beginning *beginning = arg;
-	const Job *job = &beginning->job;
+	const RewriteJob *job = &beginning->job;
 
 	if (strcmp(beginning->digest, tables_digest(job->sources)) != 0)
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
@@ -146,28 +146,28 @@ start_logging(void *arg)
 int64
 rewrite_begin(const PartitionedTable *table, const RewritePlan *plan)
 {
-	Beginning beginning = {{.id = table_next_id("rewrite_id_seq"),
+	Beginning beginning = {{.id = metatable_next_id("rewrite_id_seq"),
 							.store = table->store,
 							.is_filtered = plan->is_filtered},
 						   table,
 						   plan};
-	Job *job = &beginning.job;
-	List *wishes;
+	RewriteJob *job = &beginning.job;
+	List *requests;
 	Script script;
 
 	foreach_ptr(Partition, source, plan->sources)
 		job->sources = lappend_oid(job->sources, source->relation);
 	beginning.digest = tables_digest(job->sources);
-	beginning.destination = rewrite_vet(table, plan);
-	wishes = job_wish_sources(NIL, job, ShareRowExclusiveLock);
-	locks_raise(locks_make_way(wishes));
+	beginning.destination = rewrite_precheck(table, plan);
+	requests = job_request_source_locks(NIL, job, ShareRowExclusiveLock);
+	locks_raise(locks_make_way(requests));
 
 	script = traits_script(table, plan->sources, beginning.destination);
 	call_for_store(job->store, create_target, &beginning);
 	record_job(job, &script);
 	job_run_stage(job, STAGE_CREATE);
 	job_set_phase(job, REWRITE_COPY);
-	locks_run(wishes, start_logging, &beginning);
+	locks_run(requests, start_logging, &beginning);
 	foreach_ptr(Partition, source, plan->sources)
 		source->rewrite = job->id;
 	return job->id;
@@ -176,7 +176,7 @@ rewrite_begin(const PartitionedTable *table, const RewritePlan *plan)
 RewritePhase
 rewrite_phase(int64 rewrite)
 {
-	const Job *job = job_find(rewrite, false);
+	const RewriteJob *job = job_find(rewrite, false);
 
 	return job ? job->phase : REWRITE_ABANDONED;
 }
@@ -184,7 +184,7 @@ rewrite_phase(int64 rewrite)
 static void
 build(void *arg)
 {
-	const Job *job = arg;
+	const RewriteJob *job = arg;
 
 	job_check_unchanged(job);
 	job_run_stage(job, STAGE_BUILD);
@@ -194,7 +194,7 @@ build(void *arg)
 }
 
 static void
-mark_complete(const Job *job)
+mark_complete(const RewriteJob *job)
 {
 	query("UPDATE reclaim.rewrite SET complete_xid = pg_current_xact_id()"
 		  " WHERE id = $1",
@@ -215,14 +215,14 @@ apply_rest(void *arg)
  * that come after them mirror directly.
  */
 static void
-catch_up(Job *job)
+catch_up(RewriteJob *job)
 {
 	CatchUp state = {job};
-	List *wishes = job_wish_sources(NIL, job, ShareLock);
+	List *requests = job_request_source_locks(NIL, job, ShareLock);
 	const Hold *hold = NULL;
 	int tries = 0;
 
-	locks_raise(locks_make_way(wishes));
+	locks_raise(locks_make_way(requests));
 	LockRelationOid(job->target, RowExclusiveLock);
 	job_check_unchanged(job);
 	for (int round = 1;; round++)
@@ -230,7 +230,7 @@ catch_up(Job *job)
 		if (mirror_apply_log(job, &state.floor) > SHORT_LOG &&
 			round < MAX_CATCH_UP_ROUNDS)
 			continue;
-		hold = locks_try(wishes, apply_rest, &state);
+		hold = locks_try(requests, apply_rest, &state);
 		if (hold == NULL || ++tries == 3)
 			break;
 	}
@@ -249,7 +249,7 @@ has_gap(const List *entries)
 
 typedef struct Constraining
 {
-	Job *job;
+	RewriteJob *job;
 	char *default_condition;
 } Constraining;
 
@@ -257,7 +257,7 @@ static void
 constrain_locked(void *arg)
 {
 	const Constraining *constraining = arg;
-	const Job *job = constraining->job;
+	const RewriteJob *job = constraining->job;
 
 	job_check_unchanged(job);
 	job_run_stage(job, STAGE_CONSTRAIN);
@@ -277,19 +277,20 @@ constrain_locked(void *arg)
  * CHECK only if no row of the range can be routed to it.
  */
 static void
-constrain(Job *job)
+constrain(RewriteJob *job)
 {
 	const PartitionedTable *table = partitions_list(job->store);
 	const List *entries = job_entries(job, table);
 	const Entry *last = llast(table->partitions);
-	List *wishes = wish_lock(NIL, job->target, AccessExclusiveLock);
+	List *requests = request_lock(NIL, job->target, AccessExclusiveLock);
 
 	if (last->partition.is_default && last->relkind != RELKIND_FOREIGN_TABLE &&
 		!has_gap(entries))
 		job->default_checked = last->partition.relation;
-	wishes = wish_lock_tree(wishes, job->default_checked, AccessExclusiveLock);
-	locks_run(wish_lock_neighbours(wishes, linitial_oid(job->sources),
-								   ShareRowExclusiveLock),
+	requests = request_tree_locks(requests, job->default_checked,
+								  AccessExclusiveLock);
+	locks_run(request_neighbour_locks(requests, linitial_oid(job->sources),
+									  ShareRowExclusiveLock),
 			  constrain_locked,
 			  &(Constraining){job, range_condition(table, entries)});
 }
@@ -297,7 +298,7 @@ constrain(Job *job)
 static void
 validate(void *arg)
 {
-	const Job *job = arg;
+	const RewriteJob *job = arg;
 
 	job_check_unchanged(job);
 	job_run_stage(job, STAGE_VALIDATE);
@@ -308,15 +309,15 @@ validate(void *arg)
 }
 
 static void
-report(const Job *job, const char *activity)
+report(const RewriteJob *job, const char *activity)
 {
-	roster_report(activity, job->store->id, job->dataset->id);
+	worker_slot_report(activity, job->store->id, job->dataset->id);
 }
 
 RewritePhase
 rewrite_advance(int64 rewrite, RewriteFilter filter, void *arg)
 {
-	Job *job = job_open(rewrite, true);
+	RewriteJob *job = job_open(rewrite, true);
 
 	switch (job->phase)
 	{
@@ -329,7 +330,8 @@ rewrite_advance(int64 rewrite, RewriteFilter filter, void *arg)
 			break;
 		case REWRITE_BUILD:
 			report(job, "building indexes");
-			locks_run_long(wish_lock(NIL, job->target, ShareRowExclusiveLock),
+			locks_run_long(request_lock(NIL, job->target,
+										ShareRowExclusiveLock),
 						   build, job);
 			break;
 		case REWRITE_CATCH_UP:
@@ -344,10 +346,10 @@ rewrite_advance(int64 rewrite, RewriteFilter filter, void *arg)
 			break;
 		case REWRITE_VALIDATE:
 			report(job, "validating constraints");
-			locks_run_long(wish_lock_tree(wish_lock(NIL, job->target,
-													ShareUpdateExclusiveLock),
-										  job->default_checked,
-										  ShareUpdateExclusiveLock),
+			locks_run_long(request_tree_locks(request_lock(NIL, job->target,
+														   ShareUpdateExclusiveLock),
+											  job->default_checked,
+											  ShareUpdateExclusiveLock),
 						   validate, job);
 			break;
 		case REWRITE_READY:

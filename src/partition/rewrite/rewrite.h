@@ -16,8 +16,8 @@
  * A call may return with locks that users wait for, so commit soon after it.
  * Copied and mirrored rows fire no trigger.
  */
-#ifndef RECLAIM_REWRITE_H
-#define RECLAIM_REWRITE_H
+#ifndef RECLAIM_PARTITION_REWRITE_REWRITE_H
+#define RECLAIM_PARTITION_REWRITE_REWRITE_H
 
 #include "executor/tuptable.h"
 

@@ -17,23 +17,23 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "core/condemn.h"
-#include "core/each.h"
-#include "core/horizon.h"
-#include "core/lock.h"
-#include "core/roster.h"
+#include "compat/foreach.h"
 #include "partition/drop.h"
-#include "partition/job.h"
 #include "partition/locks.h"
+#include "partition/rewrite/job.h"
 #include "partition/seal.h"
+#include "purge/condemn.h"
+#include "runtime/horizon.h"
+#include "runtime/lock.h"
+#include "runtime/worker_slots.h"
 
-typedef struct Swap
+typedef struct PartitionSwap
 {
-	const Job *job;
+	const RewriteJob *job;
 	const PartitionedTable *table;
 	List *sources; /* Entries */
 	Entry merged;
-} Swap;
+} PartitionSwap;
 
 static bool is_swapping = false;
 
@@ -54,7 +54,7 @@ own_snapshot_is_older(FullTransactionId xid)
 }
 
 static Hold *
-snapshot_hold(const Job *job)
+snapshot_hold(const RewriteJob *job)
 {
 	Horizon horizon = horizon_take();
 	bool is_own = own_snapshot_is_older(job->complete_xid);
@@ -80,7 +80,7 @@ rewrite_wait_hold(int64 rewrite)
 
 /* Left on it, its foreign keys would go on holding the rows they point at. */
 static void
-retire(const Swap *swap, const Partition *source)
+retire(const PartitionSwap *swap, const Partition *source)
 {
 	const Store *store = swap->job->store;
 
@@ -128,7 +128,7 @@ copy_descriptor(Oid parent)
  * before it if the subtransaction aborts.
  */
 static void
-retire_all(const Swap *swap)
+retire_all(const PartitionSwap *swap)
 {
 	PartitionDesc descriptor = copy_descriptor(swap->table->relation);
 
@@ -144,9 +144,9 @@ retire_all(const Swap *swap)
 }
 
 static void
-attach(const Swap *swap)
+attach(const PartitionSwap *swap)
 {
-	const Job *job = swap->job;
+	const RewriteJob *job = swap->job;
 	const Entry *first = linitial(swap->sources);
 	const Entry *last = llast(swap->sources);
 	Oid finder = get_relname_relid(job_index_name(job->id),
@@ -167,7 +167,7 @@ attach(const Swap *swap)
 }
 
 static void
-check_mirrored(const Job *job)
+check_mirrored(const RewriteJob *job)
 {
 	if (query_row("SELECT FROM reclaim.rewrite_change"
 				  " WHERE rewrite_id = $1 LIMIT 1",
@@ -180,8 +180,8 @@ check_mirrored(const Job *job)
 static void
 swap_locked(void *arg)
 {
-	Swap *swap = arg;
-	const Job *job = swap->job;
+	PartitionSwap *swap = arg;
+	const RewriteJob *job = swap->job;
 	Partition *merged = &swap->merged.partition;
 
 	job_check_unchanged(job);
@@ -208,9 +208,9 @@ swap_locked(void *arg)
  * locks.  The trigger that mirrored a source now seals it.
  */
 static void
-change_records(Swap *swap)
+change_records(PartitionSwap *swap)
 {
-	const Job *job = swap->job;
+	const RewriteJob *job = swap->job;
 	Condemnation *condemnation = condemnation_begin(job->dataset, NULL, false);
 	Partition *merged = &swap->merged.partition;
 	int64 bytes = relation_bytes(job->target);
@@ -241,15 +241,16 @@ change_records(Swap *swap)
 }
 
 static void
-swap_tables(Swap *swap)
+swap_tables(PartitionSwap *swap)
 {
-	const Job *job = swap->job;
-	List *wishes = wish_lock_table(NIL, swap->table->relation);
+	const RewriteJob *job = swap->job;
+	List *requests = request_table_lock(NIL, swap->table->relation);
 
-	wishes = job_wish_sources(wishes, job, AccessExclusiveLock);
-	wishes = wish_lock(wishes, job->target, AccessExclusiveLock);
-	wishes = wish_lock_neighbours(wishes, job->target, AccessExclusiveLock);
-	locks_raise(locks_make_way(wishes));
+	requests = job_request_source_locks(requests, job, AccessExclusiveLock);
+	requests = request_lock(requests, job->target, AccessExclusiveLock);
+	requests =
+		request_neighbour_locks(requests, job->target, AccessExclusiveLock);
+	locks_raise(locks_make_way(requests));
 
 	if (job->is_filtered)
 		foreach_oid(source, job->sources)
@@ -258,15 +259,15 @@ swap_tables(Swap *swap)
 	/* This look also marks the log's dead entries, for the next to skip. */
 	check_mirrored(job);
 	change_records(swap);
-	locks_run(wishes, swap_locked, swap);
+	locks_run(requests, swap_locked, swap);
 	job_delete(job);
 }
 
 int64
 rewrite_swap(int64 rewrite)
 {
-	Swap swap = {job_open(rewrite, true)};
-	const Job *job = swap.job;
+	PartitionSwap swap = {job_open(rewrite, true)};
+	const RewriteJob *job = swap.job;
 	const Hold *reader = snapshot_hold(job);
 
 	if (reader)
@@ -275,7 +276,8 @@ rewrite_swap(int64 rewrite)
 				errdetail("The snapshot of %s may be older than the new one's rows.",
 						  reader->holder),
 				errhint("%s", reader->hint));
-	roster_report("swapping partitions", job->store->id, job->dataset->id);
+	worker_slot_report("swapping partitions", job->store->id,
+					   job->dataset->id);
 	lock_take(LOCK_JUDGE, job->dataset->id, ExclusiveLock);
 	partitions_lock_objects(job->store);
 	swap.table = partitions_list(job->store);

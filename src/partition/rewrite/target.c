@@ -18,8 +18,8 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
-#include "core/each.h"
-#include "partition/target.h"
+#include "compat/foreach.h"
+#include "partition/rewrite/target.h"
 
 PG_FUNCTION_INFO_V1(reclaim_row_hash);
 

@@ -6,8 +6,8 @@
  * constraint is checked: each row has passed all that in its source.  The
  * table is a multiset, in which a row is known by its whole content.
  */
-#ifndef RECLAIM_PARTITION_TARGET_H
-#define RECLAIM_PARTITION_TARGET_H
+#ifndef RECLAIM_PARTITION_REWRITE_TARGET_H
+#define RECLAIM_PARTITION_REWRITE_TARGET_H
 
 #include "executor/tuptable.h"
 #include "utils/relcache.h"

@@ -12,8 +12,8 @@
 #include "commands/defrem.h"
 #include "utils/lsyscache.h"
 
-#include "core/each.h"
-#include "partition/traits.h"
+#include "compat/foreach.h"
+#include "partition/rewrite/traits.h"
 
 /* What becomes of a trait that only some of the sources have */
 typedef enum Minority
@@ -30,7 +30,7 @@ typedef enum Minority
  */
 typedef struct TraitQuery
 {
-	Stage stage;
+	RewriteStage stage;
 	Minority minority;
 	const char *sql;
 } TraitQuery;
@@ -202,7 +202,7 @@ static const char *const index_query =
 /* clang-format on */
 
 static void
-add_statement(Writer *writer, Stage stage, char *statement)
+add_statement(Writer *writer, RewriteStage stage, char *statement)
 {
 	writer->script.statements = lappend(writer->script.statements, statement);
 	writer->script.stages = lappend_int(writer->script.stages, stage);

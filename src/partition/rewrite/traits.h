@@ -2,10 +2,10 @@
  * traits.h
  *		What a new partition takes over from those that it replaces.
  */
-#ifndef RECLAIM_PARTITION_TRAITS_H
-#define RECLAIM_PARTITION_TRAITS_H
+#ifndef RECLAIM_PARTITION_REWRITE_TRAITS_H
+#define RECLAIM_PARTITION_REWRITE_TRAITS_H
 
-#include "partition/job.h"
+#include "partition/rewrite/job.h"
 
 typedef struct Script
 {

@@ -6,11 +6,12 @@
 
 #include "miscadmin.h"
 
-#include "core/condemn.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/session.h"
-#include "gc/trace.h"
+#include "model/dataset.h"
+#include "purge/condemn.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/session.h"
+#include "rules/gc/trace.h"
+#include "rules/gc/track/fence.h"
 
 PG_FUNCTION_INFO_V1(gc_create);
 PG_FUNCTION_INFO_V1(gc_alias);
@@ -138,12 +139,13 @@ gc_unlink(PG_FUNCTION_ARGS)
 Datum
 gc_references(PG_FUNCTION_ARGS)
 {
-	Inquiry inquiry = {dataset_from_arg(fcinfo, &gc_rule)};
+	ReferenceQuery ref_query = {dataset_from_arg(fcinfo, &gc_rule)};
 	KeySet *set = keyset_create();
 	Output *output = output_begin(fcinfo);
 
-	keyset_add(set, arg_key(inquiry.collection, fcinfo, 1, "key"));
-	foreach_ptr(Answer, found, inquire(&inquiry, ASK_REFERENCES, set->keys))
+	keyset_add(set, arg_key(ref_query.collection, fcinfo, 1, "key"));
+	foreach_ptr(Reference, found,
+				reference_query(&ref_query, ASK_REFERENCES, set->keys))
 		output_row(output, q_text(found->node ? found->node : "local"),
 				   q_text(strcmp(found->kind, "row") == 0 ?
 							  psprintf("%s.%s", found->holder, found->detail) :

@@ -15,8 +15,8 @@
 #include "storage/lwlock.h"
 #include "storage/proc.h"
 
-#include "core/step.h"
-#include "gc/barrier.h"
+#include "rules/gc/barrier.h"
+#include "runtime/step.h"
 
 /* Ordinary transactions end within this time. */
 #define BARRIER_WAIT_MS 50
@@ -127,7 +127,7 @@ barrier_wait(const Dataset *collection, FullTransactionId wanted)
 		if (FullTransactionIdPrecedes(wanted, barrier.settled) ||
 			waited >= BARRIER_WAIT_MS)
 			return barrier.settled;
-		step_sleep(2, WAIT_FOR_TRANSACTIONS);
+		wait_sleep(2, WAIT_FOR_TRANSACTIONS);
 	}
 }
 

@@ -2,11 +2,11 @@
  * barrier.h
  *		Waiting out the writers that may have missed a fence.
  */
-#ifndef RECLAIM_GC_BARRIER_H
-#define RECLAIM_GC_BARRIER_H
+#ifndef RECLAIM_RULES_GC_BARRIER_H
+#define RECLAIM_RULES_GC_BARRIER_H
 
-#include "core/dataset.h"
-#include "core/hold.h"
+#include "base/hold.h"
+#include "model/dataset.h"
 
 /*
  * Between steps.  Waits a moment for the committed fence with the xid

@@ -13,12 +13,13 @@
  */
 #include "postgres.h"
 
-#include "core/step.h"
-#include "gc/barrier.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/node.h"
-#include "gc/trace.h"
+#include "model/object_state.h"
+#include "rules/gc/barrier.h"
+#include "rules/gc/cluster/node.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/trace.h"
+#include "rules/gc/track/fence.h"
+#include "runtime/step.h"
 
 /* The note on each Removal that was examined */
 typedef struct Examination
@@ -42,7 +43,7 @@ keys_of(const List *removals)
 
 typedef struct Companions
 {
-	Inquiry inquiry;
+	ReferenceQuery ref_query;
 	KeySet *batch;
 	List *keys;
 } Companions;
@@ -52,8 +53,9 @@ find_companions(void *arg)
 {
 	Companions *search = arg;
 
-	foreach_ptr(Answer, ancestor,
-				inquire(&search->inquiry, ASK_ANCESTORS, search->batch->keys))
+	foreach_ptr(Reference, ancestor,
+				reference_query(&search->ref_query, ASK_ANCESTORS,
+								search->batch->keys))
 		if (!keyset_find(search->batch, ancestor->key))
 			search->keys =
 				lappend(search->keys,
@@ -269,7 +271,8 @@ links_remove(const Dataset *collection, const List *gone)
 							  "  WHERE collection_id = $1 AND from_key = ANY ($2) RETURNING to_key),"
 							  " queued AS (INSERT INTO reclaim.gc_queue SELECT $1, to_key FROM cut"
 							  "  WHERE NOT EXISTS (SELECT FROM reclaim.object"
-							  "   WHERE store_id = $3 AND key = to_key AND state <> 'live'))"
+							  "   WHERE store_id = $3 AND key = to_key AND state <>" SQL_LIVE
+							  "))"
 							  " SELECT EXISTS (SELECT FROM cut)",
 							  id, keys,
 							  q_int(collection->store ? collection->store->id :

@@ -6,14 +6,15 @@
 
 #include "utils/memutils.h"
 
-#include "core/failure.h"
-#include "core/step.h"
-#include "gc/barrier.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/node.h"
-#include "gc/source.h"
-#include "gc/trace.h"
+#include "model/failure.h"
+#include "model/object_state.h"
+#include "rules/gc/barrier.h"
+#include "rules/gc/cluster/node.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/trace.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/source.h"
+#include "runtime/step.h"
 
 #define EXPLAIN_BATCH 5000
 
@@ -28,7 +29,7 @@ typedef struct RemovalHolds
 } RemovalHolds;
 
 static char *
-describe(const Answer *reference)
+describe(const Reference *reference)
 {
 	const char *noun =
 		strcmp(reference->kind, "row") == 0 ? "table" : reference->kind;
@@ -39,7 +40,7 @@ describe(const Answer *reference)
 }
 
 static bool
-is_link(const Answer *reference)
+is_link(const Reference *reference)
 {
 	return strcmp(reference->kind, "link") == 0;
 }
@@ -61,14 +62,14 @@ chain(const Key *source, const Key *key)
 	if (each)
 		text = psprintf("%s -> %s%s", source->origin->text,
 						each->held_by ? "... -> " : "", text);
-	foreach_ptr(Answer, root, source->origin->references)
+	foreach_ptr(Reference, root, source->origin->references)
 		if (!is_link(root))
 			return psprintf("%s -> %s", describe(root), text);
 	return text;
 }
 
 static List *
-add_root_hold(List *holds, const Answer *root)
+add_root_hold(List *holds, const Reference *root)
 {
 	Hold hold = {root->kind, root->holder, root->since, root->detail};
 
@@ -96,7 +97,7 @@ holds_on(const Trace *trace, const Key *key)
 {
 	List *holds = NIL;
 
-	foreach_ptr(Answer, reference, key->references)
+	foreach_ptr(Reference, reference, key->references)
 	{
 		const Key *source = keyset_find(trace->set, reference->holder);
 
@@ -133,8 +134,9 @@ trace_references(Trace *trace)
 		if (key->is_rooted)
 			keyset_add(asked, key->text);
 
-	foreach_ptr(Answer, reference,
-				inquire(&trace->inquiry, ASK_REFERENCES, asked->keys))
+	foreach_ptr(Reference, reference,
+				reference_query(&trace->ref_query, ASK_REFERENCES,
+								asked->keys))
 	{
 		Key *key = keyset_add(trace->set, reference->key);
 
@@ -218,7 +220,8 @@ collection_explain(const Dataset *collection, Judgement *judgement)
 				   "   WHERE collection_id = $1"
 				   "  UNION ALL SELECT key FROM reclaim.object WHERE dataset_id = $1) known"
 				   " WHERE NOT EXISTS (SELECT FROM reclaim.object o"
-				   "  WHERE o.store_id = $2 AND o.key = known.key AND o.state <> 'live')"
+				   "  WHERE o.store_id = $2 AND o.key = known.key AND o.state <>" SQL_LIVE
+				   ")"
 				   " ORDER BY key",
 				   q_int(collection->id), q_int(collection->store->id));
 	MemoryContextSwitchTo(memory);
@@ -262,7 +265,8 @@ find_removal_holds(void *arg)
 				query("SELECT l.from_key FROM reclaim.gc_link l"
 					  " WHERE l.collection_id = $1 AND l.to_key = $2 AND l.from_key <> $2"
 					  "  AND NOT EXISTS (SELECT FROM reclaim.object WHERE store_id = $3"
-					  "   AND key = l.from_key AND state = 'deleting') ORDER BY 1",
+					  "   AND key = l.from_key AND state =" SQL_DELETING
+					  ") ORDER BY 1",
 					  q_int(search->collection->id), q_text(search->key),
 					  q_int(search->collection->store->id)))
 		search->holds =

@@ -11,12 +11,12 @@
  * verify  The purge looks for references once more, and marks only the keys
  *         that nobody has queued since (examine.c).
  */
-#ifndef RECLAIM_GC_H
-#define RECLAIM_GC_H
+#ifndef RECLAIM_RULES_GC_GC_H
+#define RECLAIM_RULES_GC_GC_H
 
-#include "core/args.h"
-#include "core/lock.h"
-#include "core/rule.h"
+#include "base/args.h"
+#include "model/rule.h"
+#include "runtime/lock.h"
 
 /* Shared: references are changing.  Exclusive: the universe is stopped. */
 #define LOCK_GC_CHANGE ((LockClass) (LOCK_GC + 0))
@@ -56,8 +56,8 @@ extern void collection_verify(const Dataset *collection,
 							  ProblemFunction report, void *arg);
 
 /* departure.c */
-extern void departure_note(Oid partition);
-extern void departures_settle(const Dataset *collection);
+extern void detached_keys_note(Oid partition);
+extern void detached_keys_settle(const Dataset *collection);
 
 /* SQL: has the partition of the row "p" of reclaim.gc_departure left? */
 #define HAS_DEPARTED \

@@ -11,15 +11,16 @@
 
 #include "utils/memutils.h"
 
-#include "core/kind.h"
-#include "core/object.h"
-#include "core/step.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/node.h"
-#include "gc/session.h"
-#include "gc/source.h"
-#include "gc/trace.h"
+#include "model/kind.h"
+#include "model/object.h"
+#include "model/store.h"
+#include "rules/gc/cluster/node.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/session.h"
+#include "rules/gc/trace.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/source.h"
+#include "runtime/step.h"
 
 #define PROBED_BATCH 2000
 
@@ -32,13 +33,13 @@
 /* Busy nodes always have more, and the judge must get its turn. */
 #define MAX_SYNCS 100
 
-typedef struct Judge
+typedef struct GcJudge
 {
 	const Dataset *collection;
 	Judgement *judgement;
 	TimestampTz sizing_ends; /* 0: sizes are not asked for */
 	KeySet *linked; /* a dry run has judged these along with an earlier key */
-} Judge;
+} GcJudge;
 
 /*
  * Where the last step stopped.  Starting over would walk all the index entries
@@ -59,7 +60,7 @@ typedef struct Sizing
 
 /* A dry run cannot end sessions, so it reads their keys where they are. */
 static Rows *
-next_keys(const Judge *judge)
+next_keys(const GcJudge *judge)
 {
 	return query("SELECT key FROM ((SELECT DISTINCT key FROM reclaim.gc_queue"
 				 "   WHERE collection_id = $1 AND key > $2 ORDER BY key LIMIT $3)"
@@ -72,7 +73,7 @@ next_keys(const Judge *judge)
 }
 
 static void
-take_from_queue(const Judge *judge, const Trace *trace, const List *keys)
+take_from_queue(const GcJudge *judge, const Trace *trace, const List *keys)
 {
 	const KeySet *taken;
 
@@ -96,7 +97,7 @@ ask_for_size(void *arg)
 
 /* The size is only for show, so a store that fails is not asked again. */
 static void
-deliver_garbage(Judge *judge, Key *key)
+deliver_garbage(GcJudge *judge, Key *key)
 {
 	if (judge->sizing_ends != 0 &&
 		(GetCurrentTimestamp() > judge->sizing_ends ||
@@ -109,7 +110,7 @@ deliver_garbage(Judge *judge, Key *key)
 
 /* Another loss restarts the grace; merely being reached again does not. */
 static void
-deliver_verdicts(Judge *judge, const Trace *trace)
+deliver_verdicts(GcJudge *judge, const Trace *trace)
 {
 	int64 *rescued = palloc(sizeof(int64) * list_length(trace->set->keys));
 	int nrescued = 0;
@@ -132,14 +133,14 @@ deliver_verdicts(Judge *judge, const Trace *trace)
 
 /* Returns false at the end of the queue. */
 static bool
-judge_batch(Judge *judge)
+judge_batch(GcJudge *judge)
 {
 	const Rows *due = next_keys(judge);
 	bool is_full = due->nrows == place.batch;
 	Trace *trace = trace_begin(judge->collection, judge->judgement->is_step);
 	const List *descendants;
 
-	trace->inquiry.ignores_expired = judge->linked != NULL;
+	trace->ref_query.ignores_expired = judge->linked != NULL;
 	foreach_row(row, due)
 		trace_add(trace, row_text(row, 0));
 	take_from_queue(judge, trace, trace->set->keys);
@@ -154,7 +155,7 @@ judge_batch(Judge *judge)
 	strlcpy(place.after,
 			is_full ? row_text(&due->rows[due->nrows - 1], 0) : "",
 			sizeof(place.after));
-	if (trace->inquiry.has_scanned)
+	if (trace->ref_query.has_scanned)
 		place.batch = SCANNED_BATCH;
 	return is_full;
 }
@@ -179,7 +180,7 @@ forget_rescued(const Dataset *collection)
 }
 
 static void
-judge_queue(Judge *judge)
+judge_queue(GcJudge *judge)
 {
 	Judgement *judgement = judge->judgement;
 	MemoryContext memory =
@@ -222,7 +223,7 @@ catch_up_with_nodes(const Dataset *collection, Judgement *judgement)
 void
 collection_judge(const Dataset *collection, Judgement *judgement)
 {
-	Judge judge = {collection, judgement};
+	GcJudge judge = {collection, judgement};
 
 	if (judgement->purpose == JUDGE_TO_EXPLAIN)
 	{
@@ -233,7 +234,7 @@ collection_judge(const Dataset *collection, Judgement *judgement)
 		judge.linked = keyset_create();
 	else
 	{
-		departures_settle(collection);
+		detached_keys_settle(collection);
 		while (sessions_expire(collection))
 			if (judgement_is_out_of_time(judgement))
 				return;

@@ -6,7 +6,7 @@
 
 #include "common/hashfn.h"
 
-#include "gc/keyset.h"
+#include "rules/gc/keyset.h"
 
 typedef struct Slot
 {

@@ -2,11 +2,11 @@
  * keyset.h
  *		A set of keys, with what is known about each.
  */
-#ifndef RECLAIM_GC_KEYSET_H
-#define RECLAIM_GC_KEYSET_H
+#ifndef RECLAIM_RULES_GC_KEYSET_H
+#define RECLAIM_RULES_GC_KEYSET_H
 
-#include "core/each.h"
-#include "core/query.h"
+#include "base/query.h"
+#include "compat/foreach.h"
 
 typedef enum Fence
 {

@@ -1,5 +1,5 @@
 /*
- * inquiry.c
+ * reference_query.c
  *		The questions that a collection's nodes answer about a batch of keys.
  */
 #include "postgres.h"
@@ -7,26 +7,26 @@
 #include "access/xact.h"
 #include "utils/resowner.h"
 
-#include "gc/inquiry.h"
-#include "gc/lookup.h"
-#include "gc/node.h"
-#include "gc/session.h"
+#include "rules/gc/cluster/node.h"
+#include "rules/gc/reference_query.h"
+#include "rules/gc/session.h"
+#include "rules/gc/track/lookup.h"
 
 /* After this many crossings between nodes, it is cheaper to fetch every link. */
 #define MAX_CROSSINGS 8
 
 typedef struct RootSearch
 {
-	Inquiry *inquiry;
+	ReferenceQuery *ref_query;
 	const List *keys;
 	bool every_row;
 	List *answers;
 } RootSearch;
 
 List *
-add_answer(List *answers, Answer answer)
+add_answer(List *answers, Reference answer)
 {
-	Answer *copy = palloc(sizeof(Answer));
+	Reference *copy = palloc(sizeof(Reference));
 
 	*copy = answer;
 	return lappend(answers, copy);
@@ -39,9 +39,9 @@ answers_from(const Rows *rows)
 
 	foreach_row(row, rows)
 		answers =
-			add_answer(answers, (Answer){row_text(row, 0), row_text(row, 1),
-										 row_text(row, 2), row_text(row, 3), 1,
-										 row_time(row, 4)});
+			add_answer(answers, (Reference){row_text(row, 0), row_text(row, 1),
+											row_text(row, 2), row_text(row, 3),
+											1, row_time(row, 4)});
 	return answers;
 }
 
@@ -65,9 +65,10 @@ find_rows(Lookup *lookup, KeySet *wanted, bool every_row)
 		foreach_ptr(Key, key, wanted->keys)
 		{
 			if (key->count > 0)
-				answers = add_answer(answers,
-									 (Answer){key->text, "row", table,
-											  source->expression, key->count});
+				answers =
+					add_answer(answers,
+							   (Reference){key->text, "row", table,
+										   source->expression, key->count});
 			key->count = 0;
 		}
 	}
@@ -75,9 +76,10 @@ find_rows(Lookup *lookup, KeySet *wanted, bool every_row)
 }
 
 static List *
-find_names(const Inquiry *inquiry, const List *keys, Snapshot snapshot)
+find_names(const ReferenceQuery *ref_query, const List *keys,
+		   Snapshot snapshot)
 {
-	const Dataset *collection = inquiry->collection;
+	const Dataset *collection = ref_query->collection;
 
 	return answers_from(
 		query_run(&(QueryMode){.snapshot = snapshot, .keep_plan = true},
@@ -92,7 +94,7 @@ find_names(const Inquiry *inquiry, const List *keys, Snapshot snapshot)
 				  "  WHERE EXISTS (SELECT FROM reclaim.gc_hold WHERE collection_id = $1)"
 				  "   AND NOT ($3 AND" SESSION_IS_OVER ")",
 				  QUERY_ARGS(q_int(collection->id), q_keys(keys),
-							 q_bool(inquiry->ignores_expired))));
+							 q_bool(ref_query->ignores_expired))));
 }
 
 void
@@ -126,16 +128,16 @@ static void
 find_roots(void *arg)
 {
 	RootSearch *search = arg;
-	Inquiry *inquiry = search->inquiry;
-	Lookup *lookup = lookup_begin(inquiry->collection, inquiry->yields);
+	ReferenceQuery *ref_query = search->ref_query;
+	Lookup *lookup = lookup_begin(ref_query->collection, ref_query->yields);
 	KeySet *wanted = keyset_create();
 
 	foreach_ptr(Key, key, search->keys)
 		keyset_add(wanted, key->text);
 	search->answers =
 		list_concat(find_rows(lookup, wanted, search->every_row),
-					find_names(inquiry, search->keys, lookup->snapshot));
-	inquiry->has_scanned |= lookup->has_scanned;
+					find_names(ref_query, search->keys, lookup->snapshot));
+	ref_query->has_scanned |= lookup->has_scanned;
 	lookup_end(lookup);
 }
 
@@ -150,9 +152,10 @@ find_roots(void *arg)
 		  id, q_keys(keys))
 
 static List *
-find_links(const Inquiry *inquiry, Question question, const List *keys)
+find_links(const ReferenceQuery *ref_query, Question question,
+		   const List *keys)
 {
-	QueryArg id = q_int(inquiry->collection->id);
+	QueryArg id = q_int(ref_query->collection->id);
 
 	if (!query_row("SELECT FROM reclaim.gc_link WHERE collection_id = $1 LIMIT 1",
 				   id))
@@ -174,27 +177,29 @@ find_links(const Inquiry *inquiry, Question question, const List *keys)
 }
 
 List *
-inquire_locally(Inquiry *inquiry, Question question, const List *keys)
+reference_query_local(ReferenceQuery *ref_query, Question question,
+					  const List *keys)
 {
-	RootSearch search = {inquiry, keys, question == ASK_REFERENCES};
+	RootSearch search = {ref_query, keys, question == ASK_REFERENCES};
 
 	if (question == ASK_ROOTED || question == ASK_REFERENCES)
 		run_and_unlock(find_roots, &search);
 	if (question == ASK_ROOTED)
 		return search.answers;
-	return list_concat(search.answers, find_links(inquiry, question, keys));
+	return list_concat(search.answers, find_links(ref_query, question, keys));
 }
 
 static List *
-ask_all(Inquiry *inquiry, List *nodes, Question question, const List *keys)
+ask_all(ReferenceQuery *ref_query, List *nodes, Question question,
+		const List *keys)
 {
-	List *answers = inquire_locally(inquiry, question, keys);
+	List *answers = reference_query_local(ref_query, question, keys);
 
 	if (nodes == NIL)
 		return answers;
 	nodes_ask(nodes, &(Request){"inquire",
-								NUMBERS(question, inquiry->yields,
-										inquiry->ignores_expired),
+								NUMBERS(question, ref_query->yields,
+										ref_query->ignores_expired),
 								keys});
 	nodes_check(nodes);
 	foreach_ptr(Peer, node, nodes)
@@ -209,7 +214,7 @@ reach_in_memory(KeySet *reached, List *frontier, const List *links,
 {
 	KeySet *graph = keyset_create();
 
-	foreach_ptr(Answer, link, links)
+	foreach_ptr(Reference, link, links)
 	{
 		Key *near = keyset_add(graph, forward ? link->holder : link->key);
 
@@ -230,7 +235,7 @@ reach_in_memory(KeySet *reached, List *frontier, const List *links,
 
 /* Each node follows its own links to their end, and then they swap news. */
 static List *
-reach_across(Inquiry *inquiry, List *nodes, Question direction,
+reach_across(ReferenceQuery *ref_query, List *nodes, Question direction,
 			 const List *keys)
 {
 	KeySet *reached = keyset_create();
@@ -239,31 +244,31 @@ reach_across(Inquiry *inquiry, List *nodes, Question direction,
 
 	for (int i = 0; i < MAX_CROSSINGS && frontier != NIL; i++)
 	{
-		const List *found = ask_all(inquiry, nodes, direction, frontier);
+		const List *found = ask_all(ref_query, nodes, direction, frontier);
 
 		frontier = NIL;
-		foreach_ptr(Answer, answer, found)
+		foreach_ptr(Reference, answer, found)
 			if (!keyset_find(reached, answer->key))
 				frontier = lappend(frontier, keyset_add(reached, answer->key));
 	}
 	if (frontier != NIL)
 		reach_in_memory(reached, frontier,
-						ask_all(inquiry, nodes, ASK_ALL_LINKS, NIL),
+						ask_all(ref_query, nodes, ASK_ALL_LINKS, NIL),
 						direction == ASK_DESCENDANTS);
 	foreach_ptr(Key, key, reached->keys)
-		answers = add_answer(answers, (Answer){key->text});
+		answers = add_answer(answers, (Reference){key->text});
 	return answers;
 }
 
 List *
-inquire(Inquiry *inquiry, Question question, const List *keys)
+reference_query(ReferenceQuery *ref_query, Question question, const List *keys)
 {
 	List *nodes;
 
 	if (keys == NIL)
 		return NIL;
-	nodes = nodes_of(inquiry->collection);
+	nodes = nodes_of(ref_query->collection);
 	if (nodes && (question == ASK_DESCENDANTS || question == ASK_ANCESTORS))
-		return reach_across(inquiry, nodes, question, keys);
-	return ask_all(inquiry, nodes, question, keys);
+		return reach_across(ref_query, nodes, question, keys);
+	return ask_all(ref_query, nodes, question, keys);
 }

@@ -1,12 +1,12 @@
 /*
- * inquiry.h
+ * reference_query.h
  *		The questions that a collection's nodes answer about a batch of keys.
  */
-#ifndef RECLAIM_GC_INQUIRY_H
-#define RECLAIM_GC_INQUIRY_H
+#ifndef RECLAIM_RULES_GC_REFERENCE_QUERY_H
+#define RECLAIM_RULES_GC_REFERENCE_QUERY_H
 
-#include "core/dataset.h"
-#include "gc/keyset.h"
+#include "model/dataset.h"
+#include "rules/gc/keyset.h"
 
 typedef enum Question
 {
@@ -18,7 +18,7 @@ typedef enum Question
 	ASK_ALL_LINKS, /* whatever the keys */
 } Question;
 
-typedef struct Answer
+typedef struct Reference
 {
 	const char *key;
 	const char *kind; /* row, alias, session or link */
@@ -27,24 +27,25 @@ typedef struct Answer
 	int64 count;
 	TimestampTz since;
 	const char *node; /* NULL: this one */
-} Answer;
+} Reference;
 
-typedef struct Inquiry
+typedef struct ReferenceQuery
 {
 	const Dataset *collection;
 	bool yields;		  /* see Lookup */
 	bool ignores_expired; /* sessions that the next pass will end */
 	bool has_scanned;	  /* set when a whole table had to be read */
-} Inquiry;
+} ReferenceQuery;
 
 /* Returns Answers, about a list of Keys.  Leaves no tracked table locked. */
-extern List *inquire(Inquiry *inquiry, Question question, const List *keys);
-
-/* The same of this node alone */
-extern List *inquire_locally(Inquiry *inquiry, Question question,
+extern List *reference_query(ReferenceQuery *ref_query, Question question,
 							 const List *keys);
 
-extern List *add_answer(List *answers, Answer answer);
+/* The same of this node alone */
+extern List *reference_query_local(ReferenceQuery *ref_query,
+								   Question question, const List *keys);
+
+extern List *add_answer(List *answers, Reference answer);
 
 /* From rows of (key, kind, holder, detail, since) */
 extern List *answers_from(const Rows *rows);

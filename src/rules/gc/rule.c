@@ -4,15 +4,15 @@
  */
 #include "postgres.h"
 
-#include "core/kind.h"
-#include "gc/barrier.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/node.h"
-#include "gc/restore.h"
-#include "gc/session.h"
-#include "gc/source.h"
-#include "gc/trace.h"
+#include "model/kind.h"
+#include "rules/gc/barrier.h"
+#include "rules/gc/cluster/node.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/session.h"
+#include "rules/gc/trace.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/restore.h"
+#include "rules/gc/track/source.h"
 
 static const Setting settings[] = {
 	{"parent_key", SETTING_TEXT},
@@ -121,5 +121,5 @@ const Rule gc_rule = {
 	.altered = altered,
 	.adopted = adopted,
 	.forget = forget,
-	.partition_leaving = departure_note,
+	.partition_leaving = detached_keys_note,
 };

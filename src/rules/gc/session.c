@@ -12,10 +12,11 @@
 
 #include "miscadmin.h"
 
-#include "core/wake.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/session.h"
+#include "model/dataset.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/session.h"
+#include "rules/gc/track/fence.h"
+#include "runtime/wake.h"
 
 PG_FUNCTION_INFO_V1(gc_session_open);
 PG_FUNCTION_INFO_V1(gc_session_hold);

@@ -2,10 +2,10 @@
  * session.h
  *		Sessions, which hold keys until they are closed or their lease ends.
  */
-#ifndef RECLAIM_GC_SESSION_H
-#define RECLAIM_GC_SESSION_H
+#ifndef RECLAIM_RULES_GC_SESSION_H
+#define RECLAIM_RULES_GC_SESSION_H
 
-#include "core/dataset.h"
+#include "model/dataset.h"
 
 /* SQL: does the collection with this id span nodes? */
 #define IS_SHARED(id) \

@@ -10,19 +10,20 @@
 #include "mb/pg_wchar.h"
 #include "utils/memutils.h"
 
-#include "core/binding.h"
-#include "core/condemn.h"
-#include "core/failure.h"
-#include "core/kind.h"
-#include "core/marker.h"
-#include "core/roster.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/wake.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/lookup.h"
-#include "gc/trace.h"
+#include "base/schema.h"
+#include "model/failure.h"
+#include "model/identity/binding.h"
+#include "model/identity/marker.h"
+#include "model/kind.h"
+#include "model/object_state.h"
+#include "purge/condemn.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/trace.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/lookup.h"
+#include "runtime/step.h"
+#include "runtime/wake.h"
+#include "runtime/worker_slots.h"
 
 #define SWEEP_BATCH 50000
 
@@ -89,7 +90,7 @@ finish_batch(Sweep *sweep)
 		step_run(judge_listed, sweep);
 	else if (sweep->batch)
 		judge_listed(sweep);
-	roster_progress(sweep->listed, 0);
+	worker_slot_progress(sweep->listed, 0);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(sweep->memory);
 	sweep->batch = NULL;
@@ -284,7 +285,7 @@ collection_sweep_if_due(const Dataset *collection, Pass *pass)
 	if (sweep.collection == NULL)
 		return;
 
-	roster_report("sweeping", 0, collection->id);
+	worker_slot_report("sweeping", 0, collection->id);
 	sweep.in_steps = collection->store->kind->is_outside;
 	error = step_attempt(sweep_twice, &sweep);
 	if (error && failure_is_lock(error))
@@ -326,7 +327,8 @@ list_references(const Dataset *collection)
 		query_scan("SELECT key FROM reclaim.gc_alias WHERE collection_id = $1"
 				   " UNION ALL SELECT to_key FROM reclaim.gc_link l"
 				   " WHERE collection_id = $1 AND NOT EXISTS (SELECT FROM reclaim.object"
-				   "  WHERE store_id = $2 AND key = l.to_key AND state <> 'live')",
+				   "  WHERE store_id = $2 AND key = l.to_key AND state <>" SQL_LIVE
+				   ")",
 				   q_int(collection->id), q_int(collection->store->id));
 	const Row *row;
 

@@ -8,10 +8,10 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "core/schema.h"
-#include "gc/expression.h"
-#include "gc/fence.h"
-#include "gc/trace.h"
+#include "base/schema.h"
+#include "rules/gc/trace.h"
+#include "rules/gc/track/expression.h"
+#include "rules/gc/track/fence.h"
 
 /* parent_key may give a longer key for every key. */
 #define MAX_GENERATIONS 8
@@ -79,7 +79,7 @@ parent_key_of(const Dataset *collection)
 static void
 add_parents(Trace *trace)
 {
-	const Dataset *collection = trace->inquiry.collection;
+	const Dataset *collection = trace->ref_query.collection;
 	const char *expression = parent_key_of(collection);
 	List *children = NIL;
 
@@ -126,7 +126,8 @@ probe(Trace *trace)
 			key->was_probed = true;
 			keys = lappend(keys, key);
 		}
-	foreach_ptr(Answer, root, inquire(&trace->inquiry, ASK_ROOTED, keys))
+	foreach_ptr(Reference, root,
+				reference_query(&trace->ref_query, ASK_ROOTED, keys))
 		keyset_add(trace->set, root->key)->is_rooted = true;
 }
 
@@ -141,7 +142,7 @@ read_fences(const Trace *trace)
 			keys = lappend(keys, key);
 		key->was_looked_up = true;
 	}
-	fences_read(trace->inquiry.collection, keys);
+	fences_read(trace->ref_query.collection, keys);
 }
 
 static List *
@@ -149,7 +150,8 @@ add_reachable(Trace *trace, Question direction, const List *from)
 {
 	List *added = NIL;
 
-	foreach_ptr(Answer, found, inquire(&trace->inquiry, direction, from))
+	foreach_ptr(Reference, found,
+				reference_query(&trace->ref_query, direction, from))
 	{
 		Key *key = keyset_add(trace->set, found->key);
 
@@ -183,9 +185,9 @@ trace_add_ancestors(Trace *trace)
 static void
 read_links(Trace *trace)
 {
-	foreach_ptr(Answer, link,
-				inquire(&trace->inquiry, ASK_LINKS_INTO,
-						list_copy(trace->set->keys)))
+	foreach_ptr(Reference, link,
+				reference_query(&trace->ref_query, ASK_LINKS_INTO,
+								list_copy(trace->set->keys)))
 	{
 		Key *source = keyset_add(trace->set, link->holder);
 

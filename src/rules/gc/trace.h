@@ -11,14 +11,14 @@
  * So when the subjects are all that a lost key leads to, what is not held is
  * garbage, cycles included, and no other part of the graph is read.
  */
-#ifndef RECLAIM_GC_TRACE_H
-#define RECLAIM_GC_TRACE_H
+#ifndef RECLAIM_RULES_GC_TRACE_H
+#define RECLAIM_RULES_GC_TRACE_H
 
-#include "gc/inquiry.h"
+#include "rules/gc/reference_query.h"
 
 typedef struct Trace
 {
-	Inquiry inquiry;
+	ReferenceQuery ref_query;
 	KeySet *set;
 } Trace;
 

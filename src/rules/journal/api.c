@@ -6,17 +6,18 @@
 
 #include "miscadmin.h"
 
-#include "core/args.h"
-#include "core/condemn.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "journal/catalog.h"
-#include "journal/compact.h"
-#include "journal/counts.h"
-#include "journal/journal.h"
-#include "journal/records.h"
-#include "journal/table_journal.h"
-#include "journal/tx.h"
+#include "base/args.h"
+#include "base/schema.h"
+#include "model/dataset.h"
+#include "purge/condemn.h"
+#include "rules/journal/catalog.h"
+#include "rules/journal/compaction/compact.h"
+#include "rules/journal/counts.h"
+#include "rules/journal/journal.h"
+#include "rules/journal/records.h"
+#include "rules/journal/table/table_journal.h"
+#include "rules/journal/tx.h"
+#include "runtime/step.h"
 
 PG_FUNCTION_INFO_V1(journal_create);
 PG_FUNCTION_INFO_V1(journal_append);
@@ -84,7 +85,7 @@ journal_create(PG_FUNCTION_ARGS)
 
 /* A retry repeats records that the segment has; those are skipped. */
 static void
-append(const Dataset *journal, const char *key, Report report,
+append(const Dataset *journal, const char *key, RecordReport report,
 	   int64 first_position)
 {
 	Segment segment;
@@ -158,7 +159,7 @@ journal_append(PG_FUNCTION_ARGS)
 					   arg_array(fcinfo, 3, "record_ids") :
 					   arg_array_or_null(fcinfo, 3, "record_ids");
 	ArrayArg bytes = {-1};
-	Report report = {palloc(sizeof(Record) * ops.count), ops.count};
+	RecordReport report = {palloc(sizeof(Record) * ops.count), ops.count};
 
 	if (!PG_ARGISNULL(4))
 		bytes = arg_array(fcinfo, 4, "bytes");
@@ -205,7 +206,7 @@ append_one(FunctionCallInfo fcinfo, Op op)
 					 .op = op};
 
 	check_not_negative(record.bytes, "bytes");
-	append(journal, arg_text(fcinfo, 1, "segment"), (Report){&record, 1},
+	append(journal, arg_text(fcinfo, 1, "segment"), (RecordReport){&record, 1},
 		   AT_THE_END);
 	PG_RETURN_VOID();
 }

@@ -13,8 +13,8 @@
 #include "varatt.h"
 #endif
 
-#include "journal/bucket.h"
-#include "journal/varint.h"
+#include "rules/journal/bucket.h"
+#include "rules/journal/varint.h"
 
 #define BUCKET_VERSION 1
 #define MAX_SHARE_BYTES (1 + 3 * MAX_VARINT_BYTES)

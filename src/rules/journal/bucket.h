@@ -5,8 +5,8 @@
  * A bucket is one row that covers BUCKET_IDS neighbouring record ids.  It says
  * which segments hold the positives of each live record.
  */
-#ifndef RECLAIM_JOURNAL_BUCKET_H
-#define RECLAIM_JOURNAL_BUCKET_H
+#ifndef RECLAIM_RULES_JOURNAL_BUCKET_H
+#define RECLAIM_RULES_JOURNAL_BUCKET_H
 
 #include "lib/stringinfo.h"
 

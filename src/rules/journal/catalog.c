@@ -8,13 +8,14 @@
  */
 #include "postgres.h"
 
-#include "core/lock.h"
-#include "core/object.h"
-#include "core/removal.h"
-#include "core/table.h"
-#include "core/wake.h"
-#include "journal/catalog.h"
-#include "journal/decide.h"
+#include "base/metatable/metatable.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "model/removal.h"
+#include "rules/journal/catalog.h"
+#include "rules/journal/decide.h"
+#include "runtime/lock.h"
+#include "runtime/wake.h"
 
 static const char *const style_names[] = {
 	[STYLE_RECORDS] = "records",
@@ -60,13 +61,13 @@ journal_lock(const Dataset *journal)
 int64
 journal_next_change(void)
 {
-	return table_next_id("journal_change_seq");
+	return metatable_next_id("journal_change_seq");
 }
 
 static Row *
-must_find(Table *table, Datum id)
+must_find(Metatable *table, Datum id)
 {
-	Row *row = table_find(table, TABLE_KEY(id));
+	Row *row = metatable_find(table, METATABLE_KEY(id));
 
 	if (row == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
@@ -80,13 +81,14 @@ bool
 segment_find(const Dataset *journal, const char *key, Segment *segment)
 {
 	int64 id = object_find(journal, key);
-	Table *segments;
+	Metatable *segments;
 	const Row *row;
 
 	if (id == 0)
 		return false;
-	segments = table_begin("journal_segment", "journal_segment_pkey", false);
-	row = table_find(segments, TABLE_KEY(Int64GetDatum(id)));
+	segments =
+		metatable_begin("journal_segment", "journal_segment_pkey", false);
+	row = metatable_find(segments, METATABLE_KEY(Int64GetDatum(id)));
 	if (row)
 		*segment = (Segment){id,
 							 row_bool(row, JOURNAL_SEGMENT_SEALED),
@@ -95,7 +97,7 @@ segment_find(const Dataset *journal, const char *key, Segment *segment)
 							 row_bigint(row, JOURNAL_SEGMENT_CANCELLED),
 							 row_bigint(row, JOURNAL_SEGMENT_LIVE_BYTES),
 							 row_bigint(row, JOURNAL_SEGMENT_PLACE)};
-	table_finish(segments);
+	metatable_finish(segments);
 	return row != NULL;
 }
 
@@ -121,7 +123,8 @@ segment_check_open(const Dataset *journal, const char *key,
 }
 
 static void
-save_and_queue_if_spent(Table *segments, const Row *segment, Table *queue)
+save_and_queue_if_spent(Metatable *segments, const Row *segment,
+						Metatable *queue)
 {
 	SegmentFacts facts = {row_bool(segment, JOURNAL_SEGMENT_SEALED),
 						  row_bigint(segment, JOURNAL_SEGMENT_POSITIVES),
@@ -129,7 +132,7 @@ save_and_queue_if_spent(Table *segments, const Row *segment, Table *queue)
 
 	if (segment_is_spent(&facts))
 	{
-		Row *row = table_blank(queue);
+		Row *row = metatable_blank(queue);
 
 		row_set(row, JOURNAL_SPENT_SEGMENT_ID,
 				segment->values[JOURNAL_SEGMENT_ID]);
@@ -137,10 +140,10 @@ save_and_queue_if_spent(Table *segments, const Row *segment, Table *queue)
 				segment->values[JOURNAL_SEGMENT_PLACE]);
 		row_set(row, JOURNAL_SPENT_JOURNAL_ID,
 				segment->values[JOURNAL_SEGMENT_JOURNAL_ID]);
-		table_add(queue);
+		metatable_add(queue);
 		wake_at_commit();
 	}
-	table_save(segments);
+	metatable_save(segments);
 }
 
 static void
@@ -155,16 +158,16 @@ static void
 seal(Row *head)
 {
 	int64 id = row_bigint(head, JOURNAL_OPEN_SEGMENT);
-	Table *segments =
-		table_begin("journal_segment", "journal_segment_pkey", true);
-	Table *noted =
-		table_begin("journal_negative", "journal_negative_pkey", false);
-	Table *queue = table_begin("journal_spent", NULL, true);
+	Metatable *segments =
+		metatable_begin("journal_segment", "journal_segment_pkey", true);
+	Metatable *noted =
+		metatable_begin("journal_negative", "journal_negative_pkey", false);
+	Metatable *queue = metatable_begin("journal_spent", NULL, true);
 	Negatives own = {id, id};
 	Row *row;
 
-	table_seek(noted, TABLE_KEY(Int64GetDatum(id)));
-	while ((row = table_next(noted)) != NULL)
+	metatable_seek(noted, METATABLE_KEY(Int64GetDatum(id)));
+	while ((row = metatable_next(noted)) != NULL)
 	{
 		Negatives negatives = {id, row_bigint(row, JOURNAL_NEGATIVE_TARGET_ID),
 							   row_bigint(row, JOURNAL_NEGATIVE_COUNT),
@@ -184,9 +187,9 @@ seal(Row *head)
 	row_set(row, JOURNAL_SEGMENT_SEALED, BoolGetDatum(true));
 	save_and_queue_if_spent(segments, row, queue);
 
-	table_finish(queue);
-	table_finish(noted);
-	table_finish(segments);
+	metatable_finish(queue);
+	metatable_finish(noted);
+	metatable_finish(segments);
 	head->nulls[JOURNAL_OPEN_SEGMENT] = true;
 	row_add(head, JOURNAL_SEALS, 1);
 	wake_at_commit();
@@ -195,26 +198,26 @@ seal(Row *head)
 void
 journal_seal_open(const Dataset *journal)
 {
-	Table *journals = table_begin("journal", "journal_pkey", true);
+	Metatable *journals = metatable_begin("journal", "journal_pkey", true);
 	Row *head = must_find(journals, Int32GetDatum(journal->id));
 
 	if (!row_is_null(head, JOURNAL_OPEN_SEGMENT))
 	{
 		seal(head);
-		table_save(journals);
+		metatable_save(journals);
 	}
-	table_finish(journals);
+	metatable_finish(journals);
 }
 
 Style
 journal_style(const Dataset *journal)
 {
-	Table *journals = table_begin("journal", "journal_pkey", false);
+	Metatable *journals = metatable_begin("journal", "journal_pkey", false);
 	const char *used =
 		row_text(must_find(journals, Int32GetDatum(journal->id)),
 				 JOURNAL_STYLE);
 
-	table_finish(journals);
+	metatable_finish(journals);
 	return used && strcmp(used, style_names[STYLE_COUNTS]) == 0 ?
 			   STYLE_COUNTS :
 			   STYLE_RECORDS;
@@ -237,8 +240,8 @@ check_style(const Dataset *journal, const Row *head, Style style)
 static void
 insert_segment(const Dataset *journal, int64 id)
 {
-	Table *segments = table_begin("journal_segment", NULL, true);
-	Row *row = table_blank(segments);
+	Metatable *segments = metatable_begin("journal_segment", NULL, true);
+	Row *row = metatable_blank(segments);
 
 	row_set(row, JOURNAL_SEGMENT_ID, Int64GetDatum(id));
 	row_set(row, JOURNAL_SEGMENT_PLACE, Int64GetDatum(id));
@@ -247,14 +250,14 @@ insert_segment(const Dataset *journal, int64 id)
 		row_set(row, column, Int64GetDatum(0));
 	row_set(row, JOURNAL_SEGMENT_JOURNAL_ID, Int32GetDatum(journal->id));
 	row_set(row, JOURNAL_SEGMENT_SEALED, BoolGetDatum(false));
-	table_add(segments);
-	table_finish(segments);
+	metatable_add(segments);
+	metatable_finish(segments);
 }
 
 Segment
 segment_start(const Dataset *journal, const char *key, Style style)
 {
-	Table *journals = table_begin("journal", "journal_pkey", true);
+	Metatable *journals = metatable_begin("journal", "journal_pkey", true);
 	Row *head = must_find(journals, Int32GetDatum(journal->id));
 	int64 id;
 
@@ -275,27 +278,28 @@ segment_start(const Dataset *journal, const char *key, Style style)
 	insert_segment(journal, id);
 	row_set(head, JOURNAL_STYLE, CStringGetTextDatum(style_names[style]));
 	row_set(head, JOURNAL_OPEN_SEGMENT, Int64GetDatum(id));
-	table_save(journals);
-	table_finish(journals);
+	metatable_save(journals);
+	metatable_finish(journals);
 	return (Segment){id};
 }
 
 static void
 note_negatives(const Negatives *negatives, int count)
 {
-	Table *noted =
-		table_begin("journal_negative", "journal_negative_pkey", true);
+	Metatable *noted =
+		metatable_begin("journal_negative", "journal_negative_pkey", true);
 	int64 change = journal_next_change();
 
 	for (const Negatives *each = negatives; each < negatives + count; each++)
 	{
-		Row *row = table_find(noted, TABLE_KEY(Int64GetDatum(each->segment),
-											   Int64GetDatum(each->target)));
+		Row *row =
+			metatable_find(noted, METATABLE_KEY(Int64GetDatum(each->segment),
+												Int64GetDatum(each->target)));
 		bool is_new = row == NULL;
 
 		if (is_new)
 		{
-			row = table_blank(noted);
+			row = metatable_blank(noted);
 			row_set(row, JOURNAL_NEGATIVE_SEGMENT_ID,
 					Int64GetDatum(each->segment));
 			row_set(row, JOURNAL_NEGATIVE_TARGET_ID,
@@ -308,25 +312,25 @@ note_negatives(const Negatives *negatives, int count)
 				BoolGetDatum(each->ends_tx ||
 							 row_bool(row, JOURNAL_NEGATIVE_ENDS_TX)));
 		if (is_new)
-			table_add(noted);
+			metatable_add(noted);
 		else
-			table_save(noted);
+			metatable_save(noted);
 	}
-	table_finish(noted);
+	metatable_finish(noted);
 }
 
 static void
 add_positives(int64 records, const Positives *positives)
 {
-	Table *segments =
-		table_begin("journal_segment", "journal_segment_pkey", true);
+	Metatable *segments =
+		metatable_begin("journal_segment", "journal_segment_pkey", true);
 	Row *row = must_find(segments, Int64GetDatum(positives->segment));
 
 	row_add(row, JOURNAL_SEGMENT_RECORDS, records);
 	row_add(row, JOURNAL_SEGMENT_POSITIVES, positives->count);
 	row_add(row, JOURNAL_SEGMENT_LIVE_BYTES, positives->bytes);
-	table_save(segments);
-	table_finish(segments);
+	metatable_save(segments);
+	metatable_finish(segments);
 }
 
 /*
@@ -336,9 +340,9 @@ add_positives(int64 records, const Positives *positives)
 static void
 cancel_at_once(const Dataset *journal, const Negatives *negatives)
 {
-	Table *segments =
-		table_begin("journal_segment", "journal_segment_pkey", true);
-	Table *queue = table_begin("journal_spent", NULL, true);
+	Metatable *segments =
+		metatable_begin("journal_segment", "journal_segment_pkey", true);
+	Metatable *queue = metatable_begin("journal_spent", NULL, true);
 	int64 place =
 		row_bigint(must_find(segments, Int64GetDatum(negatives->segment)),
 				   JOURNAL_SEGMENT_PLACE);
@@ -347,8 +351,8 @@ cancel_at_once(const Dataset *journal, const Negatives *negatives)
 
 	cancel(target, negatives);
 	save_and_queue_if_spent(segments, target, queue);
-	table_finish(queue);
-	table_finish(segments);
+	metatable_finish(queue);
+	metatable_finish(segments);
 	if (looks_ahead)
 		query("UPDATE reclaim.journal SET looks_ahead = true WHERE id = $1 AND NOT looks_ahead",
 			  q_int(journal->id));
@@ -417,7 +421,7 @@ segments_queue_followers(const Dataset *journal, const int64 *segments,
 				  "  LATERAL (SELECT * FROM reclaim.journal_segment"
 				  "   WHERE id = n.segment_id OFFSET 0) s"
 				  "  WHERE n.target_id = ANY ($2) AND s.sealed AND s.cancelled = s.positives"
-				  "   AND (SELECT state FROM reclaim.object WHERE id = s.id) = 'live'"
+				  "   AND (SELECT state FROM reclaim.object WHERE id = s.id) =" SQL_LIVE
 				  "  RETURNING place)"
 				  " SELECT min(place) FROM queued",
 				  q_int(journal->id), q_bigints(segments, count));
@@ -433,8 +437,8 @@ segments_removed(List *removals)
 {
 	const int64 *ids = removal_ids(removals);
 
-	table_delete_ids("journal_negative", "journal_negative_pkey", ids,
-					 list_length(removals));
-	table_delete_ids("journal_segment", "journal_segment_pkey", ids,
-					 list_length(removals));
+	metatable_delete_ids("journal_negative", "journal_negative_pkey", ids,
+						 list_length(removals));
+	metatable_delete_ids("journal_segment", "journal_segment_pkey", ids,
+						 list_length(removals));
 }

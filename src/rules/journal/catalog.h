@@ -5,10 +5,10 @@
  * Writers of a journal take turns.  They never wait for a reclaimer: they
  * change only segments that are not spent, and it touches only those that are.
  */
-#ifndef RECLAIM_JOURNAL_CATALOG_H
-#define RECLAIM_JOURNAL_CATALOG_H
+#ifndef RECLAIM_RULES_JOURNAL_CATALOG_H
+#define RECLAIM_RULES_JOURNAL_CATALOG_H
 
-#include "core/dataset.h"
+#include "model/dataset.h"
 
 /* How a journal's writer reports.  The first report decides it. */
 typedef enum Style

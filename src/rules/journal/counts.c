@@ -7,9 +7,9 @@
 #include "utils/fmgrprotos.h"
 #include "utils/numeric.h"
 
-#include "journal/catalog.h"
-#include "journal/counts.h"
-#include "pg_reclaim.h"
+#include "base/server_settings.h"
+#include "rules/journal/catalog.h"
+#include "rules/journal/counts.h"
 
 static int64
 count_from_json(const char *target, const JsonbValue *value)

@@ -13,7 +13,7 @@
  */
 #include "postgres.h"
 
-#include "journal/decide.h"
+#include "rules/journal/decide.h"
 
 /* The first criterion.  Once met, it stays met. */
 bool
@@ -35,7 +35,7 @@ has_kept_target(const SegmentFacts *segment, GoesToo goes, void *arg)
 	return false;
 }
 
-Fate
+SegmentFate
 segment_fate(const SegmentFacts *segment, GoesToo goes, void *arg)
 {
 	if (!segment->sealed)

@@ -2,8 +2,8 @@
  * decide.h
  *		Whether a segment can go.
  */
-#ifndef RECLAIM_JOURNAL_DECIDE_H
-#define RECLAIM_JOURNAL_DECIDE_H
+#ifndef RECLAIM_RULES_JOURNAL_DECIDE_H
+#define RECLAIM_RULES_JOURNAL_DECIDE_H
 
 typedef struct SegmentFacts
 {
@@ -16,18 +16,19 @@ typedef struct SegmentFacts
 	int ntargets;
 } SegmentFacts;
 
-typedef enum Fate
+typedef enum SegmentFate
 {
 	FATE_GARBAGE,
 	FATE_OPEN,
 	FATE_LIVE_RECORDS,
 	FATE_OLDER_SEGMENT,
-} Fate;
+} SegmentFate;
 
 /* Has this segment been found to be garbage in the same pass? */
 typedef bool (*GoesToo)(int64 segment, void *arg);
 
 extern bool segment_is_spent(const SegmentFacts *segment);
-extern Fate segment_fate(const SegmentFacts *segment, GoesToo goes, void *arg);
+extern SegmentFate segment_fate(const SegmentFacts *segment, GoesToo goes,
+								void *arg);
 
 #endif

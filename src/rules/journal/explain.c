@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "core/object.h"
-#include "core/survey.h"
-#include "journal/journal.h"
-#include "journal/sweep.h"
+#include "model/object.h"
+#include "purge/holds.h"
+#include "rules/journal/journal.h"
+#include "rules/journal/sweep.h"
 
 #define SEAL_HINT "Start a new segment, or call journal_seal()."
 
@@ -25,22 +25,23 @@ typedef struct Blame
 	int64 pinned_bytes;
 } Blame;
 
-typedef struct Explanation
+typedef struct SegmentExplanation
 {
 	Judgement *judgement;
 	KeepersFunction keepers;
 	void *arg;
 	SpillArray *blames;
-} Explanation;
+} SegmentExplanation;
 
 static Blame *
-blame_on(Sweep *sweep, int64 segment)
+blame_on(SegmentScan *sweep, int64 segment)
 {
-	return sweep_element(sweep, ((Explanation *) sweep->arg)->blames, segment);
+	return sweep_element(sweep, ((SegmentExplanation *) sweep->arg)->blames,
+						 segment);
 }
 
 static void
-note_record(Sweep *sweep, int64 record, int64 segment, int64 positives)
+note_record(SegmentScan *sweep, int64 record, int64 segment, int64 positives)
 {
 	Blame *blame = blame_on(sweep, segment);
 
@@ -51,7 +52,7 @@ note_record(Sweep *sweep, int64 record, int64 segment, int64 positives)
 
 /* From a row of (segment, tx, since, prepared) */
 static void
-note_transaction(Sweep *sweep, const Row *row)
+note_transaction(SegmentScan *sweep, const Row *row)
 {
 	Blame *blame = blame_on(sweep, row_bigint(row, 0));
 
@@ -63,7 +64,7 @@ note_transaction(Sweep *sweep, const Row *row)
 }
 
 static Note
-oldest_kept_target(const Sweep *sweep, const Swept *segment, int64 *id)
+oldest_kept_target(const SegmentScan *sweep, const Swept *segment, int64 *id)
 {
 	Note oldest = {.place = PG_INT64_MAX};
 
@@ -82,7 +83,7 @@ oldest_kept_target(const Sweep *sweep, const Swept *segment, int64 *id)
 
 /* Charge a segment that only its deletes keep to the one that is to blame. */
 static void
-note_root(Sweep *sweep, const Swept *segment)
+note_root(SegmentScan *sweep, const Swept *segment)
 {
 	int64 root = segment->id;
 	int64 target = 0;
@@ -114,9 +115,9 @@ what_it_pins(const Blame *blame)
 }
 
 static Keepers
-keepers_of(Sweep *sweep, int64 segment)
+keepers_of(SegmentScan *sweep, int64 segment)
 {
-	const Explanation *explanation = sweep->arg;
+	const SegmentExplanation *explanation = sweep->arg;
 	const Blame *blame = blame_on(sweep, segment);
 
 	if (explanation->keepers)
@@ -126,7 +127,7 @@ keepers_of(Sweep *sweep, int64 segment)
 }
 
 static List *
-live_records_holds(Sweep *sweep, const Swept *segment)
+live_records_holds(SegmentScan *sweep, const Swept *segment)
 {
 	Blame blame = *blame_on(sweep, segment->id);
 	Keepers keepers = keepers_of(sweep, segment->id);
@@ -171,7 +172,8 @@ live_records_holds(Sweep *sweep, const Swept *segment)
 }
 
 static const char *
-describe_negatives(Sweep *sweep, int64 segment, int64 target, const char *key)
+describe_negatives(SegmentScan *sweep, int64 segment, int64 target,
+				   const char *key)
 {
 	const Row *negatives = result_first(
 		sweep_query(sweep,
@@ -186,7 +188,7 @@ describe_negatives(Sweep *sweep, int64 segment, int64 target, const char *key)
 }
 
 static List *
-older_segment_hold(Sweep *sweep, const Swept *segment)
+older_segment_hold(SegmentScan *sweep, const Swept *segment)
 {
 	int64 target = 0;
 	bool is_later =
@@ -208,7 +210,7 @@ older_segment_hold(Sweep *sweep, const Swept *segment)
 }
 
 static List *
-holds_on(Sweep *sweep, const Swept *segment)
+holds_on(SegmentScan *sweep, const Swept *segment)
 {
 	switch (sweep_decide(sweep, segment))
 	{
@@ -229,9 +231,9 @@ holds_on(Sweep *sweep, const Swept *segment)
 }
 
 static void
-explain_segment(Sweep *sweep, const Swept *segment)
+explain_segment(SegmentScan *sweep, const Swept *segment)
 {
-	Judgement *judgement = ((Explanation *) sweep->arg)->judgement;
+	Judgement *judgement = ((SegmentExplanation *) sweep->arg)->judgement;
 
 	if (judgement->key == NULL || strcmp(judgement->key, segment->key) == 0)
 		swept_deliver(segment, judgement, holds_on(sweep, segment));
@@ -241,9 +243,9 @@ void
 segments_explain(const Dataset *journal, Judgement *judgement,
 				 KeepersFunction keepers, void *arg)
 {
-	Explanation explanation = {judgement, keepers, arg,
-							   spill_create(sizeof(Blame))};
-	Sweep sweep;
+	SegmentExplanation explanation = {judgement, keepers, arg,
+									  spill_create(sizeof(Blame))};
+	SegmentScan sweep;
 
 	sweep_begin(&sweep, journal);
 	sweep.arg = &explanation;

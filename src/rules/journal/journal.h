@@ -6,11 +6,11 @@
  * Each add or update is a "positive" in its segment.  A delete is a "negative"
  * against each positive of its record, wherever that is.
  */
-#ifndef RECLAIM_JOURNAL_H
-#define RECLAIM_JOURNAL_H
+#ifndef RECLAIM_RULES_JOURNAL_JOURNAL_H
+#define RECLAIM_RULES_JOURNAL_JOURNAL_H
 
-#include "core/lock.h"
-#include "core/rule.h"
+#include "model/rule.h"
+#include "runtime/lock.h"
 
 /* LOCK_JOURNAL itself makes writers take turns.  This guards journal_review. */
 #define LOCK_JOURNAL_REVIEW (LOCK_JOURNAL + 1)

@@ -10,14 +10,15 @@
 
 #include "utils/memutils.h"
 
-#include "journal/catalog.h"
-#include "journal/journal.h"
-#include "journal/sweep.h"
+#include "model/object_state.h"
+#include "rules/journal/catalog.h"
+#include "rules/journal/journal.h"
+#include "rules/journal/sweep.h"
 
 #define JUDGE_BATCH 500
 
 static void
-deliver_if_garbage(Sweep *sweep, const Swept *segment)
+deliver_if_garbage(SegmentScan *sweep, const Swept *segment)
 {
 	if (sweep_decide(sweep, segment) == FATE_GARBAGE)
 		swept_deliver(segment, sweep->arg, NIL);
@@ -34,11 +35,13 @@ condemn_batch(const Dataset *journal, Judgement *judgement, int64 from)
 			  " SELECT f.*, t.place FROM (SELECT DISTINCT * FROM taken) t"
 			  " LEFT JOIN LATERAL (SELECT" SWEPT_COLUMNS
 			  "  FROM reclaim.journal_segment s JOIN reclaim.object o ON o.id = s.id"
-			  "  WHERE s.id = t.segment_id AND o.state = 'live' OFFSET 0) f ON true"
+			  "  WHERE s.id = t.segment_id AND o.state =" SQL_LIVE
+			  "OFFSET 0) f ON true"
 			  " ORDER BY t.place, t.segment_id",
 			  q_int(journal->id), q_bigint(from), q_int(JUDGE_BATCH));
-	Sweep sweep = {journal, .first_id = PG_INT64_MAX,
-				   .notes = spill_create(sizeof(Note)), .arg = judgement};
+	SegmentScan sweep = {journal, .first_id = PG_INT64_MAX,
+						 .notes = spill_create(sizeof(Note)),
+						 .arg = judgement};
 	int64 *condemned = palloc(sizeof(int64) * batch->nrows);
 	int count = 0;
 	int64 next = PG_INT64_MAX;
@@ -88,7 +91,7 @@ condemn_spent(const Dataset *journal, Judgement *judgement)
 static void
 foresee(const Dataset *journal, Judgement *judgement)
 {
-	Sweep sweep;
+	SegmentScan sweep;
 
 	sweep_begin(&sweep, journal);
 	sweep.arg = judgement;

@@ -9,11 +9,11 @@
 
 #include "utils/memutils.h"
 
-#include "core/ids.h"
-#include "core/table.h"
-#include "journal/bucket.h"
-#include "journal/records.h"
-#include "journal/room.h"
+#include "base/grow_array.h"
+#include "base/ids.h"
+#include "base/metatable/metatable.h"
+#include "rules/journal/bucket.h"
+#include "rules/journal/records.h"
 
 const char *const op_names[] = {
 	[OP_ADD] = "add",			[OP_UPDATE] = "update",
@@ -46,21 +46,21 @@ typedef struct Append
 	const Dataset *journal;
 	int64 open_segment;
 	Growth growth;
-	int negatives_room;
-	int committed_room;
+	int negatives_capacity;
+	int committed_capacity;
 	BucketWriter writer;
 
 	/* Of the record at hand; none if it is not live */
 	Share *shares;
 	int nshares;
-	int shares_room;
+	int shares_capacity;
 } Append;
 
 static void
 push_share(Append *append, const Share *share)
 {
-	append->shares = with_room(append->shares, append->nshares,
-							   &append->shares_room, sizeof(Share));
+	append->shares = grow_array(append->shares, append->nshares,
+								&append->shares_capacity, sizeof(Share));
 	append->shares[append->nshares++] = *share;
 }
 
@@ -91,8 +91,8 @@ cancel_shares(Append *append, const Record *record)
 		const Share *share = &append->shares[i];
 
 		growth->negatives =
-			with_room(growth->negatives, growth->nnegatives,
-					  &append->negatives_room, sizeof(Negatives));
+			grow_array(growth->negatives, growth->nnegatives,
+					   &append->negatives_capacity, sizeof(Negatives));
 		push_negatives(growth->negatives, &growth->nnegatives,
 					   &(Negatives){record->segment, share->segment,
 									share->positives, share->bytes});
@@ -110,8 +110,9 @@ committed_in(Append *append, int64 segment)
 		 i--)
 		if (growth->committed[i].segment == segment)
 			return &growth->committed[i];
-	growth->committed = with_room(growth->committed, growth->ncommitted,
-								  &append->committed_room, sizeof(Positives));
+	growth->committed =
+		grow_array(growth->committed, growth->ncommitted,
+				   &append->committed_capacity, sizeof(Positives));
 	growth->committed[growth->ncommitted] = (Positives){segment};
 	return &growth->committed[growth->ncommitted++];
 }
@@ -208,12 +209,12 @@ merge_bucket(Append *append, const bytea *packed, const Record *record,
 }
 
 static const Record *
-rewrite_bucket(Append *append, Table *buckets, const Record *record,
+rewrite_bucket(Append *append, Metatable *buckets, const Record *record,
 			   const Record *end)
 {
 	Datum journal = Int32GetDatum(append->journal->id);
 	Datum first_id = Int64GetDatum(bucket_of(record->id));
-	Row *row = table_find(buckets, TABLE_KEY(journal, first_id));
+	Row *row = metatable_find(buckets, METATABLE_KEY(journal, first_id));
 	const bytea *packed;
 
 	record =
@@ -226,17 +227,17 @@ rewrite_bucket(Append *append, Table *buckets, const Record *record,
 	if (row && packed)
 	{
 		row_set(row, JOURNAL_BUCKET_SHARES, PointerGetDatum(packed));
-		table_save(buckets);
+		metatable_save(buckets);
 	}
 	else if (row)
-		table_remove(buckets);
+		metatable_remove(buckets);
 	else if (packed)
 	{
-		row = table_blank(buckets);
+		row = metatable_blank(buckets);
 		row_set(row, JOURNAL_BUCKET_FIRST_ID, first_id);
 		row_set(row, JOURNAL_BUCKET_JOURNAL_ID, journal);
 		row_set(row, JOURNAL_BUCKET_SHARES, PointerGetDatum(packed));
-		table_add_later(buckets);
+		metatable_add_later(buckets);
 	}
 	return record;
 }
@@ -258,13 +259,13 @@ records_apply(const Dataset *journal, int64 open_segment, Record *records,
 			  int count, Growth *growth)
 {
 	Append append = {journal, open_segment, *growth, growth->nnegatives};
-	Table *buckets =
-		table_begin("journal_bucket", "journal_bucket_pkey", true);
+	Metatable *buckets =
+		metatable_begin("journal_bucket", "journal_bucket_pkey", true);
 
 	sort_records(records, count);
 	for (const Record *next = records; next < records + count;)
 		next = rewrite_bucket(&append, buckets, next, records + count);
-	table_finish(buckets);
+	metatable_finish(buckets);
 
 	if (append.growth.nnegatives > 1)
 		total_by_target(&append.growth);
@@ -311,15 +312,15 @@ move_shares(const bytea *packed, const int64 *from, int count, int64 to)
 void
 records_move(const Dataset *journal, const int64 *from, int count, int64 to)
 {
-	Table *buckets =
-		table_begin("journal_bucket", "journal_bucket_pkey", true);
+	Metatable *buckets =
+		metatable_begin("journal_bucket", "journal_bucket_pkey", true);
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim bucket",
 							  ALLOCSET_DEFAULT_SIZES);
 	Row *row;
 
-	table_seek(buckets, TABLE_KEY(Int32GetDatum(journal->id)));
-	while ((row = table_next(buckets)) != NULL)
+	metatable_seek(buckets, METATABLE_KEY(Int32GetDatum(journal->id)));
+	while ((row = metatable_next(buckets)) != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(memory);
 		const bytea *packed =
@@ -330,10 +331,10 @@ records_move(const Dataset *journal, const int64 *from, int count, int64 to)
 		if (packed)
 		{
 			row_set(row, JOURNAL_BUCKET_SHARES, PointerGetDatum(packed));
-			table_save(buckets);
+			metatable_save(buckets);
 		}
 		MemoryContextReset(memory);
 	}
 	MemoryContextDelete(memory);
-	table_finish(buckets);
+	metatable_finish(buckets);
 }

@@ -2,10 +2,10 @@
  * records.h
  *		Turning a writer's records into positives and negatives.
  */
-#ifndef RECLAIM_JOURNAL_RECORDS_H
-#define RECLAIM_JOURNAL_RECORDS_H
+#ifndef RECLAIM_RULES_JOURNAL_RECORDS_H
+#define RECLAIM_RULES_JOURNAL_RECORDS_H
 
-#include "journal/catalog.h"
+#include "rules/journal/catalog.h"
 
 /* The numbers are stored, in reclaim.journal_tx_part. */
 typedef enum Op

@@ -6,13 +6,14 @@
 
 #include "commands/async.h"
 
-#include "core/kind.h"
-#include "core/step.h"
-#include "journal/catalog.h"
-#include "journal/journal.h"
-#include "journal/plan.h"
-#include "journal/table_journal.h"
+#include "model/dataset.h"
+#include "model/kind.h"
 #include "partition/partition.h"
+#include "rules/journal/catalog.h"
+#include "rules/journal/compaction/plan.h"
+#include "rules/journal/journal.h"
+#include "rules/journal/table/table_journal.h"
+#include "runtime/step.h"
 
 #define COMPACTION_CHANNEL "pg_reclaim_compaction"
 

@@ -11,8 +11,9 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "journal/bucket.h"
-#include "journal/sweep.h"
+#include "model/object_state.h"
+#include "rules/journal/bucket.h"
+#include "rules/journal/sweep.h"
 
 /* Of SWEPT_COLUMNS */
 enum
@@ -69,7 +70,7 @@ swept_deliver(const Swept *segment, Judgement *judgement, List *holds)
 }
 
 Note
-sweep_note(const Sweep *sweep, int64 segment)
+sweep_note(const SegmentScan *sweep, int64 segment)
 {
 	return *(Note *) sweep_element(sweep, sweep->notes, segment);
 }
@@ -80,10 +81,10 @@ goes_too(int64 segment, void *sweep)
 	return sweep_note(sweep, segment).is_garbage;
 }
 
-Fate
-sweep_decide(Sweep *sweep, const Swept *segment)
+SegmentFate
+sweep_decide(SegmentScan *sweep, const Swept *segment)
 {
-	Fate fate = segment_fate(&segment->facts, goes_too, sweep);
+	SegmentFate fate = segment_fate(&segment->facts, goes_too, sweep);
 	Note *note = sweep_element(sweep, sweep->notes, segment->id);
 
 	sweep->found_garbage |= fate == FATE_GARBAGE && !note->is_garbage;
@@ -92,7 +93,7 @@ sweep_decide(Sweep *sweep, const Swept *segment)
 }
 
 static Scan
-scan_begin(const Sweep *sweep, const char *sql)
+scan_begin(const SegmentScan *sweep, const char *sql)
 {
 	return (Scan){query_scan_open(&sweep->mode, sql,
 								  QUERY_ARGS(q_int(sweep->journal->id))),
@@ -122,7 +123,7 @@ scan_next(const Scan *scan)
 }
 
 void
-sweep_rows(Sweep *sweep, const char *sql, RowVisit visit)
+sweep_rows(SegmentScan *sweep, const char *sql, RowVisit visit)
 {
 	Scan scan = scan_begin(sweep, sql);
 	const Row *row;
@@ -132,14 +133,14 @@ sweep_rows(Sweep *sweep, const char *sql, RowVisit visit)
 }
 
 void
-sweep_segments(Sweep *sweep, SegmentVisit visit)
+sweep_segments(SegmentScan *sweep, SegmentVisit visit)
 {
 	Scan scan =
 		scan_begin(sweep,
 				   "SELECT" SWEPT_COLUMNS ", p.count, p.bytes"
 				   " FROM reclaim.journal_segment s"
 				   " JOIN LATERAL (SELECT * FROM reclaim.object"
-				   "  WHERE id = s.id OFFSET 0) o ON o.state = 'live'"
+				   "  WHERE id = s.id OFFSET 0) o ON o.state =" SQL_LIVE
 				   " LEFT JOIN LATERAL (SELECT * FROM reclaim.journal_negative"
 				   "  WHERE target_id = s.id AND segment_id = (SELECT open_segment"
 				   "   FROM reclaim.journal WHERE id = $1) OFFSET 0) p ON true"
@@ -157,7 +158,7 @@ sweep_segments(Sweep *sweep, SegmentVisit visit)
 }
 
 void
-sweep_shares(Sweep *sweep, ShareVisit visit)
+sweep_shares(SegmentScan *sweep, ShareVisit visit)
 {
 	Scan scan =
 		scan_begin(sweep, "SELECT first_id, shares FROM reclaim.journal_bucket"
@@ -177,27 +178,27 @@ sweep_shares(Sweep *sweep, ShareVisit visit)
 }
 
 static void
-decide_only(Sweep *sweep, const Swept *segment)
+decide_only(SegmentScan *sweep, const Swept *segment)
 {
 	sweep_decide(sweep, segment);
 }
 
 void
-sweep_decide_all(Sweep *sweep)
+sweep_decide_all(SegmentScan *sweep)
 {
 	sweep->found_garbage = false;
 	sweep_segments(sweep, decide_only);
 }
 
 void
-sweep_begin(Sweep *sweep, const Dataset *journal)
+sweep_begin(SegmentScan *sweep, const Dataset *journal)
 {
 	const Row *head;
 
-	*sweep = (Sweep){journal,
-					 {.snapshot = RegisterSnapshot(GetLatestSnapshot()),
-					  .keep_plan = true},
-					 .notes = spill_create(sizeof(Note))};
+	*sweep = (SegmentScan){journal,
+						   {.snapshot = RegisterSnapshot(GetLatestSnapshot()),
+							.keep_plan = true},
+						   .notes = spill_create(sizeof(Note))};
 	head = result_first(
 		sweep_query(sweep,
 					"SELECT (SELECT min(id) FROM reclaim.object WHERE dataset_id = $1),"
@@ -213,7 +214,7 @@ sweep_begin(Sweep *sweep, const Dataset *journal)
 }
 
 void
-sweep_end(Sweep *sweep)
+sweep_end(SegmentScan *sweep)
 {
 	spill_destroy(sweep->notes);
 	UnregisterSnapshot(sweep->mode.snapshot);

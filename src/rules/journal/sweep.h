@@ -2,12 +2,14 @@
  * sweep.h
  *		Feeding a journal's segments to the decision.
  */
-#ifndef RECLAIM_JOURNAL_SWEEP_H
-#define RECLAIM_JOURNAL_SWEEP_H
+#ifndef RECLAIM_RULES_JOURNAL_SWEEP_H
+#define RECLAIM_RULES_JOURNAL_SWEEP_H
 
-#include "core/judgement.h"
-#include "core/spill.h"
-#include "journal/decide.h"
+#include "base/spill.h"
+#include "model/dataset.h"
+#include "model/judgement.h"
+#include "model/object_state.h"
+#include "rules/journal/decide.h"
 
 #define TARGETS(condition) \
 	" ARRAY(SELECT t.id FROM reclaim.journal_negative n, LATERAL (" \
@@ -21,7 +23,7 @@
  */
 #define SWEPT_COLUMNS \
 	" s.id, s.place, o.key, o.bytes, o.created_at, s.sealed, s.records, s.positives," \
-	" s.cancelled, s.live_bytes," TARGETS("t.state = 'live'") "," TARGETS( \
+	" s.cancelled, s.live_bytes," TARGETS("t.state =" SQL_LIVE) "," TARGETS( \
 		"true") " "
 #define SWEPT_NCOLUMNS 12
 
@@ -53,7 +55,7 @@ typedef struct Note
 	int64 place;
 } Note;
 
-typedef struct Sweep
+typedef struct SegmentScan
 {
 	const Dataset *journal;
 	QueryMode mode; /* its one snapshot */
@@ -62,40 +64,40 @@ typedef struct Sweep
 	SpillArray *notes;
 	bool found_garbage;
 	void *arg; /* for the visits */
-} Sweep;
+} SegmentScan;
 
-typedef void (*SegmentVisit)(Sweep *sweep, const Swept *segment);
-typedef void (*RowVisit)(Sweep *sweep, const Row *row);
+typedef void (*SegmentVisit)(SegmentScan *sweep, const Swept *segment);
+typedef void (*RowVisit)(SegmentScan *sweep, const Row *row);
 
 extern Swept swept_from_row(const Row *row);
 extern void swept_deliver(const Swept *segment, Judgement *judgement,
 						  List *holds);
 
-extern void sweep_begin(Sweep *sweep, const Dataset *journal);
-extern void sweep_end(Sweep *sweep);
+extern void sweep_begin(SegmentScan *sweep, const Dataset *journal);
+extern void sweep_end(SegmentScan *sweep);
 
 /* Visit every live segment, oldest first. */
-extern void sweep_segments(Sweep *sweep, SegmentVisit visit);
+extern void sweep_segments(SegmentScan *sweep, SegmentVisit visit);
 
 /* Visit the rows of a literal SELECT, in which $1 is the journal's id. */
-extern void sweep_rows(Sweep *sweep, const char *sql, RowVisit visit);
+extern void sweep_rows(SegmentScan *sweep, const char *sql, RowVisit visit);
 
 #define sweep_query(sweep, sql, ...) \
 	query_run(&(sweep)->mode, "" sql, QUERY_ARGS(__VA_ARGS__))
 
 /* Visit each share of each live record. */
-typedef void (*ShareVisit)(Sweep *sweep, int64 record, int64 segment,
+typedef void (*ShareVisit)(SegmentScan *sweep, int64 record, int64 segment,
 						   int64 positives);
-extern void sweep_shares(Sweep *sweep, ShareVisit visit);
+extern void sweep_shares(SegmentScan *sweep, ShareVisit visit);
 
 /* Decide a segment's fate, and note it. */
-extern Fate sweep_decide(Sweep *sweep, const Swept *segment);
-extern void sweep_decide_all(Sweep *sweep);
-extern Note sweep_note(const Sweep *sweep, int64 segment);
+extern SegmentFate sweep_decide(SegmentScan *sweep, const Swept *segment);
+extern void sweep_decide_all(SegmentScan *sweep);
+extern Note sweep_note(const SegmentScan *sweep, int64 segment);
 
 /* A segment's element in an array of the caller's own */
 static inline void *
-sweep_element(const Sweep *sweep, SpillArray *array, int64 segment)
+sweep_element(const SegmentScan *sweep, SpillArray *array, int64 segment)
 {
 	return spill_at(array, segment < sweep->first_id ?
 							   0 :

@@ -12,16 +12,16 @@
 
 #include "utils/hsearch.h"
 
-#include "core/each.h"
-#include "core/table.h"
-#include "journal/room.h"
-#include "journal/tx.h"
+#include "base/grow_array.h"
+#include "base/metatable/metatable.h"
+#include "compat/foreach.h"
+#include "rules/journal/tx.h"
 
 /* The numbers that a stored record takes */
 #define RECORD_WIDTH 3
 
 /* What one call adds to a transaction */
-typedef struct Part
+typedef struct TxPart
 {
 	int64 segment;
 	int64 serial;
@@ -31,44 +31,45 @@ typedef struct Part
 	Record *records;
 	int count;
 	int room;
-} Part;
+} TxPart;
 
 typedef struct Transaction
 {
 	int64 id;
 	bool has_ended; /* in this call, so its stored parts are gone */
-	Part *part;		/* this call's, since then */
+	TxPart *part;	/* this call's, since then */
 } Transaction;
 
 typedef struct Resolution
 {
 	const Dataset *journal;
 	int64 open_segment;
-	Table *parts;
+	Metatable *parts;
 	HTAB *transactions;
 	Growth *growth;
-	int negatives_room;
-	Report effects;
-	int effects_room;
+	int negatives_capacity;
+	RecordReport effects;
+	int effects_capacity;
 } Resolution;
 
 static void
 take_effect(Resolution *resolution, const Record *record)
 {
-	Report *effects = &resolution->effects;
+	RecordReport *effects = &resolution->effects;
 
-	effects->records = with_room(effects->records, effects->count,
-								 &resolution->effects_room, sizeof(Record));
+	effects->records =
+		grow_array(effects->records, effects->count,
+				   &resolution->effects_capacity, sizeof(Record));
 	effects->records[effects->count] = *record;
 	effects->records[effects->count].position = effects->count;
 	effects->count++;
 }
 
 static void
-add_to_part(Part *part, const Record *record)
+add_to_part(TxPart *part, const Record *record)
 {
 	part->records =
-		with_room(part->records, part->count, &part->room, sizeof(Record));
+		grow_array(part->records, part->count, &part->room, sizeof(Record));
 	part->records[part->count++] = *record;
 }
 
@@ -77,11 +78,11 @@ pins_open_segment(const Resolution *resolution, const Transaction *tx)
 {
 	if (tx->has_ended)
 		return false;
-	table_seek(resolution->parts,
-			   TABLE_KEY(Int32GetDatum(resolution->journal->id),
-						 Int64GetDatum(tx->id),
-						 Int64GetDatum(resolution->open_segment)));
-	return table_next(resolution->parts) != NULL;
+	metatable_seek(resolution->parts,
+				   METATABLE_KEY(Int32GetDatum(resolution->journal->id),
+								 Int64GetDatum(tx->id),
+								 Int64GetDatum(resolution->open_segment)));
+	return metatable_next(resolution->parts) != NULL;
 }
 
 static void
@@ -89,9 +90,9 @@ put_aside(Resolution *resolution, Transaction *tx, const Record *record)
 {
 	if (tx->part == NULL)
 	{
-		tx->part = palloc(sizeof(Part));
-		*tx->part = (Part){.segment = resolution->open_segment,
-						   .pins = !pins_open_segment(resolution, tx)};
+		tx->part = palloc(sizeof(TxPart));
+		*tx->part = (TxPart){.segment = resolution->open_segment,
+							 .pins = !pins_open_segment(resolution, tx)};
 		resolution->growth->positives += tx->part->pins;
 	}
 	tx->part->bytes += record->bytes;
@@ -101,18 +102,18 @@ put_aside(Resolution *resolution, Transaction *tx, const Record *record)
 		add_to_part(tx->part, record);
 }
 
-static Part *
+static TxPart *
 part_from_row(const Row *row, bool with_records)
 {
-	Part *part = palloc(sizeof(Part));
+	TxPart *part = palloc(sizeof(TxPart));
 	int count = 0;
 	const int64 *numbers =
 		with_records ? row_bigints(row, JOURNAL_TX_PART_RECORDS, &count) :
 					   NULL;
 
-	*part = (Part){.segment = row_bigint(row, JOURNAL_TX_PART_SEGMENT_ID),
-				   .serial = row_bigint(row, JOURNAL_TX_PART_SERIAL),
-				   .pins = row_bool(row, JOURNAL_TX_PART_PINS)};
+	*part = (TxPart){.segment = row_bigint(row, JOURNAL_TX_PART_SEGMENT_ID),
+					 .serial = row_bigint(row, JOURNAL_TX_PART_SERIAL),
+					 .pins = row_bool(row, JOURNAL_TX_PART_PINS)};
 	for (int i = 0; i + RECORD_WIDTH <= count; i += RECORD_WIDTH)
 		add_to_part(part, &(Record){.op = (Op) numbers[i],
 									.id = numbers[i + 1],
@@ -124,8 +125,8 @@ part_from_row(const Row *row, bool with_records)
 static int
 compare_serials(const ListCell *a, const ListCell *b)
 {
-	int64 first = ((Part *) lfirst(a))->serial;
-	int64 second = ((Part *) lfirst(b))->serial;
+	int64 first = ((TxPart *) lfirst(a))->serial;
+	int64 second = ((TxPart *) lfirst(b))->serial;
 
 	return (first > second) - (first < second);
 }
@@ -139,13 +140,13 @@ take_parts(const Resolution *resolution, Transaction *tx, bool with_records)
 
 	if (!tx->has_ended)
 	{
-		table_seek(resolution->parts,
-				   TABLE_KEY(Int32GetDatum(resolution->journal->id),
-							 Int64GetDatum(tx->id)));
-		while ((row = table_next(resolution->parts)) != NULL)
+		metatable_seek(resolution->parts,
+					   METATABLE_KEY(Int32GetDatum(resolution->journal->id),
+									 Int64GetDatum(tx->id)));
+		while ((row = metatable_next(resolution->parts)) != NULL)
 		{
 			parts = lappend(parts, part_from_row(row, with_records));
-			table_remove(resolution->parts);
+			metatable_remove(resolution->parts);
 		}
 		list_sort(parts, compare_serials);
 	}
@@ -158,7 +159,7 @@ take_parts(const Resolution *resolution, Transaction *tx, bool with_records)
 static void
 commit_records(Resolution *resolution, const List *parts, bool deletes)
 {
-	foreach_ptr(Part, part, parts)
+	foreach_ptr(TxPart, part, parts)
 		for (int i = 0; i < part->count; i++)
 			if ((part->records[i].op == OP_DELETE) == deletes)
 				take_effect(resolution, &part->records[i]);
@@ -170,8 +171,8 @@ unpin(Resolution *resolution, int64 segment)
 	Growth *growth = resolution->growth;
 
 	growth->negatives =
-		with_room(growth->negatives, growth->nnegatives,
-				  &resolution->negatives_room, sizeof(Negatives));
+		grow_array(growth->negatives, growth->nnegatives,
+				   &resolution->negatives_capacity, sizeof(Negatives));
 	growth->negatives[growth->nnegatives++] =
 		(Negatives){resolution->open_segment, segment, .count = 1,
 					.ends_tx = true};
@@ -195,7 +196,7 @@ end_transaction(Resolution *resolution, Transaction *tx, Op op)
 		commit_records(resolution, parts, false);
 		commit_records(resolution, parts, true);
 	}
-	foreach_ptr(Part, part, parts)
+	foreach_ptr(TxPart, part, parts)
 		if (part->pins)
 			unpin(resolution, part->segment);
 }
@@ -203,10 +204,10 @@ end_transaction(Resolution *resolution, Transaction *tx, Op op)
 static void
 store_part(const Resolution *resolution, const Transaction *tx)
 {
-	const Part *part = tx->part;
+	const TxPart *part = tx->part;
 	int64 *numbers = palloc(sizeof(int64) * RECORD_WIDTH * part->count);
 	int count = 0;
-	Row *row = table_blank(resolution->parts);
+	Row *row = metatable_blank(resolution->parts);
 
 	for (int i = 0; i < part->count; i++)
 	{
@@ -225,7 +226,7 @@ store_part(const Resolution *resolution, const Transaction *tx)
 	row_set(row, JOURNAL_TX_PART_PINS, BoolGetDatum(part->pins));
 	row_set(row, JOURNAL_TX_PART_PREPARES, BoolGetDatum(part->prepares));
 	row_set(row, JOURNAL_TX_PART_RECORDS, q_bigints(numbers, count).value);
-	table_add(resolution->parts);
+	metatable_add(resolution->parts);
 }
 
 static void
@@ -243,16 +244,16 @@ resolve_record(Resolution *resolution, const Record *record, int64 id)
 		put_aside(resolution, tx, record);
 }
 
-Report
+RecordReport
 transactions_resolve(const Dataset *journal, int64 open_segment,
-					 const Report *report, Growth *growth)
+					 const RecordReport *report, Growth *growth)
 {
 	HASHCTL layout = {.keysize = sizeof(int64),
 					  .entrysize = sizeof(Transaction),
 					  .hcxt = CurrentMemoryContext};
 	Resolution resolution =
 		{journal, open_segment,
-		 table_begin("journal_tx_part", "journal_tx_part_pkey", true),
+		 metatable_begin("journal_tx_part", "journal_tx_part_pkey", true),
 		 hash_create("pg_reclaim transactions", 16, &layout,
 					 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
 		 growth};
@@ -271,6 +272,6 @@ transactions_resolve(const Dataset *journal, int64 open_segment,
 		if (tx->part)
 			store_part(&resolution, tx);
 	hash_destroy(resolution.transactions);
-	table_finish(resolution.parts);
+	metatable_finish(resolution.parts);
 	return resolution.effects;
 }

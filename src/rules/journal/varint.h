@@ -5,8 +5,8 @@
  * A varint has seven bits to a byte, lowest first, and the top bit set on all
  * but its last byte.  A difference is zigzag-coded: 0, -1, 1, -2 and so on.
  */
-#ifndef RECLAIM_JOURNAL_VARINT_H
-#define RECLAIM_JOURNAL_VARINT_H
+#ifndef RECLAIM_RULES_JOURNAL_VARINT_H
+#define RECLAIM_RULES_JOURNAL_VARINT_H
 
 #define MAX_VARINT_BYTES 10
 

@@ -4,8 +4,9 @@
  */
 #include "postgres.h"
 
-#include "journal/journal.h"
-#include "journal/table_index.h"
+#include "model/object_state.h"
+#include "rules/journal/journal.h"
+#include "rules/journal/table/index.h"
 
 typedef struct Audit
 {
@@ -17,7 +18,7 @@ typedef struct Audit
 
 /* From a row of (key, problem) */
 static void
-report_row(Sweep *sweep, const Row *row)
+report_row(SegmentScan *sweep, const Row *row)
 {
 	const Audit *audit = sweep->arg;
 
@@ -25,7 +26,7 @@ report_row(Sweep *sweep, const Row *row)
 }
 
 static void
-check_rows(Sweep *sweep)
+check_rows(SegmentScan *sweep)
 {
 	sweep_rows(sweep,
 			   "SELECT * FROM (SELECT o.key, CASE"
@@ -33,7 +34,8 @@ check_rows(Sweep *sweep)
 			   "  WHEN s.id IS NULL THEN 'its journal has no row for it'"
 			   "  WHEN s.sealed = (s.id IS NOT DISTINCT FROM j.open_segment)"
 			   "   THEN 'it and its journal disagree on whether it is open'"
-			   "  WHEN o.state <> 'live' THEN CASE WHEN o.condemned_at IS NOT NULL"
+			   "  WHEN o.state <>" SQL_LIVE
+			   "THEN CASE WHEN o.condemned_at IS NOT NULL"
 			   " AND (NOT s.sealed OR s.cancelled <> s.positives)"
 			   "   THEN 'it is condemned, but has live records' END"
 			   "  WHEN s.cancelled NOT BETWEEN 0 AND s.positives OR s.live_bytes < 0"
@@ -42,23 +44,24 @@ check_rows(Sweep *sweep)
 			   "    WHERE target_id = s.id AND segment_id IS DISTINCT FROM j.open_segment)"
 			   "   THEN 'the negatives against it do not add up'"
 			   "  WHEN EXISTS (SELECT FROM reclaim.journal_negative n WHERE n.target_id = s.id"
-			   "    AND (SELECT state FROM reclaim.object WHERE id = n.segment_id) IS DISTINCT FROM 'live')"
+			   "    AND (SELECT state FROM reclaim.object WHERE id = n.segment_id) IS DISTINCT FROM" SQL_LIVE
+			   ")"
 			   "   THEN 'a segment that must outlive it is not live'"
 			   "  WHEN s.sealed AND s.cancelled = s.positives"
 			   "   AND" TARGETS(
-				   "t.state = 'live'") " = '{}'"
-									   "   AND NOT EXISTS (SELECT FROM reclaim.journal_spent"
-									   "    WHERE journal_id = $1 AND place = s.place AND segment_id = s.id)"
-									   "   THEN 'it is garbage, but no pass will look at it'"
-									   "  END AS problem"
-									   " FROM reclaim.object o LEFT JOIN reclaim.journal j ON j.id = $1"
-									   " LEFT JOIN LATERAL (SELECT * FROM reclaim.journal_segment WHERE id = o.id OFFSET 0) s ON true"
-									   " WHERE o.dataset_id = $1 OFFSET 0) checked WHERE problem IS NOT NULL",
+				   "t.state =" SQL_LIVE) " = '{}'"
+										 "   AND NOT EXISTS (SELECT FROM reclaim.journal_spent"
+										 "    WHERE journal_id = $1 AND place = s.place AND segment_id = s.id)"
+										 "   THEN 'it is garbage, but no pass will look at it'"
+										 "  END AS problem"
+										 " FROM reclaim.object o LEFT JOIN reclaim.journal j ON j.id = $1"
+										 " LEFT JOIN LATERAL (SELECT * FROM reclaim.journal_segment WHERE id = o.id OFFSET 0) s ON true"
+										 " WHERE o.dataset_id = $1 OFFSET 0) checked WHERE problem IS NOT NULL",
 			   report_row);
 }
 
 static void
-count_share(Sweep *sweep, int64 record, int64 segment, int64 positives)
+count_share(SegmentScan *sweep, int64 record, int64 segment, int64 positives)
 {
 	Audit *audit = sweep->arg;
 
@@ -67,19 +70,19 @@ count_share(Sweep *sweep, int64 record, int64 segment, int64 positives)
 }
 
 static void
-count_pin(Sweep *sweep, const Row *row)
+count_pin(SegmentScan *sweep, const Row *row)
 {
 	count_share(sweep, 0, row_bigint(row, 0), 1);
 }
 
 static void
-count_holding(Sweep *sweep, const Holding *holding, int64 segment)
+count_holding(SegmentScan *sweep, const Holding *holding, int64 segment)
 {
 	count_share(sweep, 0, segment, holding->positives);
 }
 
 static void
-check_segment(Sweep *sweep, const Swept *segment)
+check_segment(SegmentScan *sweep, const Swept *segment)
 {
 	Audit *audit = sweep->arg;
 	int64 indexed =
@@ -93,7 +96,7 @@ check_segment(Sweep *sweep, const Swept *segment)
 }
 
 static void
-check_index(Sweep *sweep)
+check_index(SegmentScan *sweep)
 {
 	Audit *audit = sweep->arg;
 
@@ -119,7 +122,7 @@ void
 journal_verify(const Dataset *journal, ProblemFunction report, void *arg)
 {
 	Audit audit = {.report = report, .arg = arg};
-	Sweep sweep;
+	SegmentScan sweep;
 
 	sweep_begin(&sweep, journal);
 	sweep.arg = &audit;

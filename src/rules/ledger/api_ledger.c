@@ -8,17 +8,18 @@
 #include "tcop/utility.h"
 #include "utils/memutils.h"
 
-#include "core/args.h"
-#include "core/condemn.h"
-#include "core/dump.h"
-#include "core/object.h"
-#include "core/wake.h"
-#include "ledger/bookie.h"
-#include "ledger/chain.h"
-#include "ledger/cursor.h"
-#include "ledger/ensemble.h"
-#include "ledger/ledger.h"
-#include "ledger/topic.h"
+#include "base/args.h"
+#include "model/dataset.h"
+#include "model/identity/dump.h"
+#include "model/object.h"
+#include "purge/condemn.h"
+#include "rules/ledger/bookie/bookie.h"
+#include "rules/ledger/bookie/ensemble.h"
+#include "rules/ledger/chain.h"
+#include "rules/ledger/cursor.h"
+#include "rules/ledger/ledger.h"
+#include "rules/ledger/topic.h"
+#include "runtime/wake.h"
 
 PG_FUNCTION_INFO_V1(ledger_create);
 PG_FUNCTION_INFO_V1(ledger_progress);
@@ -97,14 +98,14 @@ next_ledger(const Dataset *topic)
 	Ledger previous = {.last_entry = -1};
 
 	if (topic == NULL)
-		return (Ledger){.id = table_next_id("ledger_id_seq")};
+		return (Ledger){.id = metatable_next_id("ledger_id_seq")};
 
 	topic_check_has_ledgers(topic);
 	head = topic_lock(topic->id);
 	chain_check_room(topic);
 	if (ledger_find(head.newest_ledger, &previous))
 		topic_touch(topic->id);
-	head.newest_ledger = table_next_id("ledger_id_seq");
+	head.newest_ledger = metatable_next_id("ledger_id_seq");
 	topic_save(topic->id, head);
 	return (Ledger){.id = head.newest_ledger,
 					.entries_before = entries_through(&previous),

@@ -4,14 +4,15 @@
  */
 #include "postgres.h"
 
-#include "core/args.h"
-#include "core/condemn.h"
-#include "core/step.h"
-#include "ledger/chain.h"
-#include "ledger/cursor.h"
-#include "ledger/ledger.h"
-#include "ledger/outbox.h"
-#include "ledger/topic.h"
+#include "base/args.h"
+#include "model/dataset.h"
+#include "purge/condemn.h"
+#include "rules/ledger/chain.h"
+#include "rules/ledger/cursor.h"
+#include "rules/ledger/ledger.h"
+#include "rules/ledger/outbox/outbox.h"
+#include "rules/ledger/topic.h"
+#include "runtime/step.h"
 
 PG_FUNCTION_INFO_V1(topic_create);
 PG_FUNCTION_INFO_V1(topic_rollover_due);

@@ -7,10 +7,11 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "core/object.h"
-#include "ledger/chain.h"
-#include "ledger/cursor.h"
-#include "ledger/topic.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "rules/ledger/chain.h"
+#include "rules/ledger/cursor.h"
+#include "rules/ledger/topic.h"
 
 /* Most walks stop at once, so pages start small. */
 #define FIRST_PAGE 2
@@ -230,7 +231,8 @@ rescue_before(Ledger *oldest, int64 first_ledger)
 		query("SELECT" LEDGER_COLUMNS "FROM reclaim.ledger l"
 			  " JOIN reclaim.object o ON o.id = l.object_id"
 			  " WHERE l.topic_id = $1 AND l.condemned AND l.id >= $2 AND l.id < $3"
-			  "  AND o.state = 'condemned' ORDER BY l.id DESC FOR UPDATE OF o",
+			  "  AND o.state =" SQL_CONDEMNED
+			  "ORDER BY l.id DESC FOR UPDATE OF o",
 			  q_int(oldest->topic), q_bigint(first_ledger),
 			  q_bigint(oldest->id));
 	int64 *objects = palloc(sizeof(int64) * condemned->nrows);

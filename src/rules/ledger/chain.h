@@ -5,11 +5,11 @@
  * Each ledger carries the totals of those before it, so that the size of any
  * stretch is a subtraction.  The condemned ones come first, and do not count.
  */
-#ifndef RECLAIM_LEDGER_CHAIN_H
-#define RECLAIM_LEDGER_CHAIN_H
+#ifndef RECLAIM_RULES_LEDGER_CHAIN_H
+#define RECLAIM_RULES_LEDGER_CHAIN_H
 
-#include "ledger/decide.h"
-#include "ledger/metadata.h"
+#include "rules/ledger/decide.h"
+#include "rules/ledger/metadata.h"
 
 /* Over the live ledgers, oldest first, in bounded memory */
 typedef struct ChainWalk

@@ -6,10 +6,10 @@
 
 #include "utils/snapmgr.h"
 
-#include "ledger/chain.h"
-#include "ledger/cursor.h"
-#include "ledger/ledger.h"
-#include "ledger/topic.h"
+#include "rules/ledger/chain.h"
+#include "rules/ledger/cursor.h"
+#include "rules/ledger/ledger.h"
+#include "rules/ledger/topic.h"
 
 #define MAX_CURSORS 10000
 
@@ -92,8 +92,8 @@ cursor_remove(const Dataset *topic, const char *name)
 	Cursor cursor = cursor_lock(topic, name);
 
 	cursor_reset(&cursor, cursor.mark);
-	table_remove(cursor.table);
-	table_finish(cursor.table);
+	metatable_remove(cursor.table);
+	metatable_finish(cursor.table);
 	head.cursors--;
 	topic_save(topic->id, head);
 }
@@ -101,9 +101,11 @@ cursor_remove(const Dataset *topic, const char *name)
 Cursor
 cursor_lock(const Dataset *topic, const char *name)
 {
-	Table *table = table_begin("topic_cursor", "topic_cursor_pkey", true);
-	Row *row = table_find_locked(table, TABLE_KEY(Int32GetDatum(topic->id),
-												  CStringGetTextDatum(name)));
+	Metatable *table =
+		metatable_begin("topic_cursor", "topic_cursor_pkey", true);
+	Row *row =
+		metatable_find_locked(table, METATABLE_KEY(Int32GetDatum(topic->id),
+												   CStringGetTextDatum(name)));
 	Cursor cursor = found_cursor(topic, name, row);
 
 	cursor.table = table;
@@ -128,18 +130,19 @@ cursor_release(Cursor *cursor)
 				Int64GetDatum(cursor->mark.ledger));
 		row_set(row, TOPIC_CURSOR_ENTRY, Int64GetDatum(cursor->mark.entry));
 		row_set(row, TOPIC_CURSOR_SINGLES, Int64GetDatum(cursor->singles));
-		table_save(cursor->table);
+		metatable_save(cursor->table);
 	}
-	table_finish(cursor->table);
+	metatable_finish(cursor->table);
 }
 
 static bool
-find_single(Table *singles, const Cursor *cursor, Position entry)
+find_single(Metatable *singles, const Cursor *cursor, Position entry)
 {
-	return table_find(singles, TABLE_KEY(Int32GetDatum(cursor->topic),
-										 CStringGetTextDatum(cursor->name),
-										 Int64GetDatum(entry.ledger),
-										 Int64GetDatum(entry.entry))) != NULL;
+	return metatable_find(singles,
+						  METATABLE_KEY(Int32GetDatum(cursor->topic),
+										CStringGetTextDatum(cursor->name),
+										Int64GetDatum(entry.ledger),
+										Int64GetDatum(entry.entry))) != NULL;
 }
 
 static void
@@ -159,21 +162,21 @@ drop_singles_through(Cursor *cursor, Position last)
 static void
 close_gap(Cursor *cursor)
 {
-	Table *singles;
+	Metatable *singles;
 	Ledger ledger = {0};
 	Position next = cursor->mark;
 
 	if (cursor->singles == 0)
 		return;
-	singles = table_begin("topic_single", "topic_single_pkey", true);
+	singles = metatable_begin("topic_single", "topic_single_pkey", true);
 	while (cursor->singles > 0 && chain_step(cursor->topic, &next, &ledger) &&
 		   find_single(singles, cursor, next))
 	{
-		table_remove(singles);
+		metatable_remove(singles);
 		cursor->singles--;
 		cursor->mark = next;
 	}
-	table_finish(singles);
+	metatable_finish(singles);
 }
 
 void
@@ -190,20 +193,21 @@ cursor_advance(Cursor *cursor, Position mark)
 void
 cursor_note_single(Cursor *cursor, Position entry)
 {
-	Table *singles = table_begin("topic_single", "topic_single_pkey", true);
+	Metatable *singles =
+		metatable_begin("topic_single", "topic_single_pkey", true);
 
 	if (!find_single(singles, cursor, entry))
 	{
-		Row *row = table_blank(singles);
+		Row *row = metatable_blank(singles);
 
 		row_set(row, TOPIC_SINGLE_LEDGER_ID, Int64GetDatum(entry.ledger));
 		row_set(row, TOPIC_SINGLE_ENTRY, Int64GetDatum(entry.entry));
 		row_set(row, TOPIC_SINGLE_TOPIC_ID, Int32GetDatum(cursor->topic));
 		row_set(row, TOPIC_SINGLE_CURSOR, CStringGetTextDatum(cursor->name));
-		table_add(singles);
+		metatable_add(singles);
 		cursor->singles++;
 	}
-	table_finish(singles);
+	metatable_finish(singles);
 }
 
 void

@@ -4,12 +4,12 @@
  *
  * Callers check that a position exists; nothing here does.
  */
-#ifndef RECLAIM_LEDGER_CURSOR_H
-#define RECLAIM_LEDGER_CURSOR_H
+#ifndef RECLAIM_RULES_LEDGER_CURSOR_H
+#define RECLAIM_RULES_LEDGER_CURSOR_H
 
-#include "core/dataset.h"
-#include "core/table.h"
-#include "ledger/decide.h"
+#include "base/metatable/metatable.h"
+#include "model/dataset.h"
+#include "rules/ledger/decide.h"
 
 typedef struct Cursor
 {
@@ -20,7 +20,7 @@ typedef struct Cursor
 	TimestampTz moved_at;
 
 	/* While it is locked */
-	Table *table;
+	Metatable *table;
 	Row *row;
 } Cursor;
 

@@ -14,7 +14,7 @@
  */
 #include "postgres.h"
 
-#include "ledger/decide.h"
+#include "rules/ledger/decide.h"
 
 TimestampTz
 span_expiry(const Span *span, int64 limit)

@@ -2,8 +2,8 @@
  * decide.h
  *		What a topic keeps.  Plain C over plain data.
  */
-#ifndef RECLAIM_LEDGER_DECIDE_H
-#define RECLAIM_LEDGER_DECIDE_H
+#ifndef RECLAIM_RULES_LEDGER_DECIDE_H
+#define RECLAIM_RULES_LEDGER_DECIDE_H
 
 #include "datatype/timestamp.h"
 

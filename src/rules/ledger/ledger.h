@@ -6,11 +6,11 @@
  * when every cursor has passed it and retention is over.  A bookie has entry
  * logs that mix many ledgers, and one goes when none of those is live.
  */
-#ifndef RECLAIM_LEDGER_H
-#define RECLAIM_LEDGER_H
+#ifndef RECLAIM_RULES_LEDGER_LEDGER_H
+#define RECLAIM_RULES_LEDGER_LEDGER_H
 
-#include "core/lock.h"
-#include "core/rule.h"
+#include "model/rule.h"
+#include "runtime/lock.h"
 
 /* Shared: a topic is changing.  Exclusive: its change is being consumed. */
 #define LOCK_TOPIC_CHANGE (LOCK_LEDGER + 0)

@@ -9,11 +9,12 @@
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
-#include "core/schema.h"
-#include "core/table.h"
-#include "core/table_check.h"
-#include "ledger/metadata.h"
-#include "ledger/topic.h"
+#include "base/metatable/check.h"
+#include "base/metatable/metatable.h"
+#include "base/schema.h"
+#include "model/dataset.h"
+#include "rules/ledger/metadata.h"
+#include "rules/ledger/topic.h"
 
 Ledger
 ledger_from_row(const Row *row)
@@ -39,13 +40,14 @@ ledger_from_row(const Row *row)
 static bool
 fetch(int64 id, bool lock, Ledger *ledger)
 {
-	Table *table = table_begin("ledger", "ledger_pkey", lock);
-	const Row *row = (lock ? table_find_locked :
-							 table_find)(table, TABLE_KEY(Int64GetDatum(id)));
+	Metatable *table = metatable_begin("ledger", "ledger_pkey", lock);
+	const Row *row =
+		(lock ? metatable_find_locked :
+				metatable_find)(table, METATABLE_KEY(Int64GetDatum(id)));
 
 	if (row)
 		*ledger = ledger_from_row(row);
-	table_finish(table);
+	metatable_finish(table);
 	return row != NULL;
 }
 
@@ -121,20 +123,20 @@ ledger_check_open(const Ledger *ledger)
 void
 ledger_save_end(int64 id, int64 last_entry, int64 length)
 {
-	Table *table = table_begin("ledger", "ledger_pkey", true);
-	Row *row = table_find(table, TABLE_KEY(Int64GetDatum(id)));
+	Metatable *table = metatable_begin("ledger", "ledger_pkey", true);
+	Row *row = metatable_find(table, METATABLE_KEY(Int64GetDatum(id)));
 
 	row_set(row, LEDGER_LAST_ENTRY, Int64GetDatum(last_entry));
 	row_set(row, LEDGER_LENGTH, Int64GetDatum(length));
-	table_save(table);
-	table_finish(table);
+	metatable_save(table);
+	metatable_finish(table);
 }
 
 /* For a ledger that no snapshot sees: only a dirty one can tell. */
 bool
 ledger_is_uncommitted(int64 id)
 {
-	Relation table = table_open_checked("ledger", AccessShareLock, NULL);
+	Relation table = metatable_open_checked("ledger", AccessShareLock, NULL);
 	SnapshotData dirty;
 	ScanKeyData key;
 	SysScanDesc scan;

@@ -2,10 +2,10 @@
  * metadata.h
  *		A ledger's row.
  */
-#ifndef RECLAIM_LEDGER_METADATA_H
-#define RECLAIM_LEDGER_METADATA_H
+#ifndef RECLAIM_RULES_LEDGER_METADATA_H
+#define RECLAIM_RULES_LEDGER_METADATA_H
 
-#include "core/dataset.h"
+#include "model/dataset.h"
 
 typedef struct Ledger
 {

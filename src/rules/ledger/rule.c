@@ -4,14 +4,15 @@
  */
 #include "postgres.h"
 
-#include "core/kind.h"
-#include "core/step.h"
-#include "ledger/bookie.h"
-#include "ledger/frontier.h"
-#include "ledger/ledger.h"
-#include "ledger/topic.h"
-#include "ledger/trim.h"
+#include "model/kind.h"
+#include "model/object_state.h"
 #include "partition/partition.h"
+#include "rules/ledger/bookie/bookie.h"
+#include "rules/ledger/ledger.h"
+#include "rules/ledger/outbox/frontier.h"
+#include "rules/ledger/topic.h"
+#include "rules/ledger/trim.h"
+#include "runtime/step.h"
 
 static void
 check_backlog_policy(const char *value)
@@ -121,7 +122,8 @@ topic_verify(const Dataset *topic, ProblemFunction report, void *arg)
 					 "  FROM reclaim.ledger WHERE topic_id = $1 WINDOW w AS (ORDER BY id)) l"
 					 " LEFT JOIN reclaim.object o ON o.id = l.object_id"
 					 " WHERE NOT l.follows OR l.object_id IS NOT NULL"
-					 "  AND (o.state <> 'live') IS DISTINCT FROM l.condemned"
+					 "  AND (o.state <>" SQL_LIVE
+					 ") IS DISTINCT FROM l.condemned"
 					 " UNION ALL SELECT NULL, format('cursor \"%s\" miscounts its single acknowledgements', name)"
 					 " FROM reclaim.topic_cursor c WHERE topic_id = $1 AND singles <> (SELECT count(*)"
 					 "  FROM reclaim.topic_single WHERE topic_id = $1 AND cursor = c.name)"
@@ -153,11 +155,13 @@ topic_forget(const Dataset *topic)
 static void
 bookie_verify(const Dataset *bookie, ProblemFunction report, void *arg)
 {
-	report_all(query("SELECT key, CASE WHEN state = 'live' THEN 'garbage that is not queued'"
+	report_all(query("SELECT key, CASE WHEN state =" SQL_LIVE
+					 "THEN 'garbage that is not queued'"
 					 "  ELSE state || ' with a live ledger' END"
 					 " FROM reclaim.object o WHERE dataset_id = $1 AND CASE"
 					 "  WHEN EXISTS (SELECT FROM reclaim.live_share WHERE log_id = o.id OFFSET 0)"
-					 "  THEN state <> 'live' ELSE state = 'live' AND NOT EXISTS (SELECT"
+					 "  THEN state <>" SQL_LIVE "ELSE state =" SQL_LIVE
+					 "AND NOT EXISTS (SELECT"
 					 "   FROM reclaim.bookie_due WHERE bookie_id = $1 AND log_id = o.id OFFSET 0) END",
 					 q_int(bookie->id)),
 			   report, arg);

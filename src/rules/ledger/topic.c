@@ -9,12 +9,12 @@
  */
 #include "postgres.h"
 
-#include "core/kind.h"
-#include "core/table.h"
-#include "core/wake.h"
-#include "ledger/ledger.h"
-#include "ledger/topic.h"
+#include "base/metatable/metatable.h"
+#include "model/kind.h"
 #include "partition/partition.h"
+#include "rules/ledger/ledger.h"
+#include "rules/ledger/topic.h"
+#include "runtime/wake.h"
 
 /* One transaction may touch more topics than the lock table has room for. */
 #define CHANGE_LOCKS 256
@@ -29,16 +29,16 @@ topic_register(const Dataset *topic)
 static TopicHead
 fetch(int32 topic, bool lock)
 {
-	Table *table = table_begin("topic", "topic_pkey", lock);
+	Metatable *table = metatable_begin("topic", "topic_pkey", lock);
 	const Row *row =
-		(lock ? table_find_locked :
-				table_find)(table, TABLE_KEY(Int32GetDatum(topic)));
+		(lock ? metatable_find_locked :
+				metatable_find)(table, METATABLE_KEY(Int32GetDatum(topic)));
 	TopicHead head = {-1};
 
 	if (row)
 		head = (TopicHead){row_int(row, TOPIC_CURSORS),
 						   row_bigint(row, TOPIC_NEWEST_LEDGER)};
-	table_finish(table);
+	metatable_finish(table);
 	return head;
 }
 
@@ -69,14 +69,14 @@ topic_lock(int32 topic)
 void
 topic_save(int32 topic, TopicHead head)
 {
-	Table *table = table_begin("topic", "topic_pkey", true);
-	Row *row = table_find(table, TABLE_KEY(Int32GetDatum(topic)));
+	Metatable *table = metatable_begin("topic", "topic_pkey", true);
+	Row *row = metatable_find(table, METATABLE_KEY(Int32GetDatum(topic)));
 
 	row_set(row, TOPIC_CURSORS, Int32GetDatum(head.cursors));
 	if (head.newest_ledger)
 		row_set(row, TOPIC_NEWEST_LEDGER, Int64GetDatum(head.newest_ledger));
-	table_save(table);
-	table_finish(table);
+	metatable_save(table);
+	metatable_finish(table);
 }
 
 Limits
@@ -111,13 +111,13 @@ topic_check_has_ledgers(const Dataset *topic)
 static void
 add_due(int32 topic, TimestampTz when)
 {
-	Table *table = table_begin("topic_due", NULL, true);
-	Row *row = table_blank(table);
+	Metatable *table = metatable_begin("topic_due", NULL, true);
+	Row *row = metatable_blank(table);
 
 	row_set(row, TOPIC_DUE_DUE_AT, TimestampTzGetDatum(when));
 	row_set(row, TOPIC_DUE_TOPIC_ID, Int32GetDatum(topic));
-	table_add(table);
-	table_finish(table);
+	metatable_add(table);
+	metatable_finish(table);
 }
 
 void
@@ -130,15 +130,15 @@ topic_watch(int32 topic)
 void
 topic_touch(int32 topic)
 {
-	Table *table;
+	Metatable *table;
 	bool is_due;
 
 	topic_watch(topic);
-	table = table_begin("topic_due", "topic_due_by_topic", false);
-	table_seek(table, TABLE_KEY(Int32GetDatum(topic),
-								TimestampTzGetDatum(DT_NOBEGIN)));
-	is_due = table_next(table) != NULL;
-	table_finish(table);
+	table = metatable_begin("topic_due", "topic_due_by_topic", false);
+	metatable_seek(table, METATABLE_KEY(Int32GetDatum(topic),
+										TimestampTzGetDatum(DT_NOBEGIN)));
+	is_due = metatable_next(table) != NULL;
+	metatable_finish(table);
 	if (!is_due)
 		add_due(topic, DT_NOBEGIN);
 	wake_at_commit();

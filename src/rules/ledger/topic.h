@@ -2,11 +2,11 @@
  * topic.h
  *		A topic's row, its limits, and when it is due to be judged.
  */
-#ifndef RECLAIM_LEDGER_TOPIC_H
-#define RECLAIM_LEDGER_TOPIC_H
+#ifndef RECLAIM_RULES_LEDGER_TOPIC_H
+#define RECLAIM_RULES_LEDGER_TOPIC_H
 
-#include "core/dataset.h"
-#include "ledger/decide.h"
+#include "model/dataset.h"
+#include "rules/ledger/decide.h"
 
 typedef struct TopicHead
 {

@@ -7,11 +7,11 @@
 
 #include "utils/memutils.h"
 
-#include "core/each.h"
-#include "core/survey.h"
-#include "ledger/cursor.h"
-#include "ledger/topic.h"
-#include "ledger/trim.h"
+#include "compat/foreach.h"
+#include "purge/holds.h"
+#include "rules/ledger/cursor.h"
+#include "rules/ledger/topic.h"
+#include "rules/ledger/trim.h"
 
 static void
 read_cursors(Trim *trim)

@@ -5,11 +5,12 @@
  * Show it the spans twice, oldest first: to trim_skip() for as long as that
  * asks for more, and after trim_push_cursors(), to trim_holds().
  */
-#ifndef RECLAIM_LEDGER_TRIM_H
-#define RECLAIM_LEDGER_TRIM_H
+#ifndef RECLAIM_RULES_LEDGER_TRIM_H
+#define RECLAIM_RULES_LEDGER_TRIM_H
 
-#include "core/judgement.h"
-#include "ledger/decide.h"
+#include "model/dataset.h"
+#include "model/judgement.h"
+#include "rules/ledger/decide.h"
 
 typedef struct Trim
 {

@@ -8,10 +8,10 @@
  */
 #include "postgres.h"
 
-#include "ledger/bookie.h"
-#include "ledger/chain.h"
-#include "ledger/topic.h"
-#include "ledger/trim.h"
+#include "rules/ledger/bookie/bookie.h"
+#include "rules/ledger/chain.h"
+#include "rules/ledger/topic.h"
+#include "rules/ledger/trim.h"
 
 #define TRIM_BATCH 250
 

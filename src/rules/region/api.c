@@ -6,21 +6,22 @@
 
 #include "utils/regproc.h"
 
-#include "core/args.h"
-#include "core/binding.h"
-#include "core/condemn.h"
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "region/catalog.h"
-#include "region/driver.h"
-#include "region/hook.h"
-#include "region/machine.h"
-#include "region/medium.h"
-#include "region/normalizer.h"
-#include "region/region.h"
-#include "wal/regions.h"
+#include "base/args.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/failure.h"
+#include "model/identity/binding.h"
+#include "purge/condemn.h"
+#include "rules/region/catalog.h"
+#include "rules/region/merge/driver.h"
+#include "rules/region/merge/hook.h"
+#include "rules/region/merge/machine.h"
+#include "rules/region/merge/operations.h"
+#include "rules/region/normalizer.h"
+#include "rules/region/region.h"
+#include "rules/wal/regions.h"
+#include "runtime/step.h"
 
 PG_FUNCTION_INFO_V1(keyspace_create);
 PG_FUNCTION_INFO_V1(region_create);
@@ -44,7 +45,7 @@ typedef struct RegionList
 static void
 check_is_of_files(const Dataset *keyspace)
 {
-	if (medium_of(keyspace) != &file_medium)
+	if (merge_operations(keyspace) != &file_merge_operations)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("keyspace \"%s\" is made of partitions",
 					   keyspace->name),
@@ -76,8 +77,8 @@ keyspace_create(PG_FUNCTION_ARGS)
 		check_is_of_files(keyspace);
 	hook_check(keyspace);
 	keyspace_register(keyspace, wal);
-	if (medium_of(keyspace)->enlist)
-		medium_of(keyspace)->enlist(keyspace);
+	if (merge_operations(keyspace)->enlist)
+		merge_operations(keyspace)->enlist(keyspace);
 	PG_RETURN_VOID();
 }
 
@@ -223,7 +224,7 @@ region_merge_plan(PG_FUNCTION_ARGS)
 	const Dataset *keyspace = dataset_from_arg(fcinfo, &region_rule);
 	Output *output = output_begin(fcinfo);
 
-	foreach_ptr(Run, run, normalizer_plan(keyspace))
+	foreach_ptr(RegionRun, run, normalizer_plan(keyspace))
 		output_row(output, q_text(((Region *) linitial(run->regions))->name),
 				   q_text(((Region *) llast(run->regions))->name),
 				   q_region_names(run->regions), q_bigint(run->bytes));
@@ -241,7 +242,7 @@ list_regions(void *arg)
 {
 	RegionList *list = arg;
 
-	list->regions = medium_of(list->keyspace)->regions(list->keyspace);
+	list->regions = merge_operations(list->keyspace)->regions(list->keyspace);
 }
 
 static QueryArg
@@ -266,7 +267,7 @@ reclaim_keyspace_regions(PG_FUNCTION_ARGS)
 	if (error)
 		failure_warn("keyspace", keyspace->name, error);
 
-	has_files = medium_of(keyspace) == &file_medium;
+	has_files = merge_operations(keyspace) == &file_merge_operations;
 	foreach_ptr(Region, region, list.regions)
 		output_row(output, q_text(region->name), q_text(region->state),
 				   q_bound(region->start_key), q_bound(region->end_key),

@@ -7,10 +7,10 @@
  */
 #include "postgres.h"
 
-#include "core/object.h"
-#include "core/wake.h"
-#include "region/catalog.h"
-#include "wal/regions.h"
+#include "model/object.h"
+#include "rules/region/catalog.h"
+#include "rules/wal/regions.h"
+#include "runtime/wake.h"
 
 #define SELECT_REGIONS \
 	"SELECT r.id, r.name, r.state, r.merge_id, r.created_at," \

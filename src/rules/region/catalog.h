@@ -2,12 +2,12 @@
  * catalog.h
  *		The regions of a keyspace of files, and their files.
  */
-#ifndef RECLAIM_REGION_CATALOG_H
-#define RECLAIM_REGION_CATALOG_H
+#ifndef RECLAIM_RULES_REGION_CATALOG_H
+#define RECLAIM_RULES_REGION_CATALOG_H
 
-#include "core/args.h"
-#include "core/rule.h"
-#include "region/keyspace.h"
+#include "base/args.h"
+#include "model/rule.h"
+#include "rules/region/keyspace.h"
 
 /* Of a start or end key, which is indexed */
 #define MAX_BOUND_BYTES 1024

@@ -8,9 +8,9 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "core/removal.h"
-#include "region/decide.h"
+#include "compat/foreach.h"
+#include "model/removal.h"
+#include "rules/region/decide.h"
 
 #define MIN_REGIONS 3
 
@@ -35,7 +35,7 @@ List *
 runs_to_merge(const List *regions, const Norm *norm)
 {
 	List *runs = NIL;
-	Run *run = NULL;
+	RegionRun *run = NULL;
 	int64 target;
 
 	if (list_length(regions) < MIN_REGIONS)
@@ -52,7 +52,7 @@ runs_to_merge(const List *regions, const Norm *norm)
 		if (run == NULL || region->follows_gap ||
 			region->bytes > target - run->bytes ||
 			list_length(run->regions) == norm->max_regions)
-			run = palloc0(sizeof(Run));
+			run = palloc0(sizeof(RegionRun));
 		run->regions = lappend(run->regions, region);
 		run->bytes += region->bytes;
 		if (list_length(run->regions) == 2)

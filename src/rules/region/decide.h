@@ -2,10 +2,10 @@
  * decide.h
  *		Which regions the normalizer would merge.
  */
-#ifndef RECLAIM_REGION_DECIDE_H
-#define RECLAIM_REGION_DECIDE_H
+#ifndef RECLAIM_RULES_REGION_DECIDE_H
+#define RECLAIM_RULES_REGION_DECIDE_H
 
-#include "region/keyspace.h"
+#include "rules/region/keyspace.h"
 
 typedef struct Norm
 {
@@ -14,11 +14,11 @@ typedef struct Norm
 	int max_regions;		 /* in one merge */
 } Norm;
 
-typedef struct Run
+typedef struct RegionRun
 {
 	List *regions;
 	int64 bytes;
-} Run;
+} RegionRun;
 
 /* The Runs to merge, from all of a keyspace's Regions in key order */
 extern List *runs_to_merge(const List *regions, const Norm *norm);

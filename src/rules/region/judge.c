@@ -9,7 +9,8 @@
 
 #include "utils/memutils.h"
 
-#include "region/catalog.h"
+#include "model/object_state.h"
+#include "rules/region/catalog.h"
 
 #define JUDGE_BATCH 1000
 
@@ -19,7 +20,7 @@
 	" r.name, f.family, f.parent, r.created_at FROM reclaim.object o" \
 	" LEFT JOIN reclaim.region_file f ON f.id = o.id" \
 	" LEFT JOIN reclaim.region r ON r.id = f.region_id" \
-	" WHERE o.state = 'live' AND "
+	" WHERE o.state =" SQL_LIVE "AND "
 
 enum
 {
@@ -150,7 +151,8 @@ region_files_verify(const Dataset *keyspace, ProblemFunction report, void *arg)
 					  " FROM reclaim.object o"
 					  " LEFT JOIN reclaim.region_file f ON f.id = o.id"
 					  " LEFT JOIN reclaim.region r ON r.id = f.region_id"
-					  " WHERE o.dataset_id = $1 AND o.state = 'live' AND r.id IS NULL"
+					  " WHERE o.dataset_id = $1 AND o.state =" SQL_LIVE
+					  "AND r.id IS NULL"
 					  "  AND (f.id IS NULL OR f.region_id IS NOT NULL)"
 					  " UNION ALL"
 					  " SELECT o.key, format('region \"%s\" reads a file that is %s',"
@@ -158,7 +160,7 @@ region_files_verify(const Dataset *keyspace, ProblemFunction report, void *arg)
 					  " FROM reclaim.region r"
 					  " JOIN reclaim.region_file f ON f.region_id = r.id"
 					  " LEFT JOIN reclaim.object o ON o.id = f.id"
-					  " WHERE r.keyspace_id = $1 AND o.state IS DISTINCT FROM 'live'"
+					  " WHERE r.keyspace_id = $1 AND o.state IS DISTINCT FROM" SQL_LIVE
 					  " UNION ALL"
 					  " SELECT NULL, format('regions \"%s\" and \"%s\" overlap', name, next), -1"
 					  " FROM (SELECT name, end_key, lead(name) OVER keys AS next,"

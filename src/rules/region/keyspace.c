@@ -10,7 +10,8 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 
-#include "region/keyspace.h"
+#include "model/dataset.h"
+#include "rules/region/keyspace.h"
 
 int64 *
 region_ids(const List *regions)

@@ -2,11 +2,11 @@
  * keyspace.h
  *		A keyspace, and its regions as every medium describes them.
  */
-#ifndef RECLAIM_REGION_KEYSPACE_H
-#define RECLAIM_REGION_KEYSPACE_H
+#ifndef RECLAIM_RULES_REGION_KEYSPACE_H
+#define RECLAIM_RULES_REGION_KEYSPACE_H
 
-#include "core/dataset.h"
-#include "core/lock.h"
+#include "model/dataset.h"
+#include "runtime/lock.h"
 
 /* Exclusive: a region is being created, or a merge recorded. */
 #define LOCK_LAYOUT LOCK_REGION

@@ -9,14 +9,15 @@
 
 #include "utils/memutils.h"
 
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/ids.h"
-#include "core/step.h"
-#include "region/driver.h"
-#include "region/machine.h"
-#include "region/medium.h"
-#include "region/normalizer.h"
+#include "base/ids.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/failure.h"
+#include "rules/region/merge/driver.h"
+#include "rules/region/merge/machine.h"
+#include "rules/region/merge/operations.h"
+#include "rules/region/normalizer.h"
+#include "runtime/step.h"
 
 /*
  * A plan reads every region, so a worker spends 1/20 of its time on it at
@@ -30,24 +31,24 @@ typedef struct Rest
 	TimestampTz until;
 } Rest;
 
-typedef struct Job
+typedef struct NormalizerJob
 {
 	const Dataset *keyspace;
 	List *runs;
-	const Run *run;
+	const RegionRun *run;
 	bool is_busy; /* another merge is under way */
-} Job;
+} NormalizerJob;
 
 List *
 normalizer_plan(const Dataset *keyspace)
 {
-	const Medium *medium = medium_of(keyspace);
+	const MergeOperations *operations = merge_operations(keyspace);
 	Norm norm = {setting_count(&keyspace->settings, "target_size"),
 				 GetCurrentTimestamp() -
 					 setting_usecs(&keyspace->settings, "min_age"),
-				 medium->max_regions};
+				 operations->max_regions};
 
-	return runs_to_merge(medium->regions(keyspace), &norm);
+	return runs_to_merge(operations->regions(keyspace), &norm);
 }
 
 static Rest *
@@ -69,7 +70,7 @@ rest_of(const Dataset *keyspace)
 }
 
 static bool
-touches(const Run *run, const int64 *sorted_ids, int count)
+touches(const RegionRun *run, const int64 *sorted_ids, int count)
 {
 	foreach_ptr(Region, region, run->regions)
 		if (ids_contain(sorted_ids, count, region->id))
@@ -79,7 +80,7 @@ touches(const Run *run, const int64 *sorted_ids, int count)
 
 /* Is it there, still to be normalized, and with no merge under way? */
 static const Dataset *
-idle_keyspace(const Job *job)
+idle_keyspace(const NormalizerJob *job)
 {
 	const Dataset *keyspace = dataset_get(job->keyspace->id);
 
@@ -93,7 +94,7 @@ idle_keyspace(const Job *job)
 static void
 make_plan(void *arg)
 {
-	Job *job = arg;
+	NormalizerJob *job = arg;
 	const Dataset *keyspace = idle_keyspace(job);
 	const int64 *rolled_back;
 	int count;
@@ -109,7 +110,7 @@ make_plan(void *arg)
 									 setting_usecs(&keyspace->settings,
 												   "merge_timeout"))),
 					0, &count);
-	foreach_ptr(Run, run, normalizer_plan(keyspace))
+	foreach_ptr(RegionRun, run, normalizer_plan(keyspace))
 		if (!touches(run, rolled_back, count))
 			job->runs = lappend(job->runs, run);
 }
@@ -117,7 +118,7 @@ make_plan(void *arg)
 static void
 request_merge(void *arg)
 {
-	const Job *job = arg;
+	const NormalizerJob *job = arg;
 	const Region *first = linitial(job->run->regions);
 	const Region *last = llast(job->run->regions);
 
@@ -129,7 +130,7 @@ request_merge(void *arg)
 static void
 record_merge(void *arg)
 {
-	Job *job = arg;
+	NormalizerJob *job = arg;
 	ErrorData *error;
 	Merge refused = {.keyspace = job->keyspace};
 
@@ -147,11 +148,11 @@ record_merge(void *arg)
 }
 
 static void
-carry_out(Job *job, Pass *pass)
+carry_out(NormalizerJob *job, Pass *pass)
 {
 	TimestampTz start = GetCurrentTimestamp();
 
-	foreach_ptr(Run, run, job->runs)
+	foreach_ptr(RegionRun, run, job->runs)
 	{
 		job->run = run;
 		step_run(record_merge, job);
@@ -171,7 +172,7 @@ void
 normalizer_work(const Dataset *keyspace, Pass *pass)
 {
 	TimestampTz start = GetCurrentTimestamp();
-	Job job = {keyspace};
+	NormalizerJob job = {keyspace};
 	Rest *rest;
 
 	if (!setting_bool(&keyspace->settings, "auto_merge"))

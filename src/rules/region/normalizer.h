@@ -2,11 +2,11 @@
  * normalizer.h
  *		Merging small neighbours without being asked.
  */
-#ifndef RECLAIM_REGION_NORMALIZER_H
-#define RECLAIM_REGION_NORMALIZER_H
+#ifndef RECLAIM_RULES_REGION_NORMALIZER_H
+#define RECLAIM_RULES_REGION_NORMALIZER_H
 
-#include "core/pass.h"
-#include "region/decide.h"
+#include "model/pass_state.h"
+#include "rules/region/decide.h"
 
 /* The Runs that the keyspace's settings call for.  Writes nothing. */
 extern List *normalizer_plan(const Dataset *keyspace);

@@ -6,10 +6,10 @@
  * Neighbours are merged by one state machine (machine.c), which reaches either
  * kind through a Medium.  A file is garbage once a compaction has replaced it.
  */
-#ifndef RECLAIM_REGION_H
-#define RECLAIM_REGION_H
+#ifndef RECLAIM_RULES_REGION_REGION_H
+#define RECLAIM_RULES_REGION_REGION_H
 
-#include "core/rule.h"
+#include "model/rule.h"
 
 extern const Rule region_rule;
 

@@ -4,16 +4,16 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "core/kind.h"
-#include "core/step.h"
+#include "compat/foreach.h"
+#include "model/kind.h"
 #include "partition/partition.h"
-#include "region/catalog.h"
-#include "region/driver.h"
-#include "region/hook.h"
-#include "region/medium.h"
-#include "region/normalizer.h"
-#include "region/region.h"
+#include "rules/region/catalog.h"
+#include "rules/region/merge/driver.h"
+#include "rules/region/merge/hook.h"
+#include "rules/region/merge/operations.h"
+#include "rules/region/normalizer.h"
+#include "rules/region/region.h"
+#include "runtime/step.h"
 
 static const Setting keyspace_settings[] = {
 	{"wal", SETTING_TEXT, .fixed = true},
@@ -25,12 +25,12 @@ static const Setting keyspace_settings[] = {
 	{NULL},
 };
 
-const Medium *
-medium_of(const Dataset *keyspace)
+const MergeOperations *
+merge_operations(const Dataset *keyspace)
 {
 	return keyspace->store->kind->content == CONTENT_PARTITIONS ?
-			   &partition_medium :
-			   &file_medium;
+			   &partition_merge_operations :
+			   &file_merge_operations;
 }
 
 static List *
@@ -60,25 +60,25 @@ prune(void *keyspace)
 static void
 work(const Dataset *keyspace, Pass *pass)
 {
-	const Medium *medium = medium_of(keyspace);
+	const MergeOperations *operations = merge_operations(keyspace);
 
 	merges_drive(keyspace, pass);
 	step_run(prune, unconstify(Dataset *, keyspace));
-	if (medium->work)
-		medium->work(keyspace, pass);
+	if (operations->work)
+		operations->work(keyspace, pass);
 	normalizer_work(keyspace, pass);
 }
 
 static void
 judge(const Dataset *keyspace, Judgement *judgement)
 {
-	medium_of(keyspace)->judge(keyspace, judgement);
+	merge_operations(keyspace)->judge(keyspace, judgement);
 }
 
 static void
 verify(const Dataset *keyspace, ProblemFunction report, void *arg)
 {
-	if (medium_of(keyspace) == &file_medium)
+	if (merge_operations(keyspace) == &file_merge_operations)
 		region_files_verify(keyspace, report, arg);
 }
 
@@ -101,7 +101,7 @@ adopted(const Dataset *keyspace)
 static void
 forget(const Dataset *keyspace)
 {
-	medium_of(keyspace)->forget(keyspace);
+	merge_operations(keyspace)->forget(keyspace);
 	merges_forget(keyspace);
 	keyspace_unregister(keyspace);
 }

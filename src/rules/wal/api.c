@@ -10,14 +10,15 @@
 #include "common/hashfn.h"
 #include "utils/hsearch.h"
 
-#include "core/condemn.h"
-#include "core/each.h"
-#include "core/object.h"
-#include "wal/append.h"
-#include "wal/archive.h"
-#include "wal/arguments.h"
-#include "wal/decide.h"
-#include "wal/wal.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/object.h"
+#include "purge/condemn.h"
+#include "rules/wal/append.h"
+#include "rules/wal/archive/archive.h"
+#include "rules/wal/arguments.h"
+#include "rules/wal/decide.h"
+#include "rules/wal/wal.h"
 
 PG_FUNCTION_INFO_V1(wal_create);
 PG_FUNCTION_INFO_V1(wal_append);

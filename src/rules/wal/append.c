@@ -16,29 +16,29 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
-#include "core/object.h"
-#include "core/table.h"
-#include "core/wake.h"
-#include "pg_reclaim.h"
-#include "wal/append.h"
-#include "wal/catalog.h"
-#include "wal/wal.h"
+#include "base/metatable/metatable.h"
+#include "base/server_settings.h"
+#include "model/object.h"
+#include "rules/wal/append.h"
+#include "rules/wal/catalog.h"
+#include "rules/wal/wal.h"
+#include "runtime/wake.h"
 
 /* Of one transaction, which must not fill the lock table */
 #define MAX_SEGMENT_LOCKS 16
 
 /* Good while the subtransaction that took the lock has not been rolled back */
-typedef struct Admission
+typedef struct AppendAdmission
 {
 	TransactionId xid;
 	int32 wal;
 	int64 id;
-} Admission;
+} AppendAdmission;
 
 typedef struct RegionAdmission
 {
 	char name[MAX_NAME_BYTES + 1];
-	Admission admission;
+	AppendAdmission admission;
 	int64 first_seq;
 } RegionAdmission;
 
@@ -46,7 +46,7 @@ typedef struct Admissions
 {
 	MemoryContextCallback at_end;
 	HTAB *regions;
-	Admission segment;
+	AppendAdmission segment;
 	char segment_key[MAX_KEY_BYTES + 1];
 	int segment_locks;
 } Admissions;
@@ -94,7 +94,7 @@ admissions_reset(void)
 }
 
 static bool
-is_admitted(const Admission *admission, const Dataset *wal)
+is_admitted(const AppendAdmission *admission, const Dataset *wal)
 {
 	return admission->wal == wal->id &&
 		   TransactionIdIsCurrentTransactionId(admission->xid);
@@ -103,11 +103,13 @@ is_admitted(const Admission *admission, const Dataset *wal)
 static bool
 is_open(int64 segment)
 {
-	Table *segments = table_begin("wal_segment", "wal_segment_pkey", false);
-	const Row *row = table_find(segments, TABLE_KEY(Int64GetDatum(segment)));
+	Metatable *segments =
+		metatable_begin("wal_segment", "wal_segment_pkey", false);
+	const Row *row =
+		metatable_find(segments, METATABLE_KEY(Int64GetDatum(segment)));
 	bool open = row && row_is_null(row, WAL_SEGMENT_SEALED_AT);
 
-	table_finish(segments);
+	metatable_finish(segments);
 	return open;
 }
 
@@ -131,16 +133,17 @@ refuse_sealed(const Dataset *wal, const char *key, const char *detail)
 static void
 seal(int64 segment)
 {
-	Table *segments = table_begin("wal_segment", "wal_segment_pkey", true);
-	Row *row = table_find(segments, TABLE_KEY(Int64GetDatum(segment)));
+	Metatable *segments =
+		metatable_begin("wal_segment", "wal_segment_pkey", true);
+	Row *row = metatable_find(segments, METATABLE_KEY(Int64GetDatum(segment)));
 
 	if (row == NULL)
 		elog(ERROR, "open segment " INT64_FORMAT " is missing", segment);
 	row_set(row, WAL_SEGMENT_STAGE, CStringGetTextDatum("due"));
 	row_set(row, WAL_SEGMENT_SEALED_AT,
 			TimestampTzGetDatum(GetCurrentTimestamp()));
-	table_save(segments);
-	table_finish(segments);
+	metatable_save(segments);
+	metatable_finish(segments);
 	wake_at_commit();
 }
 
@@ -148,14 +151,14 @@ static int64
 start(const Dataset *wal, const char *key)
 {
 	int64 id = object_create(wal, key, 0);
-	Table *segments = table_begin("wal_segment", NULL, true);
-	Row *row = table_blank(segments);
+	Metatable *segments = metatable_begin("wal_segment", NULL, true);
+	Row *row = metatable_blank(segments);
 
 	row_set(row, WAL_SEGMENT_ID, Int64GetDatum(id));
 	row_set(row, WAL_SEGMENT_WAL_ID, Int32GetDatum(wal->id));
 	row_set(row, WAL_SEGMENT_STAGE, CStringGetTextDatum("open"));
-	table_add(segments);
-	table_finish(segments);
+	metatable_add(segments);
+	metatable_finish(segments);
 	return id;
 }
 
@@ -163,7 +166,7 @@ start(const Dataset *wal, const char *key)
 int64
 wal_segment_roll(const Dataset *wal, const char *next)
 {
-	Table *wals;
+	Metatable *wals;
 	Row *row;
 	int64 known;
 	int64 sealed;
@@ -175,8 +178,8 @@ wal_segment_roll(const Dataset *wal, const char *next)
 	if (known != 0)
 		return 0;
 
-	wals = table_begin("wal", "wal_pkey", true);
-	row = table_find(wals, TABLE_KEY(Int32GetDatum(wal->id)));
+	wals = metatable_begin("wal", "wal_pkey", true);
+	row = metatable_find(wals, METATABLE_KEY(Int32GetDatum(wal->id)));
 	if (row == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("the metadata of wal \"%s\" is missing", wal->name),
@@ -186,8 +189,8 @@ wal_segment_roll(const Dataset *wal, const char *next)
 		seal(sealed);
 	row_set(row, WAL_OPEN_SEGMENT, Int64GetDatum(next ? start(wal, next) : 0));
 	row->nulls[WAL_OPEN_SEGMENT] = next == NULL;
-	table_save(wals);
-	table_finish(wals);
+	metatable_save(wals);
+	metatable_finish(wals);
 	if (admissions)
 		admissions->segment.xid = InvalidTransactionId;
 	return sealed;
@@ -232,7 +235,8 @@ admit_to_segment(const Dataset *wal, const char *key)
 	if (!is_open(id))
 		refuse_sealed(wal, key, "It is sealed.");
 
-	admissions->segment = (Admission){GetCurrentTransactionId(), wal->id, id};
+	admissions->segment =
+		(AppendAdmission){GetCurrentTransactionId(), wal->id, id};
 	strlcpy(admissions->segment_key, key, sizeof(admissions->segment_key));
 	return id;
 }
@@ -240,10 +244,11 @@ admit_to_segment(const Dataset *wal, const char *key)
 static bool
 share_region(const Dataset *wal, const char *name)
 {
-	Table *regions = table_begin("wal_region", "wal_region_by_name", true);
-	bool found = table_find_shared(regions, REGION_KEY(wal, name)) != NULL;
+	Metatable *regions =
+		metatable_begin("wal_region", "wal_region_by_name", true);
+	bool found = metatable_find_shared(regions, REGION_KEY(wal, name)) != NULL;
 
-	table_finish(regions);
+	metatable_finish(regions);
 	return found;
 }
 
@@ -254,20 +259,20 @@ admit_to_region(const Dataset *wal, const char *name)
 	bool found;
 	RegionAdmission *region =
 		hash_search(admissions->regions, name, HASH_ENTER, &found);
-	Table *regions;
+	Metatable *regions;
 	const Row *row;
 
 	if (found && is_admitted(&region->admission, wal))
 		return region;
-	region->admission = (Admission){InvalidTransactionId};
+	region->admission = (AppendAdmission){InvalidTransactionId};
 	if (!share_region(wal, name))
 	{
 		wal_region_ensure(wal, name);
 		share_region(wal, name);
 	}
 
-	regions = table_begin("wal_region", "wal_region_by_name", false);
-	row = table_find(regions, REGION_KEY(wal, name));
+	regions = metatable_begin("wal_region", "wal_region_by_name", false);
+	row = metatable_find(regions, REGION_KEY(wal, name));
 	if (row == NULL || row_bool(row, WAL_REGION_SHUT))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("region \"%s\" of wal \"%s\" takes no appends", name,
@@ -276,9 +281,9 @@ admit_to_region(const Dataset *wal, const char *name)
 				errhint(
 					"Append to the merged region, or wait for the merge to end."));
 	region->first_seq = row_bigint(row, WAL_REGION_FIRST_SEQ);
-	region->admission = (Admission){GetCurrentTransactionId(), wal->id,
-									row_bigint(row, WAL_REGION_ID)};
-	table_finish(regions);
+	region->admission = (AppendAdmission){GetCurrentTransactionId(), wal->id,
+										  row_bigint(row, WAL_REGION_ID)};
+	metatable_finish(regions);
 	return region;
 }
 
@@ -299,8 +304,8 @@ void
 edits_append(const Dataset *wal, const char *segment, const Edits *edits,
 			 int count)
 {
-	Table *table = table_begin("wal_edit", NULL, true);
-	Row *row = table_blank(table);
+	Metatable *table = metatable_begin("wal_edit", NULL, true);
+	Row *row = metatable_blank(table);
 
 	begin_admissions();
 	row_set(row, WAL_EDIT_SEGMENT_ID,
@@ -316,7 +321,7 @@ edits_append(const Dataset *wal, const char *segment, const Edits *edits,
 		row_set(row, WAL_EDIT_LOWEST, Int64GetDatum(edits[i].lowest));
 		row_set(row, WAL_EDIT_HIGHEST, Int64GetDatum(edits[i].highest));
 		row_set(row, WAL_EDIT_FAMILY, CStringGetTextDatum(edits[i].family));
-		table_add(table);
+		metatable_add(table);
 	}
-	table_finish(table);
+	metatable_finish(table);
 }

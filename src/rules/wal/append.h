@@ -2,10 +2,10 @@
  * append.h
  *		Starting and sealing segments, and reporting edits.
  */
-#ifndef RECLAIM_WAL_APPEND_H
-#define RECLAIM_WAL_APPEND_H
+#ifndef RECLAIM_RULES_WAL_APPEND_H
+#define RECLAIM_RULES_WAL_APPEND_H
 
-#include "core/dataset.h"
+#include "model/dataset.h"
 
 /* One or more edits of a family */
 typedef struct Edits

@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "wal/arguments.h"
-#include "wal/decide.h"
-#include "wal/regions.h"
+#include "rules/wal/arguments.h"
+#include "rules/wal/decide.h"
+#include "rules/wal/regions.h"
 
 #define MAX_FAMILIES 1000
 

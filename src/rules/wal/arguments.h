@@ -2,11 +2,11 @@
  * arguments.h
  *		Reading the arguments that the wal's SQL functions share.
  */
-#ifndef RECLAIM_WAL_ARGUMENTS_H
-#define RECLAIM_WAL_ARGUMENTS_H
+#ifndef RECLAIM_RULES_WAL_ARGUMENTS_H
+#define RECLAIM_RULES_WAL_ARGUMENTS_H
 
-#include "core/args.h"
-#include "core/dataset.h"
+#include "base/args.h"
+#include "model/dataset.h"
 
 /* The first argument, which must not be an archive */
 extern Dataset *arg_wal_with_regions(FunctionCallInfo fcinfo);

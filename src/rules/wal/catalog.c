@@ -9,20 +9,22 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "core/table.h"
-#include "core/wake.h"
-#include "wal/catalog.h"
+#include "base/metatable/metatable.h"
+#include "compat/foreach.h"
+#include "rules/wal/catalog.h"
+#include "runtime/wake.h"
 
 static int64
 find_region(const Dataset *wal, const char *name, bool lock)
 {
-	Table *regions = table_begin("wal_region", "wal_region_by_name", lock);
-	const Row *row = lock ? table_find_locked(regions, REGION_KEY(wal, name)) :
-							table_find(regions, REGION_KEY(wal, name));
+	Metatable *regions =
+		metatable_begin("wal_region", "wal_region_by_name", lock);
+	const Row *row =
+		lock ? metatable_find_locked(regions, REGION_KEY(wal, name)) :
+			   metatable_find(regions, REGION_KEY(wal, name));
 	int64 id = row ? row_bigint(row, WAL_REGION_ID) : 0;
 
-	table_finish(regions);
+	metatable_finish(regions);
 	return id;
 }
 
@@ -178,17 +180,17 @@ wal_region_lock(const Dataset *wal, const char *name)
 {
 	WalRegion *region = palloc0(sizeof(WalRegion));
 	const Row *row;
-	Table *table;
+	Metatable *table;
 
 	*region = (WalRegion){wal, known_region(wal, name, true), name};
 	fold_region(region);
 
-	table = table_begin("wal_family", "wal_family_pkey", false);
-	table_seek(table,
-			   TABLE_KEY(Int32GetDatum(wal->id), Int64GetDatum(region->id)));
-	while ((row = table_next(table)) != NULL)
+	table = metatable_begin("wal_family", "wal_family_pkey", false);
+	metatable_seek(table, METATABLE_KEY(Int32GetDatum(wal->id),
+										Int64GetDatum(region->id)));
+	while ((row = metatable_next(table)) != NULL)
 		region->families = lappend(region->families, family_from_row(row));
-	table_finish(table);
+	metatable_finish(table);
 
 	row = query_row("SELECT started_at, all_families FROM reclaim.wal_flush"
 					" WHERE region_id = $1",
@@ -206,12 +208,12 @@ set_id(Row *row, int column, int64 id, int64 none)
 }
 
 static void
-save_family(Table *table, const WalRegion *region, const Family *family)
+save_family(Metatable *table, const WalRegion *region, const Family *family)
 {
 	Datum key[] = {Int32GetDatum(region->wal->id), Int64GetDatum(region->id),
 				   CStringGetTextDatum(family->name)};
-	Row *found = table_find(table, key, lengthof(key));
-	Row *row = found ? found : table_blank(table);
+	Row *found = metatable_find(table, key, lengthof(key));
+	Row *row = found ? found : metatable_blank(table);
 
 	for (int i = 0; i < (int) lengthof(key); i++)
 		row_set(row, i, key[i]);
@@ -223,19 +225,19 @@ save_family(Table *table, const WalRegion *region, const Family *family)
 	row_set(row, WAL_FAMILY_IN_FLUSH, BoolGetDatum(family->in_flush));
 	row_set(row, WAL_FAMILY_CLOSED, BoolGetDatum(family->closed));
 	if (found)
-		table_save(table);
+		metatable_save(table);
 	else
-		table_add(table);
+		metatable_add(table);
 }
 
 void
 wal_region_save(const WalRegion *region)
 {
-	Table *table = table_begin("wal_family", "wal_family_pkey", true);
+	Metatable *table = metatable_begin("wal_family", "wal_family_pkey", true);
 
 	foreach_ptr(Family, family, region->families)
 		save_family(table, region, family);
-	table_finish(table);
+	metatable_finish(table);
 
 	if (region->flush_started == 0)
 		query("DELETE FROM reclaim.wal_flush WHERE region_id = $1",

@@ -2,18 +2,18 @@
  * catalog.h
  *		A wal's regions and their families.
  */
-#ifndef RECLAIM_WAL_CATALOG_H
-#define RECLAIM_WAL_CATALOG_H
+#ifndef RECLAIM_RULES_WAL_CATALOG_H
+#define RECLAIM_RULES_WAL_CATALOG_H
 
-#include "core/dataset.h"
-#include "wal/decide.h"
+#include "model/dataset.h"
+#include "rules/wal/decide.h"
 
 /* Edits that are folded in one statement, and in one step of a pass */
 #define FOLD_BATCH 100000
 #define FOLD_STEP 1000
 
 #define REGION_KEY(wal, name) \
-	TABLE_KEY(Int32GetDatum((wal)->id), CStringGetTextDatum(name))
+	METATABLE_KEY(Int32GetDatum((wal)->id), CStringGetTextDatum(name))
 
 typedef struct WalRegion
 {

@@ -12,8 +12,8 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "wal/decide.h"
+#include "compat/foreach.h"
+#include "rules/wal/decide.h"
 
 int64
 family_floor(const Family *family)

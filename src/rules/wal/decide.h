@@ -2,8 +2,8 @@
  * decide.h
  *		How flushes move a family's ids, and what those ids hold.
  */
-#ifndef RECLAIM_WAL_DECIDE_H
-#define RECLAIM_WAL_DECIDE_H
+#ifndef RECLAIM_RULES_WAL_DECIDE_H
+#define RECLAIM_RULES_WAL_DECIDE_H
 
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"

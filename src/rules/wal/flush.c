@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "wal/arguments.h"
-#include "wal/catalog.h"
-#include "wal/requests.h"
+#include "compat/foreach.h"
+#include "rules/wal/arguments.h"
+#include "rules/wal/catalog.h"
+#include "rules/wal/requests.h"
 
 PG_FUNCTION_INFO_V1(wal_flush_start);
 PG_FUNCTION_INFO_V1(wal_flush_start_at);

@@ -12,13 +12,14 @@
 
 #include "utils/memutils.h"
 
-#include "core/each.h"
-#include "wal/append.h"
-#include "wal/judge.h"
-#include "wal/reading.h"
-#include "wal/requests.h"
-#include "wal/retain.h"
-#include "wal/wal.h"
+#include "compat/foreach.h"
+#include "model/object_state.h"
+#include "rules/wal/append.h"
+#include "rules/wal/judge.h"
+#include "rules/wal/reading.h"
+#include "rules/wal/requests.h"
+#include "rules/wal/retain.h"
+#include "rules/wal/wal.h"
 
 #define WAKE_BATCH 500
 #define JUDGE_BATCH 500
@@ -36,15 +37,15 @@ enum
 	WATCHED,
 };
 
-typedef struct Judge
+typedef struct WalJudge
 {
 	const Dataset *wal;
 	Judgement *judgement;
-	Reading *reading;
+	WalSnapshot *reading;
 	List *retentions;
 	int64 judged;	/* the last segment */
 	bool left_some; /* due, because another transaction has their region */
-} Judge;
+} WalJudge;
 
 /*
  * Where the next step goes on, if the last one left segments due.  Starting
@@ -98,7 +99,7 @@ family_holds(List *holds, const WalRegion *region, const Family *family,
 
 /* Only an explanation goes on after the first hold. */
 static void
-find_unflushed(const Judge *judge, int64 segment, int64 from_region,
+find_unflushed(const WalJudge *judge, int64 segment, int64 from_region,
 			   Finding *finding)
 {
 	MarkScan scan = marks_begin(judge->reading, segment, from_region);
@@ -123,7 +124,7 @@ find_unflushed(const Judge *judge, int64 segment, int64 from_region,
 }
 
 static Finding
-examine(const Judge *judge, const Row *segment)
+examine(const WalJudge *judge, const Row *segment)
 {
 	bool explaining = judge->judgement->purpose == JUDGE_TO_EXPLAIN;
 	Finding finding = {.lowest = NO_LOWEST, .highest = NO_HIGHEST};
@@ -148,7 +149,7 @@ examine(const Judge *judge, const Row *segment)
 }
 
 static void
-deliver(const Judge *judge, const Row *segment, List *holds)
+deliver(const WalJudge *judge, const Row *segment, List *holds)
 {
 	int64 bytes = row_bigint(segment, BYTES);
 
@@ -159,7 +160,7 @@ deliver(const Judge *judge, const Row *segment, List *holds)
 }
 
 static void
-begin_reading(Judge *judge)
+begin_reading(WalJudge *judge)
 {
 	judge->reading = reading_begin(judge->wal);
 	judge->retentions =
@@ -168,7 +169,7 @@ begin_reading(Judge *judge)
 
 /* Make due the watchers that this no longer holds; false if time ran out. */
 static bool
-wake(const Judge *judge, int64 holder, const char *family, int64 below)
+wake(const WalJudge *judge, int64 holder, const char *family, int64 below)
 {
 	int64 limit = judge->judgement->is_step ? WAKE_BATCH : PG_INT64_MAX;
 
@@ -186,7 +187,7 @@ wake(const Judge *judge, int64 holder, const char *family, int64 below)
 }
 
 static bool
-wake_watchers(const Judge *judge, int64 holder)
+wake_watchers(const WalJudge *judge, int64 holder)
 {
 	const WalRegion *region = wal_region_read(judge->wal, holder, NULL);
 	const Row *retention;
@@ -211,7 +212,7 @@ wake_watchers(const Judge *judge, int64 holder)
  * is still there for the next pass.
  */
 static bool
-follow_change(const Judge *judge, int64 *after)
+follow_change(const WalJudge *judge, int64 *after)
 {
 	const Row *changed =
 		query_row("WITH taken AS (DELETE FROM reclaim.wal_change"
@@ -234,7 +235,7 @@ follow_change(const Judge *judge, int64 *after)
  * Its segment must not go first, or the fold would leave a mark behind.
  */
 static bool
-is_folded(Judge *judge, int64 segment)
+is_folded(WalJudge *judge, int64 segment)
 {
 	int64 limit = judge->judgement->is_step ? FOLD_STEP : FOLD_BATCH;
 
@@ -257,7 +258,7 @@ is_folded(Judge *judge, int64 segment)
 }
 
 static void
-condemn_or_watch(Judge *judge, const Row *segment)
+condemn_or_watch(WalJudge *judge, const Row *segment)
 {
 	QueryArg id = q_bigint(row_bigint(segment, ID));
 	Finding finding = examine(judge, segment);
@@ -286,7 +287,7 @@ condemn_or_watch(Judge *judge, const Row *segment)
  * only then take the snapshot, which therefore has all the segment's edits.
  */
 static bool
-judge_due(Judge *judge, int64 *after)
+judge_due(WalJudge *judge, int64 *after)
 {
 	const Rows *due =
 		query("SELECT" SEGMENT_FACTS "FROM reclaim.wal_segment s,"
@@ -316,7 +317,7 @@ judge_due(Judge *judge, int64 *after)
 }
 
 static void
-condemn(Judge *judge)
+condemn(WalJudge *judge)
 {
 	Judgement *judgement = judge->judgement;
 	int64 holder = -1;
@@ -343,7 +344,7 @@ condemn(Judge *judge)
 }
 
 static List *
-open_holds(const Judge *judge, const Row *segment)
+open_holds(const WalJudge *judge, const Row *segment)
 {
 	if (!row_bool(segment, SEALED))
 		return add_hold(NIL, .kind = "open", .holder = judge->wal->name,
@@ -360,7 +361,7 @@ open_holds(const Judge *judge, const Row *segment)
 }
 
 static QueryScan *
-live_segments(const Judge *judge)
+live_segments(const WalJudge *judge)
 {
 	const Dataset *wal = judge->wal;
 
@@ -369,20 +370,21 @@ live_segments(const Judge *judge)
 							   "SELECT" SEGMENT_FACTS "FROM reclaim.object o,"
 							   " LATERAL (SELECT * FROM reclaim.wal_segment"
 							   "  WHERE id = o.id OFFSET 0) s"
-							   " WHERE o.store_id = $1 AND o.key = $2 AND o.state = 'live'",
+							   " WHERE o.store_id = $1 AND o.key = $2 AND o.state =" SQL_LIVE,
 							   QUERY_ARGS(q_int(wal->store->id),
 										  q_text(judge->judgement->key)));
 	return query_scan_open(&judge->reading->mode,
 						   "SELECT" SEGMENT_FACTS "FROM reclaim.object o,"
 						   " LATERAL (SELECT * FROM reclaim.wal_segment"
 						   "  WHERE id = o.id OFFSET 0) s"
-						   " WHERE o.dataset_id = $1 AND o.state = 'live' ORDER BY o.id",
+						   " WHERE o.dataset_id = $1 AND o.state =" SQL_LIVE
+						   "ORDER BY o.id",
 						   QUERY_ARGS(q_int(wal->id)));
 }
 
 /* Dry runs and explanations look at every live segment. */
 static void
-judge_all(Judge *judge)
+judge_all(WalJudge *judge)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext memory = AllocSetContextCreate(caller, "pg_reclaim segment",
@@ -409,7 +411,7 @@ judge_all(Judge *judge)
 void
 wal_judge(const Dataset *wal, Judgement *judgement)
 {
-	Judge judge = {wal, judgement};
+	WalJudge judge = {wal, judgement};
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim wal",
 							  ALLOCSET_DEFAULT_SIZES);

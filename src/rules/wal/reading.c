@@ -10,7 +10,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "wal/reading.h"
+#include "rules/wal/reading.h"
 
 /* Most scans stop at their first few marks, so pages start small and grow. */
 #define FIRST_PAGE 8
@@ -22,13 +22,13 @@ typedef struct KnownRegion
 	const WalRegion *region;
 } KnownRegion;
 
-Reading *
+WalSnapshot *
 reading_begin(const Dataset *wal)
 {
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim wal reading",
 							  ALLOCSET_DEFAULT_SIZES);
-	Reading *reading = MemoryContextAlloc(memory, sizeof(Reading));
+	WalSnapshot *reading = MemoryContextAlloc(memory, sizeof(WalSnapshot));
 	HASHCTL layout = {.keysize = sizeof(int64),
 					  .entrysize = sizeof(KnownRegion),
 					  .hcxt = memory};
@@ -44,14 +44,14 @@ reading_begin(const Dataset *wal)
 }
 
 void
-reading_end(Reading *reading)
+reading_end(WalSnapshot *reading)
 {
 	UnregisterSnapshot(reading->mode.snapshot);
 	MemoryContextDelete(reading->memory);
 }
 
 const WalRegion *
-reading_region(Reading *reading, int64 id)
+reading_region(WalSnapshot *reading, int64 id)
 {
 	bool found;
 	KnownRegion *known =
@@ -69,7 +69,7 @@ reading_region(Reading *reading, int64 id)
 }
 
 MarkScan
-marks_begin(Reading *reading, int64 segment, int64 region)
+marks_begin(WalSnapshot *reading, int64 segment, int64 region)
 {
 	return (MarkScan){reading, segment, {.region = region}};
 }
@@ -113,7 +113,7 @@ marks_next(MarkScan *scan)
 
 /* In doubt, keep: a region whose rows are missing may have flushed nothing. */
 bool
-mark_is_held(Reading *reading, const Mark *mark)
+mark_is_held(WalSnapshot *reading, const Mark *mark)
 {
 	const WalRegion *region = reading_region(reading, mark->region);
 

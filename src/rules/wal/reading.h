@@ -2,25 +2,25 @@
  * reading.h
  *		What holds a wal's segments, as of one snapshot.
  */
-#ifndef RECLAIM_WAL_READING_H
-#define RECLAIM_WAL_READING_H
+#ifndef RECLAIM_RULES_WAL_READING_H
+#define RECLAIM_RULES_WAL_READING_H
 
 #include "utils/hsearch.h"
 
-#include "wal/catalog.h"
+#include "rules/wal/catalog.h"
 
-typedef struct Reading
+typedef struct WalSnapshot
 {
 	const Dataset *wal;
 	QueryMode mode;
 	MemoryContext memory;
 	HTAB *regions; /* those read so far */
-} Reading;
+} WalSnapshot;
 
 /* A segment's marks, in the order of region and family */
 typedef struct MarkScan
 {
-	Reading *reading;
+	WalSnapshot *reading;
 	int64 segment;
 	Mark mark; /* the last one returned */
 	const Rows *page;
@@ -28,15 +28,15 @@ typedef struct MarkScan
 	int page_size;
 } MarkScan;
 
-extern Reading *reading_begin(const Dataset *wal);
-extern void reading_end(Reading *reading);
-extern const WalRegion *reading_region(Reading *reading, int64 id);
+extern WalSnapshot *reading_begin(const Dataset *wal);
+extern void reading_end(WalSnapshot *reading);
+extern const WalRegion *reading_region(WalSnapshot *reading, int64 id);
 
 /* Starts at this region, or with 0 at the first. */
-extern MarkScan marks_begin(Reading *reading, int64 segment, int64 region);
+extern MarkScan marks_begin(WalSnapshot *reading, int64 segment, int64 region);
 extern const Mark *marks_next(MarkScan *scan);
 
 /* Does an edit that is unflushed, or being flushed, hold it? */
-extern bool mark_is_held(Reading *reading, const Mark *mark);
+extern bool mark_is_held(WalSnapshot *reading, const Mark *mark);
 
 #endif

@@ -4,12 +4,13 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "wal/append.h"
-#include "wal/catalog.h"
-#include "wal/regions.h"
-#include "wal/requests.h"
-#include "wal/wal.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "rules/wal/append.h"
+#include "rules/wal/catalog.h"
+#include "rules/wal/regions.h"
+#include "rules/wal/requests.h"
+#include "rules/wal/wal.h"
 
 Dataset *
 wal_open_with_regions(const char *name)

@@ -8,10 +8,10 @@
  * that the wal has never heard of.  They may wait for a row lock that a flush
  * call of the same region holds, but not for an append.
  */
-#ifndef RECLAIM_WAL_REGIONS_H
-#define RECLAIM_WAL_REGIONS_H
+#ifndef RECLAIM_RULES_WAL_REGIONS_H
+#define RECLAIM_RULES_WAL_REGIONS_H
 
-#include "core/dataset.h"
+#include "model/dataset.h"
 
 /* dataset_open() of a wal that has regions, which an archive has not */
 extern Dataset *wal_open_with_regions(const char *name);

@@ -6,8 +6,8 @@
 
 #include "commands/async.h"
 
-#include "wal/reading.h"
-#include "wal/requests.h"
+#include "rules/wal/reading.h"
+#include "rules/wal/requests.h"
 
 #define CHANNEL "wal_flush_needed"
 
@@ -19,7 +19,7 @@ requests_notify(const Dataset *wal)
 
 /* The first sealed segment after this one that edits may hold, or 0 */
 static int64
-next_candidate(const Reading *reading, int64 after)
+next_candidate(const WalSnapshot *reading, int64 after)
 {
 	return row_bigint(result_first(
 						  query_run(&reading->mode,
@@ -34,7 +34,7 @@ next_candidate(const Reading *reading, int64 after)
 
 /* The oldest sealed segment that an edit holds, or 0 */
 static int64
-oldest_held(Reading *reading)
+oldest_held(WalSnapshot *reading)
 {
 	int64 segment = 0;
 
@@ -53,7 +53,7 @@ oldest_held(Reading *reading)
 const Rows *
 flushes_needed(const Dataset *wal)
 {
-	Reading *reading = reading_begin(wal);
+	WalSnapshot *reading = reading_begin(wal);
 	const Rows *needed =
 		query_run(&reading->mode,
 				  "SELECT region, family FROM reclaim.wal_must_flush WHERE segment_id = $2"

@@ -2,10 +2,10 @@
  * requests.h
  *		Asking the writer to flush, and noticing when a flush does not end.
  */
-#ifndef RECLAIM_WAL_REQUESTS_H
-#define RECLAIM_WAL_REQUESTS_H
+#ifndef RECLAIM_RULES_WAL_REQUESTS_H
+#define RECLAIM_RULES_WAL_REQUESTS_H
 
-#include "core/dataset.h"
+#include "model/dataset.h"
 
 /* The rows (region, family) of wal_flush_needed() */
 extern const Rows *flushes_needed(const Dataset *wal);

@@ -6,12 +6,14 @@
 
 #include "utils/pg_lsn.h"
 
-#include "core/object.h"
-#include "wal/archive.h"
-#include "wal/arguments.h"
-#include "wal/catalog.h"
-#include "wal/retain.h"
-#include "wal/wal.h"
+#include "model/dataset.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "rules/wal/archive/archive.h"
+#include "rules/wal/arguments.h"
+#include "rules/wal/catalog.h"
+#include "rules/wal/retain.h"
+#include "rules/wal/wal.h"
 
 PG_FUNCTION_INFO_V1(wal_retain);
 PG_FUNCTION_INFO_V1(wal_retain_lsn);
@@ -89,7 +91,7 @@ range_rescue(const Dataset *wal, int64 from, int64 to)
 		return true;
 	saved = objects_rescue(spent, count);
 	query("WITH live AS (SELECT ARRAY(SELECT id FROM reclaim.object"
-		  "  WHERE id = ANY ($1) AND state = 'live') AS ids),"
+		  "  WHERE id = ANY ($1) AND state =" SQL_LIVE ") AS ids),"
 		  " files AS (UPDATE reclaim.wal_file f SET spent = false"
 		  "  FROM live WHERE f.id = ANY (live.ids))"
 		  " UPDATE reclaim.wal_segment s SET stage = 'due'"

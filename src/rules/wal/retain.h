@@ -2,11 +2,11 @@
  * retain.h
  *		Holders that retain a range of ids, and the ids that are gone.
  */
-#ifndef RECLAIM_WAL_RETAIN_H
-#define RECLAIM_WAL_RETAIN_H
+#ifndef RECLAIM_RULES_WAL_RETAIN_H
+#define RECLAIM_RULES_WAL_RETAIN_H
 
-#include "core/dataset.h"
-#include "wal/decide.h"
+#include "model/dataset.h"
+#include "rules/wal/decide.h"
 
 /* The named holders' Retentions.  "snapshot" may be NULL, for the latest. */
 extern List *retentions_read(const Dataset *wal, Snapshot snapshot);

@@ -7,17 +7,19 @@
 
 #include "access/xlog_internal.h"
 
-#include "core/kind.h"
-#include "core/step.h"
-#include "wal/append.h"
-#include "wal/archive.h"
-#include "wal/catalog.h"
-#include "wal/judge.h"
-#include "wal/requests.h"
-#include "wal/retain.h"
-#include "wal/wal.h"
+#include "model/dataset.h"
+#include "model/kind.h"
+#include "model/object_state.h"
+#include "rules/wal/append.h"
+#include "rules/wal/archive/archive.h"
+#include "rules/wal/catalog.h"
+#include "rules/wal/judge.h"
+#include "rules/wal/requests.h"
+#include "rules/wal/retain.h"
+#include "rules/wal/wal.h"
+#include "runtime/step.h"
 
-typedef struct Work
+typedef struct WalWork
 {
 	int32 wal;
 	Pass *pass;
@@ -26,7 +28,7 @@ typedef struct Work
 	int64 region;
 	TimestampTz since;
 	bool is_folded;
-} Work;
+} WalWork;
 
 static void
 check_format(const char *value)
@@ -107,7 +109,7 @@ due(void)
 static void
 fold_some(void *arg)
 {
-	Work *work = arg;
+	WalWork *work = arg;
 	const Dataset *wal = dataset_get(work->wal);
 	const Row *edits =
 		query_row("SELECT" EDITS_FOUND ", max(region_id), count(*) < $4,"
@@ -131,7 +133,7 @@ fold_some(void *arg)
 static void
 look_around(void *arg)
 {
-	Work *work = arg;
+	WalWork *work = arg;
 	const Dataset *wal = dataset_get(work->wal);
 
 	if (wal == NULL)
@@ -149,7 +151,7 @@ look_around(void *arg)
 static void
 work(const Dataset *wal, Pass *pass)
 {
-	Work state = {wal->id, pass};
+	WalWork state = {wal->id, pass};
 	TimestampTz start = GetCurrentTimestamp();
 
 	if (wal_is_archive(wal))
@@ -199,7 +201,8 @@ verify(const Dataset *wal, ProblemFunction report, void *arg)
 						"  WHEN k.id IS NULL THEN 'object without a segment'"
 						"  ELSE 'segment and object disagree on whether it is live' END"
 						" FROM objects o FULL JOIN known k ON k.id = o.id"
-						" WHERE (k.spent = (o.state <> 'live')) IS NOT TRUE"
+						" WHERE (k.spent = (o.state <>" SQL_LIVE
+						")) IS NOT TRUE"
 						" UNION SELECT key, 'edits that their region does not know of' FROM marks"
 						" WHERE region_id IS NULL OR is_covered IS NOT TRUE"
 						" UNION SELECT o.key, 'held by a region or holder that does not exist'"

@@ -7,11 +7,11 @@
  * found by listing, and its ids are LSNs.  In both, a holder may retain a
  * range of ids.
  */
-#ifndef RECLAIM_WAL_H
-#define RECLAIM_WAL_H
+#ifndef RECLAIM_RULES_WAL_WAL_H
+#define RECLAIM_RULES_WAL_WAL_H
 
-#include "core/lock.h"
-#include "core/rule.h"
+#include "model/rule.h"
+#include "runtime/lock.h"
 
 #define DEFAULT_SLOW_FLUSH "10 min"
 

@@ -11,15 +11,15 @@
 
 #include "utils/memutils.h"
 
-#include "core/each.h"
-#include "core/marker.h"
-#include "core/removal.h"
-#include "store/directory.h"
-#include "store/io_thread.h"
-#include "store/portable/marker_format.h"
-#include "store/portable/path_key.h"
-#include "store/portable/tree.h"
-#include "store/portable/tree_walk.h"
+#include "common/marker_format.h"
+#include "common/path_key.h"
+#include "common/tree.h"
+#include "common/tree_walk.h"
+#include "compat/foreach.h"
+#include "model/identity/marker.h"
+#include "model/removal.h"
+#include "stores/directory/directory.h"
+#include "stores/directory/io_thread.h"
 
 #define LIST_BATCH 2048
 #define LIST_BATCH_BYTES (128 * 1024)

@@ -2,10 +2,10 @@
  * directory.h
  *		The directory store: files under a folder of the server.
  */
-#ifndef RECLAIM_DIRECTORY_H
-#define RECLAIM_DIRECTORY_H
+#ifndef RECLAIM_STORES_DIRECTORY_DIRECTORY_H
+#define RECLAIM_STORES_DIRECTORY_DIRECTORY_H
 
-#include "core/kind.h"
+#include "model/kind.h"
 
 extern const StoreKind directory_kind;
 

@@ -20,10 +20,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "core/step.h"
-#include "pg_reclaim.h"
-#include "store/io_thread.h"
-#include "store/portable/tree.h"
+#include "base/server_settings.h"
+#include "common/tree.h"
+#include "runtime/step.h"
+#include "stores/directory/io_thread.h"
 
 /* A healthy thread that is told to stop does so within this time. */
 #define STOP_WAIT_MS 100
@@ -160,10 +160,10 @@ wait_for(IoJob *job)
 		(void) WaitLatchOrSocket(MyLatch,
 								 WL_LATCH_SET | WL_SOCKET_READABLE |
 									 WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-								 job->done_pipe[0], STEP_POLL_MS,
-								 step_wait_event(WAIT_FOR_STORE));
+								 job->done_pipe[0], WAIT_POLL_MS,
+								 wait_event_for(WAIT_FOR_STORE));
 		ResetLatch(MyLatch);
-		step_check_interrupts();
+		wait_check_interrupts();
 	}
 }
 

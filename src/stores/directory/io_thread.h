@@ -5,8 +5,8 @@
  * No signal ends a call into a dead mount, so such calls run on a thread while
  * the backend waits in the usual, interruptible way.
  */
-#ifndef RECLAIM_IO_THREAD_H
-#define RECLAIM_IO_THREAD_H
+#ifndef RECLAIM_STORES_DIRECTORY_IO_THREAD_H
+#define RECLAIM_STORES_DIRECTORY_IO_THREAD_H
 
 #include "port/atomics.h"
 

@@ -1,5 +1,5 @@
 /*
- * directory_root.c
+ * root.c
  *		Where a directory store may be.
  *
  * Its root must overlap neither the server's own files nor any other store,
@@ -12,9 +12,9 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 
-#include "core/marker.h"
-#include "store/directory.h"
-#include "store/portable/marker_format.h"
+#include "common/marker_format.h"
+#include "model/identity/marker.h"
+#include "stores/directory/directory.h"
 
 /* The path with every symbolic link resolved, or NULL and errno */
 static char *

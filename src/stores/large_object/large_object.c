@@ -27,20 +27,20 @@
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/removal.h"
-#include "core/step.h"
-#include "store/large_object.h"
+#include "compat/foreach.h"
+#include "model/failure.h"
+#include "model/removal.h"
+#include "runtime/step.h"
+#include "stores/large_object/large_object.h"
 
 /* The catalogs that know of a large object */
 typedef struct Catalogs
 {
-	Table *objects;
-	Table *pages;
-	Table *roles; /* its dependencies on them */
-	Table *comments;
-	Table *labels;
+	Metatable *objects;
+	Metatable *pages;
+	Metatable *roles; /* its dependencies on them */
+	Metatable *comments;
+	Metatable *labels;
 } Catalogs;
 
 typedef struct Unlinking
@@ -139,37 +139,37 @@ list_objects(const Store *store, ListFunction report, void *arg)
 }
 
 static int64
-delete_pages(Table *pages, Oid object)
+delete_pages(Metatable *pages, Oid object)
 {
 	const Row *page;
 	int64 bytes = 0;
 
-	table_seek(pages, TABLE_KEY(ObjectIdGetDatum(object)));
-	while ((page = table_next(pages)) != NULL)
+	metatable_seek(pages, METATABLE_KEY(ObjectIdGetDatum(object)));
+	while ((page = metatable_next(pages)) != NULL)
 	{
 		bytes = page_end(row_int(page, Anum_pg_largeobject_pageno - 1),
 						 page->values[Anum_pg_largeobject_data - 1]);
-		table_remove(pages);
+		metatable_remove(pages);
 	}
 	return bytes;
 }
 
 static bool
-has_oid(Table *catalog, Oid object)
+has_oid(Metatable *catalog, Oid object)
 {
-	table_seek(catalog, TABLE_KEY(ObjectIdGetDatum(object)));
-	return table_next(catalog) != NULL;
+	metatable_seek(catalog, METATABLE_KEY(ObjectIdGetDatum(object)));
+	return metatable_next(catalog) != NULL;
 }
 
 static void
 delete_mentions(const Catalogs *catalogs, Oid object)
 {
-	table_seek(catalogs->roles,
-			   TABLE_KEY(ObjectIdGetDatum(MyDatabaseId),
-						 ObjectIdGetDatum(LargeObjectRelationId),
-						 ObjectIdGetDatum(object)));
-	while (table_next(catalogs->roles))
-		table_remove(catalogs->roles);
+	metatable_seek(catalogs->roles,
+				   METATABLE_KEY(ObjectIdGetDatum(MyDatabaseId),
+								 ObjectIdGetDatum(LargeObjectRelationId),
+								 ObjectIdGetDatum(object)));
+	while (metatable_next(catalogs->roles))
+		metatable_remove(catalogs->roles);
 	if (has_oid(catalogs->comments, object))
 		DeleteComments(object, LargeObjectRelationId, 0);
 	if (has_oid(catalogs->labels, object))
@@ -184,8 +184,8 @@ static Outcome
 unlink_object(const Store *store, const Catalogs *catalogs, Removal *removal)
 {
 	Oid object = atooid(removal->key);
-	const Row *row =
-		table_find(catalogs->objects, TABLE_KEY(ObjectIdGetDatum(object)));
+	const Row *row = metatable_find(catalogs->objects,
+									METATABLE_KEY(ObjectIdGetDatum(object)));
 
 	if (row == NULL)
 		return OUTCOME_MISSING;
@@ -198,7 +198,7 @@ unlink_object(const Store *store, const Catalogs *catalogs, Removal *removal)
 		return OUTCOME_SETBACK;
 	}
 	InvokeObjectDropHook(LargeObjectRelationId, object, 0);
-	table_remove(catalogs->objects);
+	metatable_remove(catalogs->objects);
 	removal->bytes = delete_pages(catalogs->pages, object);
 	delete_mentions(catalogs, object);
 	return OUTCOME_DELETED;
@@ -210,15 +210,16 @@ unlink_some(void *arg)
 	Unlinking *job = arg;
 	TimestampTz start = GetCurrentTimestamp();
 	Catalogs catalogs = {
-		table_begin_by_oid(LargeObjectMetadataRelationId,
-						   LargeObjectMetadataOidIndexId, true),
-		table_begin_by_oid(LargeObjectRelationId, LargeObjectLOidPNIndexId,
-						   true),
-		table_begin_by_oid(SharedDependRelationId, SharedDependDependerIndexId,
-						   true),
-		table_begin_by_oid(DescriptionRelationId, DescriptionObjIndexId,
-						   false),
-		table_begin_by_oid(SecLabelRelationId, SecLabelObjectIndexId, false),
+		metatable_begin_by_oid(LargeObjectMetadataRelationId,
+							   LargeObjectMetadataOidIndexId, true),
+		metatable_begin_by_oid(LargeObjectRelationId, LargeObjectLOidPNIndexId,
+							   true),
+		metatable_begin_by_oid(SharedDependRelationId,
+							   SharedDependDependerIndexId, true),
+		metatable_begin_by_oid(DescriptionRelationId, DescriptionObjIndexId,
+							   false),
+		metatable_begin_by_oid(SecLabelRelationId, SecLabelObjectIndexId,
+							   false),
 	};
 
 	do
@@ -232,11 +233,11 @@ unlink_some(void *arg)
 	} while (++job->next < list_length(job->removals) &&
 			 !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
 										 STEP_BUDGET_MS));
-	table_finish(catalogs.labels);
-	table_finish(catalogs.comments);
-	table_finish(catalogs.roles);
-	table_finish(catalogs.pages);
-	table_finish(catalogs.objects);
+	metatable_finish(catalogs.labels);
+	metatable_finish(catalogs.comments);
+	metatable_finish(catalogs.roles);
+	metatable_finish(catalogs.pages);
+	metatable_finish(catalogs.objects);
 }
 
 /* Keys have no leading zeroes, so the shorter is the lower. */

@@ -11,15 +11,16 @@
 #include "pgtime.h"
 #include "utils/lsyscache.h"
 
-#include "core/args.h"
-#include "core/binding.h"
-#include "core/each.h"
-#include "core/object.h"
-#include "core/reference.h"
+#include "base/args.h"
+#include "base/ref_types.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/identity/binding.h"
+#include "model/object.h"
 #include "partition/catalog.h"
 #include "partition/drop.h"
-#include "partition/upkeep.h"
-#include "store/partitions.h"
+#include "partition/maintenance.h"
+#include "stores/partitions/partitions.h"
 
 #define MAX_PREMAKE 1000
 

@@ -2,10 +2,10 @@
  * partitions.h
  *		The partitions store: the partitions of one table.
  */
-#ifndef RECLAIM_PARTITIONS_H
-#define RECLAIM_PARTITIONS_H
+#ifndef RECLAIM_STORES_PARTITIONS_PARTITIONS_H
+#define RECLAIM_STORES_PARTITIONS_PARTITIONS_H
 
-#include "core/kind.h"
+#include "model/kind.h"
 
 extern const StoreKind partitions_kind;
 

@@ -1,5 +1,5 @@
 /*
- * s3_credentials.c
+ * credentials.c
  *		The server's keys to S3.
  *
  * They come from its environment or from the shared credentials file, and from
@@ -17,14 +17,14 @@
 #include "lib/stringinfo.h"
 #include "storage/fd.h"
 
-#include "store/s3_credentials.h"
+#include "stores/s3/credentials.h"
 
 #define MAX_FILE_BYTES (1024 * 1024)
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
-typedef struct Search
+typedef struct CredentialSearch
 {
 	const char *path;
 	const char *profile;
@@ -33,7 +33,7 @@ typedef struct Search
 	bool in_profile;
 	bool found_profile;
 	S3Credentials found;
-} Search;
+} CredentialSearch;
 
 const char *
 s3_variable(const char *name)
@@ -102,7 +102,7 @@ read_file(const char *path)
 }
 
 static void
-refuse_line(const Search *search, const char *problem)
+refuse_line(const CredentialSearch *search, const char *problem)
 {
 	refuse_file(search->path, psprintf("Line %d %s.", search->line, problem));
 }
@@ -153,7 +153,7 @@ without_comment(char *line)
 
 /* "[profile name]" belongs in AWS's config file, but often strays here. */
 static void
-read_heading(Search *search, char *line)
+read_heading(CredentialSearch *search, char *line)
 {
 	char *name;
 
@@ -184,7 +184,7 @@ field_named(S3Credentials *credentials, const char *name)
 }
 
 static void
-read_setting(Search *search, char *line)
+read_setting(CredentialSearch *search, char *line)
 {
 	char *separator = strpbrk(line, "=:");
 	const char **field;
@@ -207,7 +207,7 @@ read_setting(Search *search, char *line)
 
 /* What is wrong in other profiles is not our business. */
 static void
-read_lines(Search *search, char *text)
+read_lines(CredentialSearch *search, char *text)
 {
 	blank_out(text, BYTE_ORDER_MARK);
 	blank_out(text, NO_BREAK_SPACE);
@@ -230,7 +230,7 @@ read_lines(Search *search, char *text)
 static S3Credentials
 from_file(const char *profile)
 {
-	Search search = {file_path(), profile};
+	CredentialSearch search = {file_path(), profile};
 
 	read_lines(&search, read_file(search.path));
 	if (!search.found_profile)

@@ -1,9 +1,9 @@
 /*
- * s3_credentials.h
+ * credentials.h
  *		The server's keys to S3.
  */
-#ifndef RECLAIM_S3_CREDENTIALS_H
-#define RECLAIM_S3_CREDENTIALS_H
+#ifndef RECLAIM_STORES_S3_CREDENTIALS_H
+#define RECLAIM_STORES_S3_CREDENTIALS_H
 
 typedef struct S3Credentials
 {

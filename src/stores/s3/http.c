@@ -1,5 +1,5 @@
 /*
- * s3_http.c
+ * http.c
  *		One attempt at a request, as a transfer of libcurl's.
  *
  * libcurl signs the URL as it is given, so the path and the query must be in
@@ -14,8 +14,9 @@
 #include "utils/resowner.h"
 #include "utils/timestamp.h"
 
-#include "pg_reclaim.h"
-#include "store/s3_http.h"
+#include "base/server_settings.h"
+#include "model/store.h"
+#include "stores/s3/http.h"
 
 /* Escaping can make a key six times as long. */
 #define REPLY_BYTES (64 * 1024)

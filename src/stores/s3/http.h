@@ -1,13 +1,13 @@
 /*
- * s3_http.h
+ * http.h
  *		One attempt at a request, as a transfer of libcurl's.
  */
-#ifndef RECLAIM_S3_HTTP_H
-#define RECLAIM_S3_HTTP_H
+#ifndef RECLAIM_STORES_S3_HTTP_H
+#define RECLAIM_STORES_S3_HTTP_H
 
 #include <curl/curl.h>
 
-#include "store/s3_request.h"
+#include "stores/s3/request.h"
 
 /* Zeroed, it is idle.  It must not move while it is in use. */
 typedef struct S3Transfer

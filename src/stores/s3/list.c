@@ -1,5 +1,5 @@
 /*
- * s3_list.c
+ * list.c
  *		Listing an s3 store, a page at a time.
  *
  * A short list would make objects look missing, and a misread key would make
@@ -11,8 +11,8 @@
 #include "utils/datetime.h"
 #include "utils/memutils.h"
 
-#include "core/each.h"
-#include "store/s3_request.h"
+#include "compat/foreach.h"
+#include "stores/s3/request.h"
 
 typedef struct Page
 {

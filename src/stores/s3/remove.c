@@ -1,5 +1,5 @@
 /*
- * s3_remove.c
+ * remove.c
  *		Deleting the objects of an s3 store.
  *
  * An object is done only when the service names it as deleted or missing, so
@@ -9,9 +9,10 @@
 
 #include "utils/memutils.h"
 
-#include "core/each.h"
-#include "core/removal.h"
-#include "store/s3_request.h"
+#include "compat/foreach.h"
+#include "model/removal.h"
+#include "model/store.h"
+#include "stores/s3/request.h"
 
 typedef struct Target
 {

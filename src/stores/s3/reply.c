@@ -1,10 +1,10 @@
 /*
- * s3_reply.c
+ * reply.c
  *		What an S3 service's reply means, and how to tell the user.
  */
 #include "postgres.h"
 
-#include "store/s3_request.h"
+#include "stores/s3/request.h"
 
 #define MAX_SHOWN_BYTES 400
 

@@ -1,14 +1,14 @@
 /*
- * s3_request.h
+ * request.h
  *		A request to an S3 service, and what came of it.
  */
-#ifndef RECLAIM_S3_REQUEST_H
-#define RECLAIM_S3_REQUEST_H
+#ifndef RECLAIM_STORES_S3_REQUEST_H
+#define RECLAIM_STORES_S3_REQUEST_H
 
-#include "core/step.h"
-#include "store/s3.h"
-#include "store/s3_credentials.h"
-#include "store/s3_xml.h"
+#include "runtime/step.h"
+#include "stores/s3/credentials.h"
+#include "stores/s3/s3.h"
+#include "stores/s3/xml.h"
 
 typedef enum S3Result
 {

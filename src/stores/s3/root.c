@@ -1,5 +1,5 @@
 /*
- * s3_root.c
+ * root.c
  *		Where an s3 store is: its location, its options and its keys.
  *
  * The options decide where the server's credentials are sent, so the core lets
@@ -13,9 +13,9 @@
 #include "mb/pg_wchar.h"
 #include "utils/formatting.h"
 
-#include "store/portable/path_key.h"
-#include "store/s3.h"
-#include "store/s3_credentials.h"
+#include "common/path_key.h"
+#include "stores/s3/credentials.h"
+#include "stores/s3/s3.h"
 
 #define SCHEME "s3://"
 #define DIGITS "0123456789"

@@ -6,17 +6,17 @@
 
 #include "utils/memutils.h"
 
-#include "core/marker.h"
-#include "core/step.h"
-#include "store/portable/marker_format.h"
-#include "store/s3_request.h"
+#include "common/marker_format.h"
+#include "model/identity/marker.h"
+#include "runtime/step.h"
+#include "stores/s3/request.h"
 
-typedef struct Walk
+typedef struct S3Walk
 {
 	const Store *store;
 	ListFunction report;
 	void *arg;
-} Walk;
+} S3Walk;
 
 /*
  * The marker at this key, or NULL.  Only the service's own word says that
@@ -105,7 +105,7 @@ refuse_overlap(const Store *store, const char *marker_key)
 static void
 report_object(const Listed *entry, void *arg)
 {
-	const Walk *walk = arg;
+	const S3Walk *walk = arg;
 
 	if (is_nested_marker(entry->key))
 		refuse_overlap(walk->store,
@@ -118,7 +118,7 @@ report_object(const Listed *entry, void *arg)
 static void
 list_objects(const Store *store, ListFunction report, void *arg)
 {
-	s3_list(s3_root(store), report_object, &(Walk){store, report, arg});
+	s3_list(s3_root(store), report_object, &(S3Walk){store, report, arg});
 }
 
 static void

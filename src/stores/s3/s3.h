@@ -2,10 +2,10 @@
  * s3.h
  *		The s3 store: objects under a prefix of a bucket.
  */
-#ifndef RECLAIM_S3_H
-#define RECLAIM_S3_H
+#ifndef RECLAIM_STORES_S3_S3_H
+#define RECLAIM_STORES_S3_S3_H
 
-#include "core/kind.h"
+#include "model/kind.h"
 
 /* The protocol's limit, for a page of a listing and for one delete */
 #define S3_MAX_KEYS 1000

@@ -1,5 +1,5 @@
 /*
- * s3_send.c
+ * send.c
  *		Sending requests: several at a time, interruptibly, and with back-off.
  *
  * When the service is busy, all requests pause and then go one at a time, with
@@ -15,9 +15,9 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "core/step.h"
-#include "pg_reclaim.h"
-#include "store/s3_http.h"
+#include "base/server_settings.h"
+#include "runtime/step.h"
+#include "stores/s3/http.h"
 
 #define MAX_ATTEMPTS 5
 #define FIRST_PAUSE_MS 50
@@ -208,16 +208,16 @@ wait_for_service(const Sending *sending)
 
 	if (sending->active == 0)
 	{
-		step_sleep(Min(pause_ms, STEP_POLL_MS), WAIT_FOR_STORE);
+		wait_sleep(Min(pause_ms, WAIT_POLL_MS), WAIT_FOR_STORE);
 		return;
 	}
-	pgstat_report_wait_start(step_wait_event(WAIT_FOR_STORE));
-	result = curl_multi_poll(multi, NULL, 0, STEP_POLL_MS, NULL);
+	pgstat_report_wait_start(wait_event_for(WAIT_FOR_STORE));
+	result = curl_multi_poll(multi, NULL, 0, WAIT_POLL_MS, NULL);
 	pgstat_report_wait_end();
 	check_multi(result);
 
 	/* This looks for interrupts, and for the postmaster's death. */
-	step_sleep(0, WAIT_FOR_STORE);
+	wait_sleep(0, WAIT_FOR_STORE);
 }
 
 static void
@@ -225,7 +225,7 @@ run(Sending *sending, StepFunction meanwhile, void *arg)
 {
 	while (sending->active > 0 || has_more_to_start(sending))
 	{
-		step_check_interrupts();
+		wait_check_interrupts();
 		start_transfers(sending);
 		move_data();
 		if (collect_replies(sending))

@@ -1,5 +1,5 @@
 /*
- * s3_xml.c
+ * xml.c
  *		The XML that an S3 service reads and writes.
  *
  * A reply is read whole before any of it is believed.  Expat allocates from
@@ -9,8 +9,8 @@
 
 #include <expat.h>
 
-#include "core/each.h"
-#include "store/s3_xml.h"
+#include "compat/foreach.h"
+#include "stores/s3/xml.h"
 
 /* A page of a listing is four levels deep, with up to 15 elements a key. */
 #define MAX_DEPTH 16

@@ -1,9 +1,9 @@
 /*
- * s3_xml.h
+ * xml.h
  *		The XML that an S3 service reads and writes.
  */
-#ifndef RECLAIM_S3_XML_H
-#define RECLAIM_S3_XML_H
+#ifndef RECLAIM_STORES_S3_XML_H
+#define RECLAIM_STORES_S3_XML_H
 
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"

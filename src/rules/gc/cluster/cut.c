@@ -15,11 +15,11 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
-#include "gc/cut.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/lookup.h"
-#include "gc/serve.h"
+#include "rules/gc/cluster/cut.h"
+#include "rules/gc/cluster/serve.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/lookup.h"
 
 typedef struct Census
 {
@@ -67,7 +67,7 @@ cut_take(const Dataset *collection, TimestampTz deadline)
 
 /* The number: how many microseconds it may stay stopped */
 void
-serve_stop(Call *call)
+serve_stop(NodeCall *call)
 {
 	TimestampTz deadline = GetCurrentTimestamp() +
 						   Min(Max(call_number(call, 0), 0), USECS_PER_HOUR);
@@ -134,7 +134,7 @@ report_rows(const Dataset *collection, AnswerFunction report, void *arg)
 		bool isnull;
 		char *key = TextDatumGetCString(slot_getattr(slot, 1, &isnull));
 
-		report(&(Answer){key, "root", .count = 1}, arg);
+		report(&(Reference){key, "root", .count = 1}, arg);
 		pfree(key);
 	}
 	ExecDropSingleTupleTableSlot(slot);
@@ -161,19 +161,19 @@ cut_count(const Dataset *collection, AnswerFunction report, void *arg)
 						" UNION ALL SELECT to_key, from_key FROM reclaim.gc_link WHERE collection_id = $1",
 						QUERY_ARGS(q_int(collection->id)));
 	while ((row = query_scan_next(scan)) != NULL)
-		report(&(Answer){row_text(row, 0),
-						 row_is_null(row, 1) ? "root" : "link",
-						 row_text(row, 1), .count = 1},
+		report(&(Reference){row_text(row, 0),
+							row_is_null(row, 1) ? "root" : "link",
+							row_text(row, 1), .count = 1},
 			   arg);
 	query_scan_close(scan);
 	drop_cut();
-	report(&(Answer){"", "time", .count = stopping_time,
-					 .since = GetCurrentTimestamp() - start},
+	report(&(Reference){"", "time", .count = stopping_time,
+						.since = GetCurrentTimestamp() - start},
 		   arg);
 }
 
 void
-serve_count(Call *call)
+serve_count(NodeCall *call)
 {
 	cut_count(call->collection, call_reply, call);
 }
@@ -183,7 +183,7 @@ serve_count(Call *call)
  * replace the keys after the first text, up to the second or to the end.
  */
 void
-serve_totals(Call *call)
+serve_totals(NodeCall *call)
 {
 	QueryArg id = q_int(call->collection->id);
 

@@ -2,10 +2,10 @@
  * cut.h
  *		One node's part in stopping the universe.
  */
-#ifndef RECLAIM_GC_CUT_H
-#define RECLAIM_GC_CUT_H
+#ifndef RECLAIM_RULES_GC_CLUSTER_CUT_H
+#define RECLAIM_RULES_GC_CLUSTER_CUT_H
 
-#include "gc/node.h"
+#include "rules/gc/cluster/node.h"
 
 /*
  * Wait until "deadline" at most for references to stop changing, and take the

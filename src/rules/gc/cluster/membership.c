@@ -13,15 +13,17 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 
-#include "core/binding.h"
-#include "core/schema.h"
-#include "core/wake.h"
-#include "gc/barrier.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/serve.h"
-#include "gc/source.h"
-#include "pg_reclaim.h"
+#include "base/schema.h"
+#include "base/server_settings.h"
+#include "model/dataset.h"
+#include "model/identity/binding.h"
+#include "model/object_state.h"
+#include "rules/gc/barrier.h"
+#include "rules/gc/cluster/serve.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/source.h"
+#include "runtime/wake.h"
 
 PG_FUNCTION_INFO_V1(gc_node_add);
 PG_FUNCTION_INFO_V1(gc_node_remove);
@@ -48,7 +50,7 @@ check_is_primary(void)
 
 /* A copy has the rows that the node had, but not those that it has now. */
 void
-member_check(const Call *call)
+member_check(const NodeCall *call)
 {
 	QueryArg id = q_int(call->collection->id);
 	int64 epoch = call->header[HEADER_EPOCH];
@@ -85,7 +87,7 @@ member_check(const Call *call)
 }
 
 static void
-check_is_free(const Call *call)
+check_is_free(const NodeCall *call)
 {
 	const Row *member =
 		query_row("SELECT token::text = ANY ($2), released OR coordinator::text = $3"
@@ -110,7 +112,8 @@ forget_coordinator(const Dataset *collection)
 		  "  RETURNING keys) INSERT INTO reclaim.gc_queue SELECT $1, unnest(keys) FROM unsent",
 		  id);
 	query("DELETE FROM reclaim.gc_fence"
-		  " WHERE collection_id = $1 AND state IN ('condemned', 'deleting')",
+		  " WHERE collection_id = $1 AND state IN (" SQL_CONDEMNED
+		  "," SQL_DELETING ")",
 		  id);
 	query("DELETE FROM reclaim.gc_far_alias WHERE collection_id = $1", id);
 	query("DELETE FROM reclaim.gc_member WHERE collection_id = $1", id);
@@ -119,7 +122,7 @@ forget_coordinator(const Dataset *collection)
 
 /* Numbers: the session tag, and the time.  Keys: those being deleted. */
 void
-serve_join(Call *call)
+serve_join(NodeCall *call)
 {
 	QueryArg id = q_int(call->collection->id);
 
@@ -141,14 +144,15 @@ serve_join(Call *call)
 	query("UPDATE reclaim.gc_collection SET session_tag = $2 WHERE id = $1",
 		  id, q_bigint(call_number(call, 0)));
 	query("INSERT INTO reclaim.gc_fence"
-		  " SELECT $1, k, 'deleting', x, x, $3 FROM unnest($2) k, pg_current_xact_id() x"
+		  " SELECT $1, k," SQL_DELETING
+		  ", x, x, $3 FROM unnest($2) k, pg_current_xact_id() x"
 		  " ON CONFLICT DO NOTHING",
 		  id, q_keys(call->keys->keys), q_time(call_number(call, 1)));
 	ForceSyncCommit();
 }
 
 void
-serve_release(Call *call)
+serve_release(NodeCall *call)
 {
 	query("UPDATE reclaim.gc_member SET released = true WHERE collection_id = $1",
 		  q_int(call->collection->id));

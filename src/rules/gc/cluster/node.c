@@ -7,11 +7,12 @@
 #include "access/xact.h"
 #include "utils/memutils.h"
 
-#include "core/failure.h"
-#include "core/step.h"
-#include "gc/gc.h"
-#include "gc/node.h"
-#include "pg_reclaim.h"
+#include "base/server_settings.h"
+#include "model/dataset.h"
+#include "model/failure.h"
+#include "rules/gc/cluster/node.h"
+#include "rules/gc/gc.h"
+#include "runtime/step.h"
 
 PG_FUNCTION_INFO_V1(gc_node_states);
 
@@ -132,16 +133,16 @@ prepare_all(const List *nodes, const Request *request)
 	}
 }
 
-static Answer
+static Reference
 answer_from(const Remote *remote, char **columns)
 {
-	return (Answer){columns[0],
-					columns[1],
-					columns[2],
-					columns[3],
-					columns[4] ? strtoll(columns[4], NULL, 10) : 0,
-					columns[5] ? strtoll(columns[5], NULL, 10) : 0,
-					remote->server};
+	return (Reference){columns[0],
+					   columns[1],
+					   columns[2],
+					   columns[3],
+					   columns[4] ? strtoll(columns[4], NULL, 10) : 0,
+					   columns[5] ? strtoll(columns[5], NULL, 10) : 0,
+					   remote->server};
 }
 
 static void
@@ -158,7 +159,7 @@ static void
 pass_answer_on(Remote *remote, char **columns, int ncolumns, void *arg)
 {
 	const Stream *stream = arg;
-	Answer answer = answer_from(remote, columns);
+	Reference answer = answer_from(remote, columns);
 
 	stream->report(&answer, stream->arg);
 }
@@ -209,7 +210,8 @@ nodes_step(const List *nodes, const Request *request)
 	nodes_ask(nodes, NULL);
 	foreach_ptr(Peer, node, nodes)
 	{
-		const Answer *reply = node->answers ? linitial(node->answers) : NULL;
+		const Reference *reply =
+			node->answers ? linitial(node->answers) : NULL;
 
 		if (!node->remote.error &&
 			(!reply || !reply->key ||
@@ -223,7 +225,7 @@ nodes_step(const List *nodes, const Request *request)
 bool
 node_agreed(const Peer *node, int n)
 {
-	return ((Answer *) linitial(node->answers))->key[n] == 'y';
+	return ((Reference *) linitial(node->answers))->key[n] == 'y';
 }
 
 void

@@ -7,12 +7,12 @@
  * coordinator's epoch, and the last parcels that it has received and
  * committed.
  */
-#ifndef RECLAIM_GC_NODE_H
-#define RECLAIM_GC_NODE_H
+#ifndef RECLAIM_RULES_GC_CLUSTER_NODE_H
+#define RECLAIM_RULES_GC_CLUSTER_NODE_H
 
-#include "core/hold.h"
-#include "gc/inquiry.h"
-#include "gc/remote.h"
+#include "base/hold.h"
+#include "rules/gc/cluster/remote.h"
+#include "rules/gc/reference_query.h"
 
 #define PROTOCOL_VERSION 1
 
@@ -47,7 +47,7 @@ typedef struct Peer
 	List *answers; /* to the last request */
 } Peer;
 
-typedef void (*AnswerFunction)(const Answer *answer, void *arg);
+typedef void (*AnswerFunction)(const Reference *answer, void *arg);
 
 /* One that cannot be used, for want of a mapping say, has failed already. */
 extern List *nodes_of(const Dataset *collection);

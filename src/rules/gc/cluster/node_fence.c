@@ -11,15 +11,16 @@
 #include "access/xact.h"
 #include "funcapi.h"
 
-#include "core/horizon.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/table.h"
-#include "gc/barrier.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/serve.h"
-#include "gc/source.h"
+#include "base/metatable/metatable.h"
+#include "base/schema.h"
+#include "model/object_state.h"
+#include "rules/gc/barrier.h"
+#include "rules/gc/cluster/serve.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/source.h"
+#include "runtime/horizon.h"
+#include "runtime/step.h"
 
 PG_FUNCTION_INFO_V1(gc_serve_in_steps);
 
@@ -33,21 +34,21 @@ enum
 };
 
 #define FENCE_KEY(call, key) \
-	TABLE_KEY(Int32GetDatum((call)->collection->id), \
-			  CStringGetTextDatum((key)->text))
+	METATABLE_KEY(Int32GetDatum((call)->collection->id), \
+				  CStringGetTextDatum((key)->text))
 
 typedef struct Fencing
 {
-	Call *call;
+	NodeCall *call;
 	FullTransactionId newest;
 	FullTransactionId settled;
 	KeySet *agreed;
 } Fencing;
 
-static Table *
+static Metatable *
 open_fences(void)
 {
-	return table_begin("gc_fence", "gc_fence_pkey", true);
+	return metatable_begin("gc_fence", "gc_fence_pkey", true);
 }
 
 static bool
@@ -67,28 +68,30 @@ set_state(Row *fence, const char *state, TimestampTz since)
 }
 
 static void
-put_up_fence(Table *fences, const Call *call, const Key *key, Datum xid)
+put_up_fence(Metatable *fences, const NodeCall *call, const Key *key,
+			 Datum xid)
 {
-	Row *fence = table_find_locked(fences, FENCE_KEY(call, key));
+	Row *fence = metatable_find_locked(fences, FENCE_KEY(call, key));
 	bool is_new = fence == NULL;
 
 	if (is_new)
 	{
-		fence = table_blank(fences);
+		fence = metatable_blank(fences);
 		row_set(fence, GC_FENCE_COLLECTION_ID,
 				Int32GetDatum(call->collection->id));
 		row_set(fence, GC_FENCE_KEY, CStringGetTextDatum(key->text));
 	}
 	if (is_new || is_deleted(fence))
 	{
-		set_state(fence, "condemned", GetCurrentTransactionStartTimestamp());
+		set_state(fence, STATE_CONDEMNED,
+				  GetCurrentTransactionStartTimestamp());
 		row_set(fence, GC_FENCE_FENCED_XID, xid);
 	}
 	row_set(fence, GC_FENCE_CHANGED_XID, xid);
 	if (is_new)
-		table_add_later(fences);
+		metatable_add_later(fences);
 	else
-		table_save(fences);
+		metatable_save(fences);
 }
 
 /* A late request takes the round, and so makes the present one's mark fail. */
@@ -96,8 +99,8 @@ static void
 put_up_fences(void *arg)
 {
 	Fencing *fencing = arg;
-	const Call *call = fencing->call;
-	Table *fences;
+	const NodeCall *call = fencing->call;
+	Metatable *fences;
 
 	query("UPDATE reclaim.gc_member SET round = $2 WHERE collection_id = $1",
 		  q_int(call->collection->id), q_bigint(call_number(call, ROUND)));
@@ -108,14 +111,14 @@ put_up_fences(void *arg)
 	foreach_ptr(Key, key, call->keys->keys)
 		put_up_fence(fences, call, key,
 					 FullTransactionIdGetDatum(fencing->newest));
-	table_finish(fences);
+	metatable_finish(fences);
 }
 
 static void
 find_settled(void *arg)
 {
 	Fencing *fencing = arg;
-	const Call *call = fencing->call;
+	const NodeCall *call = fencing->call;
 	Horizon horizon = horizon_take();
 
 	if (call_number(call, WAITS_FOR_SNAPSHOTS) &&
@@ -145,39 +148,39 @@ fence(void *arg)
 
 /* Returns the Keys whose fences stand, and that no writer has locked. */
 static List *
-lock_fences(const Call *call)
+lock_fences(const NodeCall *call)
 {
-	Table *fences = open_fences();
+	Metatable *fences = open_fences();
 	List *locked = NIL;
 
 	foreach_ptr(Key, key, call->keys->keys)
 	{
-		const Row *fence = table_find(fences, FENCE_KEY(call, key));
+		const Row *fence = metatable_find(fences, FENCE_KEY(call, key));
 
-		if (fence && !is_deleted(fence) && table_try_lock(fences))
+		if (fence && !is_deleted(fence) && metatable_try_lock(fences))
 			locked = lappend(locked, key);
 	}
-	table_finish(fences);
+	metatable_finish(fences);
 	return locked;
 }
 
 static void
-mark_locked(const Call *call, const List *keys)
+mark_locked(const NodeCall *call, const List *keys)
 {
-	Table *fences = open_fences();
+	Metatable *fences = open_fences();
 
 	foreach_ptr(Key, key, keys)
 	{
-		Row *fence = table_find(fences, FENCE_KEY(call, key));
+		Row *fence = metatable_find(fences, FENCE_KEY(call, key));
 
 		if (fence == NULL)
 			elog(ERROR, "the locked fence of \"%s\" is missing", key->text);
-		set_state(fence, "deleting", call_number(call, ROUND));
+		set_state(fence, STATE_DELETING, call_number(call, ROUND));
 		row_set(fence, GC_FENCE_CHANGED_XID,
 				FullTransactionIdGetDatum(GetTopFullTransactionId()));
-		table_save(fences);
+		metatable_save(fences);
 	}
-	table_finish(fences);
+	metatable_finish(fences);
 }
 
 /*
@@ -188,7 +191,7 @@ static void
 mark_unrescued(void *arg)
 {
 	Fencing *fencing = arg;
-	const Call *call = fencing->call;
+	const NodeCall *call = fencing->call;
 	QueryArg id = q_int(call->collection->id);
 	const List *locked;
 	KeySet *rescued;
@@ -249,7 +252,7 @@ gc_serve_in_steps(PG_FUNCTION_ARGS)
 
 /* The unsettled fences after the key in the first text */
 void
-serve_fences(Call *call)
+serve_fences(NodeCall *call)
 {
 	foreach_row(row,
 				query("SELECT key, state, changed_xid, since FROM reclaim.gc_fence"
@@ -257,17 +260,17 @@ serve_fences(Call *call)
 					  " ORDER BY key LIMIT $3",
 					  q_int(call->collection->id), q_text(call_text(call, 0)),
 					  q_int(SETTLE_BATCH)))
-		call_reply(&(Answer){row_text(row, 0), row_text(row, 1),
-							 .count = row_bigint(row, 2),
-							 .since = row_time(row, 3)},
+		call_reply(&(Reference){row_text(row, 0), row_text(row, 1),
+								.count = row_bigint(row, 2),
+								.since = row_time(row, 3)},
 				   call);
 }
 
 /* For each key: a text with its new state, and the changed_xid that was seen */
 void
-serve_settle(Call *call)
+serve_settle(NodeCall *call)
 {
-	Table *fences = open_fences();
+	Metatable *fences = open_fences();
 	List *deleted = NIL;
 
 	for (int i = 0; i < list_length(call->keys->keys); i++)
@@ -276,7 +279,7 @@ serve_settle(Call *call)
 		const char *state = call_text(call, i);
 		Row *fence = strcmp(state, "none") == 0 ?
 						 NULL :
-						 table_find_locked(fences, FENCE_KEY(call, key));
+						 metatable_find_locked(fences, FENCE_KEY(call, key));
 
 		if (fence == NULL ||
 			row_bigint(fence, GC_FENCE_CHANGED_XID) != call_number(call, i))
@@ -284,9 +287,9 @@ serve_settle(Call *call)
 		set_state(fence, state, GetCurrentTransactionStartTimestamp());
 		if (is_deleted(fence))
 			deleted = lappend(deleted, key);
-		table_save(fences);
+		metatable_save(fences);
 	}
-	table_finish(fences);
+	metatable_finish(fences);
 	links_remove(call->collection, deleted);
 
 	/* Last, because writers wait for this. */
@@ -310,15 +313,16 @@ fates_of(const Dataset *collection, const List *fences)
 	int64 *marked_at = palloc(sizeof(int64) * list_length(fences));
 	int count = 0;
 
-	foreach_ptr(Answer, fence, fences)
+	foreach_ptr(Reference, fence, fences)
 	{
 		keys[count] = unconstify(char *, fence->key);
 		marked_at[count++] =
-			strcmp(fence->kind, "deleting") == 0 ? fence->since : -1;
+			strcmp(fence->kind, STATE_DELETING) == 0 ? fence->since : -1;
 	}
 	return query("SELECT coalesce("
 				 " (SELECT state FROM reclaim.object"
-				 "  WHERE store_id = $1 AND key = f.key AND state <> 'live'),"
+				 "  WHERE store_id = $1 AND key = f.key AND state <>" SQL_LIVE
+				 "),"
 				 " (SELECT 'deleted' FROM reclaim.deletion WHERE store_id = $1"
 				 "  AND key = f.key AND f.marked_at >= 0"
 				 "  AND deleted_at - $4 >= f.marked_at * interval '1 microsecond' LIMIT 1),"
@@ -336,11 +340,12 @@ prepare_settlement(const Dataset *collection, Peer *node)
 	KeySet *keys = keyset_create();
 	List *states = NIL;
 
-	foreach_ptr(Answer, fence, node->answers)
+	foreach_ptr(Reference, fence, node->answers)
 	{
 		char *state = row_text(fate++, 0);
 
-		if (strcmp(state, fence->kind) == 0 || strcmp(state, "deleting") == 0)
+		if (strcmp(state, fence->kind) == 0 ||
+			strcmp(state, STATE_DELETING) == 0)
 			continue;
 		seen[list_length(states)] = fence->count;
 		keyset_add(keys, fence->key);
@@ -373,9 +378,9 @@ settle_page(const Dataset *collection, const List *nodes)
 	for (int i = 0; i < list_length(unfinished); i++)
 		node_prepare(list_nth(unfinished, i),
 					 &(Request){"fences",
-								.texts = list_make1(
-									pstrdup(((Answer *) list_nth(last_keys, i))
-												->key))});
+								.texts = list_make1(pstrdup(
+									((Reference *) list_nth(last_keys, i))
+										->key))});
 	return unfinished;
 }
 

@@ -17,10 +17,10 @@
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
-#include "core/each.h"
-#include "core/query.h"
-#include "core/step.h"
-#include "gc/remote.h"
+#include "base/query.h"
+#include "compat/foreach.h"
+#include "rules/gc/cluster/remote.h"
+#include "runtime/step.h"
 
 #define MAX_COLUMNS 8
 
@@ -49,14 +49,14 @@ typedef struct Exchange
 	TimestampTz last_heard;
 } Exchange;
 
-typedef struct Run
+typedef struct RemoteRun
 {
 	Exchange *exchanges;
 	int count;
 	int timeout_ms;
 	RemoteRowFunction on_row;
 	void *arg;
-} Run;
+} RemoteRun;
 
 static List *connections;
 static bool keeps_connections;
@@ -318,7 +318,7 @@ send_statement(Exchange *exchange)
 }
 
 static void
-take_result(const Run *run, Exchange *exchange, const PGresult *result)
+take_result(const RemoteRun *run, Exchange *exchange, const PGresult *result)
 {
 	ExecStatusType status = PQresultStatus(result);
 	int ncolumns = Min(PQnfields(result), MAX_COLUMNS);
@@ -341,7 +341,7 @@ take_result(const Run *run, Exchange *exchange, const PGresult *result)
 }
 
 static void
-go_on_receiving(const Run *run, Exchange *exchange)
+go_on_receiving(const RemoteRun *run, Exchange *exchange)
 {
 	Connection *connection = exchange->connection;
 	int unsent = PQflush(connection->conn);
@@ -364,7 +364,7 @@ go_on_receiving(const Run *run, Exchange *exchange)
 }
 
 static void
-go_on(const Run *run, Exchange *exchange)
+go_on(const RemoteRun *run, Exchange *exchange)
 {
 	if (exchange->phase == PHASE_CONNECTING)
 		go_on_connecting(exchange);
@@ -377,7 +377,7 @@ go_on(const Run *run, Exchange *exchange)
 
 /* Returns false once all are done. */
 static bool
-wait_for_any(const Run *run, struct pollfd *sockets)
+wait_for_any(const RemoteRun *run, struct pollfd *sockets)
 {
 	bool is_busy = false;
 	TimestampTz now;
@@ -396,12 +396,12 @@ wait_for_any(const Run *run, struct pollfd *sockets)
 	if (!is_busy)
 		return false;
 
-	pgstat_report_wait_start(step_wait_event(WAIT_FOR_NODE));
+	pgstat_report_wait_start(wait_event_for(WAIT_FOR_NODE));
 	(void) poll(sockets, run->count,
-				Min(STEP_POLL_MS, run->timeout_ms / 20 + 1));
+				Min(WAIT_POLL_MS, run->timeout_ms / 20 + 1));
 	pgstat_report_wait_end();
 	now = GetCurrentTimestamp();
-	step_check_interrupts();
+	wait_check_interrupts();
 
 	for (int i = 0; i < run->count; i++)
 	{
@@ -423,8 +423,8 @@ void
 remotes_run(const List *remotes, int timeout_ms, RemoteRowFunction on_row,
 			void *arg)
 {
-	Run run = {palloc0(sizeof(Exchange) * list_length(remotes)), 0, timeout_ms,
-			   on_row, arg};
+	RemoteRun run = {palloc0(sizeof(Exchange) * list_length(remotes)), 0,
+					 timeout_ms, on_row, arg};
 	struct pollfd *sockets =
 		palloc(sizeof(struct pollfd) * list_length(remotes));
 

@@ -5,8 +5,8 @@
  * A connection ends with the transaction, or with a round of a pass, so that
  * none stands in the way of DROP DATABASE on the other side.
  */
-#ifndef RECLAIM_GC_REMOTE_H
-#define RECLAIM_GC_REMOTE_H
+#ifndef RECLAIM_RULES_GC_CLUSTER_REMOTE_H
+#define RECLAIM_RULES_GC_CLUSTER_REMOTE_H
 
 #include "nodes/pg_list.h"
 

@@ -7,10 +7,11 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "core/schema.h"
-#include "gc/gc.h"
-#include "gc/lookup.h"
-#include "gc/serve.h"
+#include "base/schema.h"
+#include "model/dataset.h"
+#include "rules/gc/cluster/serve.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/track/lookup.h"
 
 PG_FUNCTION_INFO_V1(gc_serve);
 
@@ -27,14 +28,14 @@ set_milliseconds(const char *setting, int64 ms)
 }
 
 static void
-refuse_malformed(const Call *call)
+refuse_malformed(const NodeCall *call)
 {
 	ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
 			errmsg("malformed request \"%s\"", call->name));
 }
 
 int64
-call_number(const Call *call, int n)
+call_number(const NodeCall *call, int n)
 {
 	if (n >= call->numbers.count)
 		refuse_malformed(call);
@@ -42,17 +43,17 @@ call_number(const Call *call, int n)
 }
 
 char *
-call_text(const Call *call, int n)
+call_text(const NodeCall *call, int n)
 {
 	if (n >= call->texts.count)
 		refuse_malformed(call);
 	return TextDatumGetCString(call->texts.values[n]);
 }
 
-Call *
+NodeCall *
 call_begin(FunctionCallInfo fcinfo)
 {
-	Call *call = palloc0(sizeof(Call));
+	NodeCall *call = palloc0(sizeof(NodeCall));
 	ArrayArg header = arg_array(fcinfo, 2, "header");
 	ArrayArg keys = arg_array(fcinfo, 5, "keys");
 
@@ -61,13 +62,13 @@ call_begin(FunctionCallInfo fcinfo)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("its pg_reclaim %s is incompatible with the coordinator's",
 					   PG_RECLAIM_VERSION));
-	*call = (Call){.collection = dataset_from_arg(fcinfo, &gc_rule),
-				   .token = arg_text(fcinfo, 1, "token"),
-				   .name = arg_text(fcinfo, 3, "request"),
-				   .numbers = arg_array(fcinfo, 4, "numbers"),
-				   .keys = keyset_create(),
-				   .texts = arg_array(fcinfo, 6, "texts"),
-				   .fcinfo = fcinfo};
+	*call = (NodeCall){.collection = dataset_from_arg(fcinfo, &gc_rule),
+					   .token = arg_text(fcinfo, 1, "token"),
+					   .name = arg_text(fcinfo, 3, "request"),
+					   .numbers = arg_array(fcinfo, 4, "numbers"),
+					   .keys = keyset_create(),
+					   .texts = arg_array(fcinfo, 6, "texts"),
+					   .fcinfo = fcinfo};
 	for (int i = 0; i < HEADER_LENGTH; i++)
 		call->header[i] = DatumGetInt64(header.values[i]);
 	for (int i = 0; i < keys.count; i++)
@@ -80,9 +81,9 @@ call_begin(FunctionCallInfo fcinfo)
 }
 
 void
-call_reply(const Answer *answer, void *arg)
+call_reply(const Reference *answer, void *arg)
 {
-	const Call *call = arg;
+	const NodeCall *call = arg;
 	MemoryContext caller = MemoryContextSwitchTo(call->reply_memory);
 
 	output_row(call->output, q_text(answer->key), q_text(answer->kind),
@@ -94,7 +95,7 @@ call_reply(const Answer *answer, void *arg)
 }
 
 static void
-serve_ping(Call *call)
+serve_ping(NodeCall *call)
 {
 	(void) schema_check_current(ERROR);
 	collection_check(call->collection, ERROR);
@@ -102,17 +103,17 @@ serve_ping(Call *call)
 
 /* Numbers: the Question, and the Inquiry's "yields" and "ignores_expired" */
 static void
-serve_inquiry(Call *call)
+serve_reference_query(NodeCall *call)
 {
 	int64 question = call_number(call, 0);
-	Inquiry inquiry = {call->collection, call_number(call, 1) != 0,
-					   call_number(call, 2) != 0};
+	ReferenceQuery ref_query = {call->collection, call_number(call, 1) != 0,
+								call_number(call, 2) != 0};
 
 	if (question < 0 || question > ASK_ALL_LINKS)
 		refuse_malformed(call);
-	foreach_ptr(Answer, answer,
-				inquire_locally(&inquiry, (Question) question,
-								call->keys->keys))
+	foreach_ptr(Reference, answer,
+				reference_query_local(&ref_query, (Question) question,
+									  call->keys->keys))
 		call_reply(answer, call);
 }
 
@@ -122,17 +123,17 @@ gc_serve(PG_FUNCTION_ARGS)
 	static const struct
 	{
 		const char *name;
-		void (*serve)(Call *call);
+		void (*serve)(NodeCall *call);
 	} requests[] = {
 		{"join", serve_join},		{"release", serve_release},
-		{"ping", serve_ping},		{"inquire", serve_inquiry},
+		{"ping", serve_ping},		{"inquire", serve_reference_query},
 		{"fences", serve_fences},	{"settle", serve_settle},
 		{"sync", serve_sync},		{"close", serve_close},
 		{"aliases", serve_aliases}, {"far aliases", serve_far_aliases},
 		{"stop", serve_stop},		{"count", serve_count},
 		{"totals", serve_totals},
 	};
-	Call *call = call_begin(fcinfo);
+	NodeCall *call = call_begin(fcinfo);
 
 	call->output = output_begin(fcinfo);
 	call->reply_memory =

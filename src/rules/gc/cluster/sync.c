@@ -8,11 +8,11 @@
 
 #include "access/xact.h"
 
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/serve.h"
-#include "gc/session.h"
-#include "pg_reclaim.h"
+#include "base/server_settings.h"
+#include "rules/gc/cluster/serve.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/session.h"
+#include "rules/gc/track/fence.h"
 
 #define PARCEL_KEYS 20000
 #define PRUNE_BATCH 5000
@@ -26,7 +26,7 @@
 	" 'hex'))::bit(64)::bigint"
 
 /* What one side, a node or the coordinator itself, has reported */
-typedef struct Report
+typedef struct NodeReport
 {
 	Peer *node; /* NULL: the coordinator */
 	List *losses;
@@ -36,7 +36,7 @@ typedef struct Report
 	bool has_fences;
 	uint64 own_aliases; /* digests */
 	uint64 far_aliases;
-} Report;
+} NodeReport;
 
 /*
  * Each session with its lease as the count, or -1 if it is another node's, and
@@ -52,9 +52,9 @@ local_news(const Dataset *collection)
 				  " (SELECT bit_xor(" ALIAS_HASH ")"
 				  "  FROM reclaim.gc_far_alias WHERE collection_id = $1)",
 				  id);
-	List *news = add_answer(NIL, (Answer){"", "aliases",
-										  .count = row_bigint(digests, 0),
-										  .since = row_bigint(digests, 1)});
+	List *news = add_answer(NIL, (Reference){"", "aliases",
+											 .count = row_bigint(digests, 0),
+											 .since = row_bigint(digests, 1)});
 
 	foreach_row(row,
 				query("SELECT id::text, closed, (extract(epoch FROM ttl) * 1e6)::bigint,"
@@ -62,21 +62,21 @@ local_news(const Dataset *collection)
 					  " FROM reclaim.gc_session"
 					  " WHERE collection_id = $1 AND purpose = 'session' AND announced = false",
 					  id))
-		news = add_answer(news, (Answer){row_text(row, 0), "session",
-										 row_bool(row, 1) ? "closed" :
-										 row_bool(row, 4) ? "renewed" :
-															"used",
-										 .count = row_is_null(row, 2) ?
-													  -1 :
-													  row_bigint(row, 2),
-										 .since = GetCurrentTimestamp() -
-												  row_time(row, 3)});
+		news = add_answer(news, (Reference){row_text(row, 0), "session",
+											row_bool(row, 1) ? "closed" :
+											row_bool(row, 4) ? "renewed" :
+															   "used",
+											.count = row_is_null(row, 2) ?
+														 -1 :
+														 row_bigint(row, 2),
+											.since = GetCurrentTimestamp() -
+													 row_time(row, 3)});
 	return news;
 }
 
 /* Ids rise under the lock on the member's row, whatever order requests take. */
 static void
-pack_parcel(const Call *call)
+pack_parcel(const NodeCall *call)
 {
 	query("WITH next AS (UPDATE reclaim.gc_member"
 		  "  SET last_parcel = greatest(last_parcel, $2) + 1"
@@ -107,12 +107,12 @@ prune_deleted(const Dataset *collection)
 }
 
 void
-serve_sync(Call *call)
+serve_sync(NodeCall *call)
 {
 	QueryArg id = q_int(call->collection->id);
 	QueryArg received = q_bigint(call->header[HEADER_RECEIVED]);
 
-	departures_settle(call->collection);
+	detached_keys_settle(call->collection);
 	while (sessions_expire(call->collection))
 		;
 	prune_deleted(call->collection);
@@ -127,25 +127,25 @@ serve_sync(Call *call)
 	foreach_row(row, query("SELECT unnest(keys), id FROM reclaim.gc_parcel"
 						   " WHERE collection_id = $1 AND id > $2",
 						   id, received))
-		call_reply(&(Answer){row_text(row, 0), "loss",
-							 .count = row_bigint(row, 1)},
+		call_reply(&(Reference){row_text(row, 0), "loss",
+								.count = row_bigint(row, 1)},
 				   call);
 	if (query_row("SELECT FROM reclaim.gc_fence"
 				  " WHERE collection_id = $1 AND deleted_at = 'infinity' LIMIT 1",
 				  id))
-		call_reply(&(Answer){"", "fences"}, call);
-	foreach_ptr(Answer, answer, local_news(call->collection))
+		call_reply(&(Reference){"", "fences"}, call);
+	foreach_ptr(Reference, answer, local_news(call->collection))
 		call_reply(answer, call);
 }
 
-static Report *
+static NodeReport *
 read_report(Peer *node, const List *answers)
 {
-	Report *report = palloc0(sizeof(Report));
+	NodeReport *report = palloc0(sizeof(NodeReport));
 	KeySet *losses = keyset_create();
 
 	report->node = node;
-	foreach_ptr(Answer, answer, answers)
+	foreach_ptr(Reference, answer, answers)
 	{
 		if (strcmp(answer->kind, "loss") == 0)
 		{
@@ -169,7 +169,7 @@ read_report(Peer *node, const List *answers)
 
 /* The node drops a parcel only when told that this has committed. */
 static void
-receive_losses(const Dataset *collection, const Report *report)
+receive_losses(const Dataset *collection, const NodeReport *report)
 {
 	queue_add(collection, report->losses);
 	query("UPDATE reclaim.gc_node SET received = $3, committed = $4,"
@@ -185,7 +185,7 @@ receive_losses(const Dataset *collection, const Report *report)
  * again.
  */
 void
-serve_close(Call *call)
+serve_close(NodeCall *call)
 {
 	sessions_close(call->collection, call_numbers(call),
 				   strcmp(call_text(call, 0), "all") == 0);
@@ -204,13 +204,13 @@ find_ended(const List *reports, bool all_answered)
 	char **states;
 	int count = 0;
 
-	foreach_ptr(Report, report, reports)
+	foreach_ptr(NodeReport, report, reports)
 		sessions = list_concat(sessions, report->sessions);
 	ids = palloc(sizeof(int64) * list_length(sessions));
 	leases = palloc(sizeof(int64) * list_length(sessions));
 	ages = palloc(sizeof(int64) * list_length(sessions));
 	states = palloc(sizeof(char *) * list_length(sessions));
-	foreach_ptr(Answer, session, sessions)
+	foreach_ptr(Reference, session, sessions)
 	{
 		ids[count] = strtoll(session->key, NULL, 10);
 		leases[count] = session->count;
@@ -272,9 +272,9 @@ own_aliases(const Dataset *collection)
 }
 
 void
-serve_aliases(Call *call)
+serve_aliases(NodeCall *call)
 {
-	foreach_ptr(Answer, alias, own_aliases(call->collection))
+	foreach_ptr(Reference, alias, own_aliases(call->collection))
 		call_reply(alias, call);
 }
 
@@ -291,7 +291,7 @@ replace_far_aliases(const Dataset *collection, QueryArg texts)
 }
 
 void
-serve_far_aliases(Call *call)
+serve_far_aliases(NodeCall *call)
 {
 	replace_far_aliases(call->collection, call_texts(call));
 }
@@ -301,7 +301,7 @@ aliases_not_of(const List *aliases, const char *node)
 {
 	List *texts = NIL;
 
-	foreach_ptr(Answer, alias, aliases)
+	foreach_ptr(Reference, alias, aliases)
 		if (alias->node != node)
 			texts = list_concat(texts, list_make3(pstrdup(alias->node ?
 															  alias->node :
@@ -330,9 +330,9 @@ share_aliases(const Dataset *collection, const List *nodes,
 	bool agree = true;
 	List *aliases;
 
-	foreach_ptr(Report, report, reports)
+	foreach_ptr(NodeReport, report, reports)
 		whole ^= report->own_aliases;
-	foreach_ptr(Report, report, reports)
+	foreach_ptr(NodeReport, report, reports)
 		agree &= (report->own_aliases ^ report->far_aliases) == whole;
 	if (agree)
 		return;
@@ -367,7 +367,7 @@ nodes_sync(const Dataset *collection)
 	reports = list_make1(read_report(NULL, local_news(collection)));
 	foreach_ptr(Peer, node, nodes)
 	{
-		Report *report = read_report(node, node->answers);
+		NodeReport *report = read_report(node, node->answers);
 
 		if (report->last_parcel > 0)
 			receive_losses(collection, report);

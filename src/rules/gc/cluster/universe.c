@@ -12,19 +12,20 @@
 
 #include "utils/memutils.h"
 
-#include "core/condemn.h"
-#include "core/failure.h"
-#include "core/roster.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/wake.h"
-#include "gc/cut.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/session.h"
-#include "gc/source.h"
-#include "gc/trace.h"
-#include "pg_reclaim.h"
+#include "base/schema.h"
+#include "base/server_settings.h"
+#include "model/dataset.h"
+#include "model/failure.h"
+#include "purge/condemn.h"
+#include "rules/gc/cluster/cut.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/session.h"
+#include "rules/gc/trace.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/source.h"
+#include "runtime/step.h"
+#include "runtime/wake.h"
+#include "runtime/worker_slots.h"
 
 PG_FUNCTION_INFO_V1(gc_stop_the_universe);
 
@@ -117,17 +118,17 @@ flush_counts(Universe *universe)
 }
 
 static void
-take_in(const Answer *answer, void *arg)
+take_in(const Reference *answer, void *arg)
 {
 	Universe *universe = arg;
 
 	if (strcmp(answer->kind, "time") == 0)
 		universe->times =
 			add_answer(universe->times,
-					   (Answer){.count = answer->count,
-								.since = answer->since,
-								.node =
-									answer->node ? answer->node : "local"});
+					   (Reference){.count = answer->count,
+								   .since = answer->since,
+								   .node =
+									   answer->node ? answer->node : "local"});
 	else if (!is_valid_key(universe->collection, answer->key))
 		return;
 	else if (strcmp(answer->kind, "link") == 0)
@@ -251,7 +252,7 @@ record_times(const Universe *universe)
 {
 	query("DELETE FROM reclaim.gc_pause WHERE collection_id = $1",
 		  q_int(universe->id));
-	foreach_ptr(Answer, time, universe->times)
+	foreach_ptr(Reference, time, universe->times)
 		query("INSERT INTO reclaim.gc_pause SELECT $1, $2, $3, $4 * us, $5 * us, $6 * us"
 			  " FROM (VALUES (interval '1 microsecond')) unit (us)",
 			  q_int(universe->id), q_text(time->node),
@@ -301,7 +302,7 @@ report(const Universe *universe)
 	StringInfoData times;
 
 	initStringInfo(&times);
-	foreach_ptr(Answer, time, universe->times)
+	foreach_ptr(Reference, time, universe->times)
 		appendStringInfo(&times,
 						 "%s%s: stopped in %.1f ms, counted in %.1f ms",
 						 times.len ? "; " : "", time->node,
@@ -322,7 +323,7 @@ keep_trying(void *arg)
 	TimestampTz start = GetCurrentTimestamp();
 	ErrorData *error;
 
-	roster_report("stopping the universe", 0, universe->id);
+	worker_slot_report("stopping the universe", 0, universe->id);
 	while ((error = step_try(attempt, universe)) != NULL)
 	{
 		remotes_hang_up();
@@ -337,7 +338,7 @@ keep_trying(void *arg)
 							  error->message),
 					errhint(
 						"End long transactions that change references, or raise max_pause."));
-		step_sleep(Min(universe->limit / 1000, STEP_POLL_MS),
+		wait_sleep(Min(universe->limit / 1000, WAIT_POLL_MS),
 				   WAIT_FOR_TRANSACTIONS);
 	}
 	report(universe);

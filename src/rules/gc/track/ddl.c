@@ -11,13 +11,14 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/trigger_call.h"
-#include "gc/ddl.h"
-#include "gc/fence.h"
-#include "gc/lookup.h"
-#include "partition/rewrite.h"
+#include "base/schema.h"
+#include "model/dataset.h"
+#include "partition/rewrite/rewrite.h"
+#include "rules/gc/track/ddl.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/lookup.h"
+#include "runtime/step.h"
+#include "runtime/trigger_call.h"
 
 PG_FUNCTION_INFO_V1(gc_watch_ddl);
 

@@ -1,5 +1,5 @@
 /*
- * departure.c
+ * detached_keys.c
  *		References that vanish with a partition, without a trigger firing.
  *
  * We are told while the partition is still attached.  Queued at once, its keys
@@ -10,51 +10,52 @@
 
 #include "utils/memutils.h"
 
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "gc/lookup.h"
+#include "model/dataset.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/lookup.h"
 
 #define KEYS_PER_ROW 5000
 
-typedef struct Departure
+typedef struct DetachedKeys
 {
 	const Dataset *collection;
 	Oid partition;
 	KeySet *keys; /* in a memory context of their own */
-} Departure;
+} DetachedKeys;
 
 static void
-put_aside(Departure *departure)
+put_aside(DetachedKeys *detached)
 {
-	MemoryContext memory = departure->keys->memory;
+	MemoryContext memory = detached->keys->memory;
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 
-	if (departure->keys->keys != NIL)
+	if (detached->keys->keys != NIL)
 		query("INSERT INTO reclaim.gc_departure VALUES ($1, $2, $3)",
-			  q_int(departure->collection->id), q_oid(departure->partition),
-			  q_keys(departure->keys->keys));
+			  q_int(detached->collection->id), q_oid(detached->partition),
+			  q_keys(detached->keys->keys));
 	MemoryContextReset(memory);
-	departure->keys = keyset_create();
+	detached->keys = keyset_create();
 	MemoryContextSwitchTo(caller);
 }
 
 static void
 note_key(const char *key, void *arg)
 {
-	Departure *departure = arg;
+	DetachedKeys *detached = arg;
 
-	if (is_valid_key(departure->collection, key))
-		keyset_add(departure->keys, key);
-	if (list_length(departure->keys->keys) == KEYS_PER_ROW)
-		put_aside(departure);
+	if (is_valid_key(detached->collection, key))
+		keyset_add(detached->keys, key);
+	if (list_length(detached->keys->keys) == KEYS_PER_ROW)
+		put_aside(detached);
 }
 
 void
-departure_note(Oid partition)
+detached_keys_note(Oid partition)
 {
 	const List *sources = sources_above(partition);
 	MemoryContext caller = CurrentMemoryContext;
-	Departure departure = {.partition = partition};
+	DetachedKeys detached = {.partition = partition};
 
 	if (sources == NIL)
 		return;
@@ -62,22 +63,22 @@ departure_note(Oid partition)
 		  q_oid(partition));
 	MemoryContextSwitchTo(AllocSetContextCreate(caller, "pg_reclaim departure",
 												ALLOCSET_DEFAULT_SIZES));
-	departure.keys = keyset_create();
+	detached.keys = keyset_create();
 	MemoryContextSwitchTo(caller);
 
 	foreach_ptr(Source, source, sources)
 	{
-		departure.collection = dataset_get(source->collection);
-		if (departure.collection == NULL)
+		detached.collection = dataset_get(source->collection);
+		if (detached.collection == NULL)
 			continue;
-		table_find_keys(departure.collection, source, partition, NULL,
-						note_key, &departure);
-		put_aside(&departure);
+		table_find_keys(detached.collection, source, partition, NULL, note_key,
+						&detached);
+		put_aside(&detached);
 	}
 }
 
 void
-departures_settle(const Dataset *collection)
+detached_keys_settle(const Dataset *collection)
 {
 	query("WITH gone AS (DELETE FROM reclaim.gc_departure p"
 		  "  WHERE collection_id = $1 AND" HAS_DEPARTED "RETURNING keys)"

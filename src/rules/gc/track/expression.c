@@ -22,18 +22,18 @@
 #include "utils/ruleutils.h"
 #include "utils/uuid.h"
 
-#include "core/schema.h"
-#include "gc/expression.h"
+#include "base/schema.h"
+#include "rules/gc/track/expression.h"
 
 #define MAX_EXPRESSION_BYTES 4096
 
 /* One call to be made as another role */
-typedef struct Call
+typedef struct ExpressionCall
 {
 	Oid table;
 	char *text;
 	Expression *expression;
-} Call;
+} ExpressionCall;
 
 static Node *
 parse_raw(const char *text)
@@ -219,7 +219,7 @@ expression_from_user(Oid table, const char *text)
 static void
 load(void *arg)
 {
-	Call *call = arg;
+	ExpressionCall *call = arg;
 
 	call->expression = compile(call->table, call->text);
 }
@@ -227,7 +227,7 @@ load(void *arg)
 Expression *
 expression_load(Oid table, const char *text, Oid owner)
 {
-	Call call = {table, unconstify(char *, text)};
+	ExpressionCall call = {table, unconstify(char *, text)};
 
 	call_as(owner, load, &call);
 	return call.expression;
@@ -236,7 +236,7 @@ expression_load(Oid table, const char *text, Oid owner)
 static void
 deparse(void *arg)
 {
-	Call *call = arg;
+	ExpressionCall *call = arg;
 	bool quote_all = quote_all_identifiers;
 
 	quote_all_identifiers = false;
@@ -256,7 +256,7 @@ deparse(void *arg)
 char *
 expression_text(const Expression *expression, Oid table)
 {
-	Call call = {table, NULL, unconstify(Expression *, expression)};
+	ExpressionCall call = {table, NULL, unconstify(Expression *, expression)};
 
 	call_as(schema_owner(), deparse, &call);
 	return call.text;

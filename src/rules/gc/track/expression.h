@@ -2,12 +2,12 @@
  * expression.h
  *		A column or an expression that gives keys.
  */
-#ifndef RECLAIM_GC_EXPRESSION_H
-#define RECLAIM_GC_EXPRESSION_H
+#ifndef RECLAIM_RULES_GC_TRACK_EXPRESSION_H
+#define RECLAIM_RULES_GC_TRACK_EXPRESSION_H
 
 #include "nodes/primnodes.h"
 
-#include "gc/keyset.h"
+#include "rules/gc/keyset.h"
 
 /* What its values are, with domains seen through */
 typedef struct KeyType

@@ -10,16 +10,17 @@
 #include "access/xact.h"
 #include "lib/bloomfilter.h"
 
-#include "core/conflict.h"
-#include "core/object.h"
-#include "core/schema.h"
-#include "core/seeker.h"
-#include "core/table.h"
-#include "core/table_check.h"
-#include "core/wake.h"
-#include "gc/fence.h"
-#include "gc/gc.h"
-#include "pg_reclaim.h"
+#include "base/metatable/check.h"
+#include "base/metatable/index_cursor.h"
+#include "base/metatable/metatable.h"
+#include "base/schema.h"
+#include "base/server_settings.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "model/replication/conflict.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/track/fence.h"
+#include "runtime/wake.h"
 
 /*
  * A statement that has looked up this many keys tries to read all the fences
@@ -124,21 +125,21 @@ arg_keys(const Dataset *collection, FunctionCallInfo fcinfo, int n,
 static Fence
 fence_of(const char *state)
 {
-	return strcmp(state, "condemned") == 0 ? FENCE_CONDEMNED :
-		   strcmp(state, "deleting") == 0  ? FENCE_DELETING :
-		   strcmp(state, "deleted") == 0   ? FENCE_DELETED :
-											 FENCE_NONE;
+	return strcmp(state, STATE_CONDEMNED) == 0 ? FENCE_CONDEMNED :
+		   strcmp(state, STATE_DELETING) == 0  ? FENCE_DELETING :
+		   strcmp(state, "deleted") == 0	   ? FENCE_DELETED :
+												 FENCE_NONE;
 }
 
 /* Returns false if the table has more keys than the budget. */
 static bool
 fill_filter(Writer *writer, const KeyTable *from, int64 *budget)
 {
-	Table *table = table_begin(from->name, from->index, false);
+	Metatable *table = metatable_begin(from->name, from->index, false);
 	const Row *row;
 
-	table_seek(table, TABLE_KEY(writer->id));
-	while ((row = table_next(table)) != NULL && --*budget >= 0)
+	metatable_seek(table, METATABLE_KEY(writer->id));
+	while ((row = metatable_next(table)) != NULL && --*budget >= 0)
 	{
 		char *key = row_text(row, from->key_column);
 
@@ -152,7 +153,7 @@ fill_filter(Writer *writer, const KeyTable *from, int64 *budget)
 		bloom_add_element(writer->filter, (unsigned char *) key, strlen(key));
 		pfree(key);
 	}
-	table_finish(table);
+	metatable_finish(table);
 	return *budget >= 0;
 }
 
@@ -181,7 +182,7 @@ lacks_key(const Writer *writer, const KeyTable *table, const char *key)
 {
 	table_check(table->name);
 	return index_lacks(schema_relation(table->index),
-					   TABLE_KEY(writer->id, CStringGetTextDatum(key)));
+					   METATABLE_KEY(writer->id, CStringGetTextDatum(key)));
 }
 
 static bool
@@ -211,19 +212,20 @@ lock_fence(const Writer *writer, const char *key)
 
 	for (;;)
 	{
-		Table *table =
-			table_begin(writer->fences->name, writer->fences->index, false);
+		Metatable *table = metatable_begin(writer->fences->name,
+										   writer->fences->index, false);
 		const Row *row;
 		Fence fence = FENCE_NONE;
 		bool is_final;
 
-		table_seek(table, TABLE_KEY(writer->id, CStringGetTextDatum(key)));
-		if ((row = table_next(table)) != NULL)
+		metatable_seek(table,
+					   METATABLE_KEY(writer->id, CStringGetTextDatum(key)));
+		if ((row = metatable_next(table)) != NULL)
 			fence = fence_of(row_text(row, writer->fences->state_column));
 		is_final = fence != FENCE_CONDEMNED || is_locked;
 		if (!is_final)
-			is_locked = table_share_lock(table);
-		table_finish(table);
+			is_locked = metatable_share_lock(table);
+		metatable_finish(table);
 		if (is_final)
 			return fence;
 	}
@@ -232,13 +234,13 @@ lock_fence(const Writer *writer, const char *key)
 static void
 enqueue(const Dataset *collection, const char *key)
 {
-	Table *queue = table_begin("gc_queue", NULL, true);
-	Row *row = table_blank(queue);
+	Metatable *queue = metatable_begin("gc_queue", NULL, true);
+	Row *row = metatable_blank(queue);
 
 	row_set(row, GC_QUEUE_COLLECTION_ID, Int32GetDatum(collection->id));
 	row_set(row, GC_QUEUE_KEY, CStringGetTextDatum(key));
-	table_add(queue);
-	table_finish(queue);
+	metatable_add(queue);
+	metatable_finish(queue);
 }
 
 static void
@@ -322,23 +324,24 @@ queue_add(const Dataset *collection, const List *keys)
 static KeySet *
 search_queue(const Dataset *collection, const List *keys, bool take)
 {
-	Table *queue = table_begin("gc_queue", "gc_queue_by_key", take);
+	Metatable *queue = metatable_begin("gc_queue", "gc_queue_by_key", take);
 	KeySet *found = keyset_create();
 
 	foreach_ptr(Key, key, keys)
 	{
 		Datum text = CStringGetTextDatum(key->text);
 
-		table_seek(queue, TABLE_KEY(Int32GetDatum(collection->id), text));
-		while (table_next(queue))
+		metatable_seek(queue,
+					   METATABLE_KEY(Int32GetDatum(collection->id), text));
+		while (metatable_next(queue))
 		{
 			keyset_add(found, key->text);
 			if (!take)
 				break;
-			(void) table_take(queue);
+			(void) metatable_take(queue);
 		}
 	}
-	table_finish(queue);
+	metatable_finish(queue);
 	return found;
 }
 
@@ -357,20 +360,21 @@ queue_take(const Dataset *collection, const List *keys)
 void
 fences_read(const Dataset *collection, const List *keys)
 {
-	Table *table = table_begin(objects.name, objects.index, false);
+	Metatable *table = metatable_begin(objects.name, objects.index, false);
 
 	foreach_ptr(Key, key, keys)
 	{
 		const Row *row =
-			table_find(table, TABLE_KEY(Int32GetDatum(collection->store->id),
-										CStringGetTextDatum(key->text)));
+			metatable_find(table,
+						   METATABLE_KEY(Int32GetDatum(collection->store->id),
+										 CStringGetTextDatum(key->text)));
 
 		if (row == NULL)
 			continue;
 		key->fence = fence_of(row_text(row, OBJECT_STATE));
 		key->object = row_bigint(row, OBJECT_ID);
 	}
-	table_finish(table);
+	metatable_finish(table);
 }
 
 void
@@ -406,11 +410,11 @@ keys_being_deleted(const Dataset *collection)
 {
 	return keyset_add_rows(keyset_create(),
 						   query("SELECT key FROM reclaim.object"
-								 "  WHERE store_id = $2 AND state = 'deleting'"
+								 "  WHERE store_id = $2 AND state =" SQL_DELETING
 								 "   AND condemned_at <= (SELECT deleting_through"
 								 "    FROM reclaim.store_state WHERE store_id = $2)"
 								 " UNION ALL SELECT key FROM reclaim.gc_fence"
-								 "  WHERE collection_id = $1 AND deleted_at = 'infinity' AND state = 'deleting'",
+								 "  WHERE collection_id = $1 AND deleted_at = 'infinity' AND state =" SQL_DELETING,
 								 q_int(collection->id),
 								 q_int(collection->store ?
 										   collection->store->id :

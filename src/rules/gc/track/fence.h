@@ -2,11 +2,11 @@
  * fence.h
  *		The writers' side of the protocol, and the queue that they write to.
  */
-#ifndef RECLAIM_GC_FENCE_H
-#define RECLAIM_GC_FENCE_H
+#ifndef RECLAIM_RULES_GC_TRACK_FENCE_H
+#define RECLAIM_RULES_GC_TRACK_FENCE_H
 
-#include "core/dataset.h"
-#include "gc/keyset.h"
+#include "model/dataset.h"
+#include "rules/gc/keyset.h"
 
 /* One statement's changes to a collection's references */
 typedef struct Writer Writer;

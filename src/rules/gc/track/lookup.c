@@ -24,21 +24,21 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "core/step.h"
-#include "gc/lookup.h"
+#include "rules/gc/track/lookup.h"
+#include "runtime/step.h"
 
 /* Between two looks for waiting DDL */
 #define PROBES_PER_QUERY 4000
 #define ROWS_PER_LOOK 1000
 
-typedef struct Search
+typedef struct TableLookup
 {
 	Lookup *lookup;
 	const KeySet *wanted;
 	KeyFunction report;
 	void *arg;
 	KeyType type;
-} Search;
+} TableLookup;
 
 #define HEARTBEAT_MS 50
 
@@ -106,7 +106,7 @@ lookup_end(Lookup *lookup)
 static void
 yield_to_ddl(const Lookup *lookup)
 {
-	step_check_interrupts();
+	wait_check_interrupts();
 	lookup_heartbeat();
 	for (uint32 i = 0; lookup->yields && i < ProcGlobal->allProcCount; i++)
 	{
@@ -211,14 +211,14 @@ source_is_indexed(const Source *source, Oid table, Oid owner)
 static void
 report_if_wanted(const char *key, void *arg)
 {
-	const Search *search = arg;
+	const TableLookup *search = arg;
 
 	if (search->wanted == NULL || keyset_find(search->wanted, key))
 		search->report(key, search->arg);
 }
 
 static void
-run(Search *search, const char *sql, const List *keys)
+run(TableLookup *search, const char *sql, const List *keys)
 {
 	const Lookup *lookup = search->lookup;
 	MemoryContext memory =
@@ -247,7 +247,7 @@ run(Search *search, const char *sql, const List *keys)
 
 /* Stale statistics must not turn each probe into a scan. */
 static void
-run_probes(Search *search, const char *sql, const List *keys)
+run_probes(TableLookup *search, const char *sql, const List *keys)
 {
 	int size =
 		Max(PROBES_PER_QUERY / Max(list_length(search->lookup->tables), 1), 1);
@@ -300,7 +300,7 @@ lookup_find(Lookup *lookup, const Source *source, Oid table,
 	const char *value = psprintf("(%s)", source->expression);
 	const char *select =
 		psprintf("SELECT %s FROM %s", value, table_name(table));
-	Search search = {lookup, wanted, report, arg, expression->type};
+	TableLookup search = {lookup, wanted, report, arg, expression->type};
 	List *keys = NIL;
 
 	foreach_ptr(Key, key, wanted ? wanted->keys : NIL)

@@ -2,11 +2,11 @@
  * lookup.h
  *		Looking for references in the tracked tables.
  */
-#ifndef RECLAIM_GC_LOOKUP_H
-#define RECLAIM_GC_LOOKUP_H
+#ifndef RECLAIM_RULES_GC_TRACK_LOOKUP_H
+#define RECLAIM_RULES_GC_TRACK_LOOKUP_H
 
-#include "gc/expression.h"
-#include "gc/source.h"
+#include "rules/gc/track/expression.h"
+#include "rules/gc/track/source.h"
 
 typedef struct Lookup
 {

@@ -9,12 +9,12 @@
 
 #include "storage/lmgr.h"
 
-#include "core/args.h"
-#include "core/dump.h"
-#include "core/each.h"
-#include "core/reference.h"
-#include "core/schema.h"
-#include "gc/restore.h"
+#include "base/args.h"
+#include "base/ref_types.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "model/identity/dump.h"
+#include "rules/gc/track/restore.h"
 
 PG_FUNCTION_INFO_V1(gc_dumped_table_rows);
 

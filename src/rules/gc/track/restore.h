@@ -2,10 +2,10 @@
  * restore.h
  *		Tracked tables, or their rows, that a restore did not bring back.
  */
-#ifndef RECLAIM_GC_RESTORE_H
-#define RECLAIM_GC_RESTORE_H
+#ifndef RECLAIM_RULES_GC_TRACK_RESTORE_H
+#define RECLAIM_RULES_GC_TRACK_RESTORE_H
 
-#include "gc/source.h"
+#include "rules/gc/track/source.h"
 
 /* What the source lacks since the restore, or NULL.  Waits for no lock. */
 extern Hold *restore_problem(const Source *source);

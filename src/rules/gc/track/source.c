@@ -9,10 +9,10 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
-#include "core/each.h"
-#include "core/schema.h"
-#include "gc/restore.h"
-#include "gc/source.h"
+#include "base/schema.h"
+#include "compat/foreach.h"
+#include "rules/gc/track/restore.h"
+#include "rules/gc/track/source.h"
 
 /* SQL: is the row "t" of pg_trigger one of those of the source $1? */
 #define IS_ITS_TRIGGER \

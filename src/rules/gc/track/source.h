@@ -2,11 +2,11 @@
  * source.h
  *		The tracked columns and expressions, and the triggers on their tables.
  */
-#ifndef RECLAIM_GC_SOURCE_H
-#define RECLAIM_GC_SOURCE_H
+#ifndef RECLAIM_RULES_GC_TRACK_SOURCE_H
+#define RECLAIM_RULES_GC_TRACK_SOURCE_H
 
-#include "core/dataset.h"
-#include "core/hold.h"
+#include "base/hold.h"
+#include "model/dataset.h"
 
 typedef struct Source
 {

@@ -11,13 +11,14 @@
 #include "storage/lmgr.h"
 #include "utils/varlena.h"
 
-#include "core/reference.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "gc/ddl.h"
-#include "gc/gc.h"
-#include "gc/lookup.h"
-#include "gc/restore.h"
+#include "base/ref_types.h"
+#include "base/schema.h"
+#include "model/dataset.h"
+#include "rules/gc/gc.h"
+#include "rules/gc/track/ddl.h"
+#include "rules/gc/track/lookup.h"
+#include "rules/gc/track/restore.h"
+#include "runtime/step.h"
 
 PG_FUNCTION_INFO_V1(gc_track);
 PG_FUNCTION_INFO_V1(gc_untrack);

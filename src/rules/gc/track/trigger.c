@@ -18,13 +18,14 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "core/replication.h"
-#include "core/schema.h"
-#include "core/step.h"
-#include "core/trigger_call.h"
-#include "gc/expression.h"
-#include "gc/fence.h"
-#include "gc/source.h"
+#include "base/replication.h"
+#include "base/schema.h"
+#include "model/dataset.h"
+#include "rules/gc/track/expression.h"
+#include "rules/gc/track/fence.h"
+#include "rules/gc/track/source.h"
+#include "runtime/step.h"
+#include "runtime/trigger_call.h"
 
 PG_FUNCTION_INFO_V1(gc_watch);
 
@@ -340,7 +341,7 @@ note_truncate(Watch *watch, Relation table)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(memory);
 
-		step_check_interrupts();
+		wait_check_interrupts();
 		row_keys(watch, row, writer_lose, watch->writer);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(memory);

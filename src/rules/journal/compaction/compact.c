@@ -14,19 +14,21 @@
 
 #include "miscadmin.h"
 
-#include "core/condemn.h"
-#include "core/kind.h"
-#include "core/object.h"
-#include "core/wake.h"
-#include "journal/compact.h"
-#include "journal/journal.h"
-#include "journal/records.h"
-#include "journal/sweep.h"
+#include "model/kind.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "model/store.h"
+#include "purge/condemn.h"
+#include "rules/journal/compaction/compact.h"
+#include "rules/journal/journal.h"
+#include "rules/journal/records.h"
+#include "rules/journal/sweep.h"
+#include "runtime/wake.h"
 
 #define PLAN_AGAIN \
 	"Remove the output, and ask journal_compaction_plan() again."
 
-typedef struct Swap
+typedef struct CompactionSwap
 {
 	const Dataset *journal;
 	int64 *inputs; /* ascending */
@@ -35,7 +37,7 @@ typedef struct Swap
 	int64 last_place;
 	QueryArg open_segment;
 	int64 output;
-} Swap;
+} CompactionSwap;
 
 /* Without its bytes, the output would stand for records that are nowhere. */
 static void
@@ -67,7 +69,7 @@ refuse(const Dataset *journal, const char *key, const char *reason)
  * records that were copied from it.
  */
 static void
-find_inputs(Swap *swap, const Compaction *compaction)
+find_inputs(CompactionSwap *swap, const Compaction *compaction)
 {
 	const Dataset *journal = swap->journal;
 	int count = 0;
@@ -77,7 +79,8 @@ find_inputs(Swap *swap, const Compaction *compaction)
 					  " LEFT JOIN LATERAL (SELECT s.* FROM reclaim.object o"
 					  "  JOIN reclaim.journal_segment s ON s.id = o.id"
 					  "  WHERE o.store_id = $1 AND o.key = i.key COLLATE \"C\" AND s.journal_id = $2"
-					  "   AND o.state = 'live' OFFSET 0) s ON true ORDER BY s.id",
+					  "   AND o.state =" SQL_LIVE
+					  "OFFSET 0) s ON true ORDER BY s.id",
 					  q_int(journal->store->id), q_int(journal->id),
 					  q_texts(compaction->inputs, compaction->ninputs)))
 	{
@@ -100,7 +103,7 @@ find_inputs(Swap *swap, const Compaction *compaction)
  * crash.
  */
 static void
-check_as_of(const Swap *swap, int64 as_of)
+check_as_of(const CompactionSwap *swap, int64 as_of)
 {
 	if (as_of > 0 &&
 		!query_row("SELECT FROM reclaim.journal_negative"
@@ -115,7 +118,7 @@ check_as_of(const Swap *swap, int64 as_of)
 
 /* An input with no positive left, and no later negative, had nothing to copy. */
 static void
-inherit_negatives(const Swap *swap, int64 as_of)
+inherit_negatives(const CompactionSwap *swap, int64 as_of)
 {
 	query("INSERT INTO reclaim.journal_negative"
 		  " SELECT n.segment_id, $2, coalesce(sum(n.count) FILTER (WHERE n.changed > $3), 0),"
@@ -133,7 +136,7 @@ inherit_negatives(const Swap *swap, int64 as_of)
 
 /* Returns the size of the records that it holds, as they were reported. */
 static int64
-insert_output(const Swap *swap)
+insert_output(const CompactionSwap *swap)
 {
 	const Row *row =
 		query_row("SELECT (live.count - noted.count + later.count)::bigint, later.sealed_count::bigint,"
@@ -165,7 +168,7 @@ insert_output(const Swap *swap)
 }
 
 static void
-spend_inputs(const Swap *swap)
+spend_inputs(const CompactionSwap *swap)
 {
 	/* Sealing must not come looking for them, for they may be gone by then. */
 	query("UPDATE reclaim.journal_negative SET count = 0, bytes = 0"
@@ -200,16 +203,17 @@ condemn_garbage(const Dataset *journal)
 
 /* Garbage between the inputs is no gap, for no replay needs it. */
 static void
-check_neighbours(const Swap *swap)
+check_neighbours(const CompactionSwap *swap)
 {
 	const Rows *between =
 		query("SELECT s.id, o.key FROM reclaim.journal_segment s,"
 			  " LATERAL (SELECT * FROM reclaim.object WHERE id = s.id OFFSET 0) o"
 			  " WHERE s.journal_id = $1 AND s.place BETWEEN $2 AND $3"
-			  "  AND o.state = 'live' AND s.id NOT IN (SELECT unnest($4)) ORDER BY s.place",
+			  "  AND o.state =" SQL_LIVE
+			  "AND s.id NOT IN (SELECT unnest($4)) ORDER BY s.place",
 			  q_int(swap->journal->id), q_bigint(swap->first_place),
 			  q_bigint(swap->last_place), swap->ids);
-	Sweep sweep;
+	SegmentScan sweep;
 
 	if (between->nrows == 0)
 		return;
@@ -227,12 +231,13 @@ check_neighbours(const Swap *swap)
 }
 
 static void
-check_inputs_went(const Swap *swap)
+check_inputs_went(const CompactionSwap *swap)
 {
 	const Row *kept =
 		query_row("SELECT o.key FROM reclaim.object o"
 				  " JOIN reclaim.journal_segment s ON s.id = o.id"
-				  " WHERE o.id = ANY ($1) AND o.state = 'live' ORDER BY s.place LIMIT 1",
+				  " WHERE o.id = ANY ($1) AND o.state =" SQL_LIVE
+				  "ORDER BY s.place LIMIT 1",
 				  swap->ids);
 
 	if (kept)
@@ -244,8 +249,10 @@ void
 compaction_swap(const Compaction *compaction)
 {
 	const Dataset *journal = compaction->journal;
-	Swap swap = {journal, palloc(sizeof(int64) * compaction->ninputs),
-				 .first_place = PG_INT64_MAX, .last_place = PG_INT64_MIN};
+	CompactionSwap swap = {journal,
+						   palloc(sizeof(int64) * compaction->ninputs),
+						   .first_place = PG_INT64_MAX,
+						   .last_place = PG_INT64_MIN};
 	int64 bytes;
 
 	PreventCommandIfReadOnly("journal_compacted()");

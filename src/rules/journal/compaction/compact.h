@@ -2,11 +2,11 @@
  * compact.h
  *		Compaction of a writer's own files.
  */
-#ifndef RECLAIM_JOURNAL_COMPACT_H
-#define RECLAIM_JOURNAL_COMPACT_H
+#ifndef RECLAIM_RULES_JOURNAL_COMPACTION_COMPACT_H
+#define RECLAIM_RULES_JOURNAL_COMPACTION_COMPACT_H
 
-#include "core/args.h"
-#include "core/dataset.h"
+#include "base/args.h"
+#include "model/dataset.h"
 
 /* Below every number that a user can give */
 #define UNKNOWN_NUMBER (-1)

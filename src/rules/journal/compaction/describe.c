@@ -7,10 +7,10 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "journal/compact.h"
-#include "journal/plan.h"
-#include "journal/room.h"
+#include "base/grow_array.h"
+#include "compat/foreach.h"
+#include "rules/journal/compaction/compact.h"
+#include "rules/journal/compaction/plan.h"
 
 typedef struct Numbers
 {
@@ -46,21 +46,21 @@ add_number(const Description *description, Numbers *numbers, int64 value)
 	if (numbers->count > 0 && numbers->values[numbers->count - 1] == value)
 		return;
 	caller = MemoryContextSwitchTo(description->memory);
-	numbers->values = with_room(numbers->values, numbers->count,
-								&numbers->room, sizeof(int64));
+	numbers->values = grow_array(numbers->values, numbers->count,
+								 &numbers->room, sizeof(int64));
 	numbers->values[numbers->count++] = value;
 	MemoryContextSwitchTo(caller);
 }
 
 static Input **
-input_for(const Sweep *sweep, int64 segment)
+input_for(const SegmentScan *sweep, int64 segment)
 {
 	return sweep_element(sweep, ((Description *) sweep->arg)->by_segment,
 						 segment);
 }
 
 static void
-note_input(Sweep *sweep, const Swept *segment)
+note_input(SegmentScan *sweep, const Swept *segment)
 {
 	Description *description = sweep->arg;
 	MemoryContext caller;
@@ -81,7 +81,7 @@ note_input(Sweep *sweep, const Swept *segment)
 }
 
 static void
-note_record(Sweep *sweep, int64 record, int64 segment, int64 positives)
+note_record(SegmentScan *sweep, int64 record, int64 segment, int64 positives)
 {
 	Input *input = *input_for(sweep, segment);
 
@@ -91,7 +91,7 @@ note_record(Sweep *sweep, int64 record, int64 segment, int64 positives)
 
 /* From a row of (segment, tx) */
 static void
-note_transaction(Sweep *sweep, const Row *row)
+note_transaction(SegmentScan *sweep, const Row *row)
 {
 	Input *input = *input_for(sweep, row_bigint(row, 0));
 
@@ -100,7 +100,7 @@ note_transaction(Sweep *sweep, const Row *row)
 }
 
 static void
-describe(Sweep *sweep, const Plan *plan, Output *output)
+describe(SegmentScan *sweep, const Plan *plan, Output *output)
 {
 	Description description = {plan, CurrentMemoryContext,
 							   .by_segment = spill_create(sizeof(Input *))};
@@ -131,7 +131,7 @@ void
 compaction_describe(const Dataset *journal, bool force, Output *output)
 {
 	Plan plan = {journal, force};
-	Sweep sweep;
+	SegmentScan sweep;
 
 	sweep_begin(&sweep, journal);
 	if (plan_choose(&plan, &sweep))

@@ -12,11 +12,11 @@
  */
 #include "postgres.h"
 
-#include "core/lock.h"
-#include "core/wake.h"
-#include "journal/journal.h"
-#include "journal/plan.h"
-#include "pg_reclaim.h"
+#include "base/server_settings.h"
+#include "rules/journal/compaction/plan.h"
+#include "rules/journal/journal.h"
+#include "runtime/lock.h"
+#include "runtime/wake.h"
 
 /*
  * A review reads every segment, so there is at most one for this many of them.
@@ -34,7 +34,7 @@ typedef struct Start
 	double worth_before;
 } Start;
 
-typedef struct Search
+typedef struct RunSearch
 {
 	Plan *plan;
 	double live_share;
@@ -50,17 +50,17 @@ typedef struct Search
 	double worth;
 
 	double best_worth;
-} Search;
+} RunSearch;
 
-static Search *
-search_of(const Sweep *sweep)
+static RunSearch *
+search_of(const SegmentScan *sweep)
 {
 	return sweep->arg;
 }
 
 /* From a row of (segment, bytes) */
 static void
-note_pending(Sweep *sweep, const Row *row)
+note_pending(SegmentScan *sweep, const Row *row)
 {
 	*(int64 *) sweep_element(sweep, search_of(sweep)->pending_bytes,
 							 row_bigint(row, 0)) += row_bigint(row, 1);
@@ -68,9 +68,9 @@ note_pending(Sweep *sweep, const Row *row)
 
 /* Where the writer reports no sizes, every record weighs the same. */
 static double
-worth_of(const Sweep *sweep, const Swept *segment)
+worth_of(const SegmentScan *sweep, const Swept *segment)
 {
-	const Search *search = search_of(sweep);
+	const RunSearch *search = search_of(sweep);
 	int64 pending =
 		*(int64 *) sweep_element(sweep, search->pending_bytes, segment->id);
 
@@ -82,7 +82,7 @@ worth_of(const Sweep *sweep, const Swept *segment)
 }
 
 static Start *
-best_start(const Search *search)
+best_start(const RunSearch *search)
 {
 	return search->nstarts > 0 ?
 			   spill_at(search->starts, search->nstarts - 1) :
@@ -91,9 +91,9 @@ best_start(const Search *search)
 
 /* Rule out the runs that would hold this segment without its targets. */
 static void
-keep_closed(Sweep *sweep, const Swept *segment)
+keep_closed(SegmentScan *sweep, const Swept *segment)
 {
-	Search *search = search_of(sweep);
+	RunSearch *search = search_of(sweep);
 	bool strict = search->plan->replays_garbage;
 
 	for (int i = 0; i < segment->noutlives; i++)
@@ -113,12 +113,12 @@ keep_closed(Sweep *sweep, const Swept *segment)
 }
 
 static void
-consider(Sweep *sweep, const Swept *segment)
+consider(SegmentScan *sweep, const Swept *segment)
 {
-	Search *search = search_of(sweep);
+	RunSearch *search = search_of(sweep);
 	Plan *plan = search->plan;
-	Fate fate = sweep_decide(sweep, segment);
-	Admission admission =
+	SegmentFate fate = sweep_decide(sweep, segment);
+	CompactionAdmission admission =
 		plan->admit ? plan->admit(segment->id, plan->arg) : ADMIT_ANYWHERE;
 	const Start *start;
 
@@ -151,12 +151,12 @@ consider(Sweep *sweep, const Swept *segment)
 }
 
 bool
-plan_choose(Plan *plan, Sweep *sweep)
+plan_choose(Plan *plan, SegmentScan *sweep)
 {
 	const Settings *settings = &plan->journal->settings;
-	Search search = {plan, setting_fraction(settings, "compact_live_share"),
-					 spill_create(sizeof(int64)), spill_create(sizeof(Start)),
-					 .reach = PG_INT64_MIN};
+	RunSearch search = {plan, setting_fraction(settings, "compact_live_share"),
+						spill_create(sizeof(int64)),
+						spill_create(sizeof(Start)), .reach = PG_INT64_MIN};
 	bool is_due;
 
 	sweep->arg = &search;
@@ -183,7 +183,7 @@ plan_review(Plan *plan)
 		query_row("SELECT seals FROM reclaim.journal j WHERE id = $1 AND" REVIEW_IS_DUE
 				  " AND NOT EXISTS (SELECT FROM reclaim.journal_spent WHERE journal_id = $1 OFFSET $2)",
 				  journal, q_int(REVIEW_BACKLOG));
-	Sweep sweep;
+	SegmentScan sweep;
 	bool found;
 
 	if (due == NULL)

@@ -2,22 +2,22 @@
  * plan.h
  *		Whether a compaction is due, and which segments it should rewrite.
  */
-#ifndef RECLAIM_JOURNAL_PLAN_H
-#define RECLAIM_JOURNAL_PLAN_H
+#ifndef RECLAIM_RULES_JOURNAL_COMPACTION_PLAN_H
+#define RECLAIM_RULES_JOURNAL_COMPACTION_PLAN_H
 
-#include "journal/sweep.h"
+#include "rules/journal/sweep.h"
 
 /* SQL: has the row "j" of reclaim.journal changed enough to be planned for? */
 #define REVIEW_IS_DUE \
 	" (j.style <> 'counts' AND j.seals >= coalesce((" \
 	"  SELECT at_seals FROM reclaim.journal_review WHERE id = j.id), 1)) "
 
-typedef enum Admission
+typedef enum CompactionAdmission
 {
 	ADMIT_ANYWHERE,
 	ADMIT_FIRST, /* something lies between it and the segment before */
 	ADMIT_NOWHERE,
-} Admission;
+} CompactionAdmission;
 
 typedef struct Plan
 {
@@ -28,7 +28,7 @@ typedef struct Plan
 
 	/* A replay reads segments until they are gone, not only the live ones. */
 	bool replays_garbage;
-	Admission (*admit)(int64 segment, void *arg); /* optional */
+	CompactionAdmission (*admit)(int64 segment, void *arg); /* optional */
 	void *arg;
 
 	/* The answer: the segments between these places that are not garbage */
@@ -38,7 +38,7 @@ typedef struct Plan
 } Plan;
 
 /* Each returns false if there is nothing to do. */
-extern bool plan_choose(Plan *plan, Sweep *sweep);
+extern bool plan_choose(Plan *plan, SegmentScan *sweep);
 
 /* For a pass: the same, but only when the journal has changed enough. */
 extern bool plan_review(Plan *plan);

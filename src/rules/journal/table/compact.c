@@ -1,5 +1,5 @@
 /*
- * table_compact.c
+ * compact.c
  *		Rewriting a table journal's sparse partitions as one.
  *
  * The new partition gets the rows that are live positives.  No partition is
@@ -12,16 +12,16 @@
 #include "access/htup_details.h"
 #include "utils/memutils.h"
 
-#include "core/each.h"
-#include "core/failure.h"
-#include "core/gate.h"
-#include "core/lock.h"
-#include "core/step.h"
-#include "journal/plan.h"
-#include "journal/table_index.h"
-#include "journal/table_journal.h"
-#include "journal/table_rows.h"
-#include "partition/rewrite.h"
+#include "compat/foreach.h"
+#include "model/failure.h"
+#include "partition/rewrite/rewrite.h"
+#include "purge/gate.h"
+#include "rules/journal/compaction/plan.h"
+#include "rules/journal/table/index.h"
+#include "rules/journal/table/rows.h"
+#include "rules/journal/table/table_journal.h"
+#include "runtime/lock.h"
+#include "runtime/step.h"
 
 /* A bit for each row that a block can have */
 typedef struct BlockMarks
@@ -62,7 +62,7 @@ must_stay(const Dataset *journal, const Gate *gate, const Partition *partition)
 					 q_int(journal->id), q_bigint(partition->object));
 }
 
-static Admission
+static CompactionAdmission
 admit(int64 segment, void *arg)
 {
 	Door *door = arg;
@@ -84,7 +84,7 @@ admit(int64 segment, void *arg)
 static bool
 choose(Plan *plan)
 {
-	Sweep sweep;
+	SegmentScan sweep;
 	bool found;
 
 	if (!plan->force)

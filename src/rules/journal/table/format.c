@@ -1,5 +1,5 @@
 /*
- * table_format.c
+ * format.c
  *		What the rows of a journal's table mean.
  */
 #include "postgres.h"
@@ -12,8 +12,8 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "core/each.h"
-#include "journal/table_format.h"
+#include "compat/foreach.h"
+#include "rules/journal/table/format.h"
 
 #define MAX_SHOWN_BYTES 200
 

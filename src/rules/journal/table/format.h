@@ -1,17 +1,17 @@
 /*
- * table_format.h
+ * format.h
  *		What the rows of a journal's table mean.
  *
  * Ids and ops may be of users' types, so all but row_format() must be called
  * as the store's owner.
  */
-#ifndef RECLAIM_JOURNAL_TABLE_FORMAT_H
-#define RECLAIM_JOURNAL_TABLE_FORMAT_H
+#ifndef RECLAIM_RULES_JOURNAL_TABLE_FORMAT_H
+#define RECLAIM_RULES_JOURNAL_TABLE_FORMAT_H
 
 #include "utils/typcache.h"
 
-#include "journal/records.h"
 #include "partition/partition.h"
+#include "rules/journal/records.h"
 
 /* What a row's op is if no spelling matches it */
 #define OP_UNKNOWN ((Op) (OP_PUT + 1))

@@ -1,5 +1,5 @@
 /*
- * table_index.c
+ * index.c
  *		The index of a table journal's live records.
  *
  * Holdings are kept in the order of their codes, in chunks that are found by
@@ -16,11 +16,12 @@
 
 #include "utils/memutils.h"
 
-#include "core/step.h"
-#include "core/table.h"
-#include "journal/room.h"
-#include "journal/table_index.h"
-#include "journal/varint.h"
+#include "base/grow_array.h"
+#include "base/metatable/metatable.h"
+#include "model/object_state.h"
+#include "rules/journal/table/index.h"
+#include "rules/journal/varint.h"
+#include "runtime/step.h"
 
 #define CHUNK_VERSION 1
 
@@ -39,7 +40,7 @@ struct IdIndex
 {
 	int32 journal;
 	bool writes;
-	Table *chunks;
+	Metatable *chunks;
 	MemoryContext memory;
 
 	/* The chunk at hand, which is no longer in the table if we write */
@@ -117,15 +118,15 @@ store_merged(IdIndex *index)
 
 	if (!has_merged(index))
 		return;
-	step_check_interrupts();
+	wait_check_interrupts();
 	caller = MemoryContextSwitchTo(index->memory);
 	SET_VARSIZE(index->merged.data, index->merged.len);
-	row = table_blank(index->chunks);
+	row = metatable_blank(index->chunks);
 	row_set(row, JOURNAL_CHUNK_LAST_CODE,
 			Int64GetDatum(index->last_merged.id.code));
 	row_set(row, JOURNAL_CHUNK_JOURNAL_ID, Int32GetDatum(index->journal));
 	row_set(row, JOURNAL_CHUNK_HOLDINGS, PointerGetDatum(index->merged.data));
-	table_add(index->chunks);
+	metatable_add(index->chunks);
 	MemoryContextSwitchTo(caller);
 	start_merged(index);
 }
@@ -184,10 +185,11 @@ next_chunk(IdIndex *index, int64 code)
 	if (!has_merged(index) || index->merged.len >= CHUNK_BYTES / 2)
 	{
 		store_merged(index);
-		table_seek_from(index->chunks, TABLE_KEY(Int32GetDatum(index->journal),
-												 Int64GetDatum(code)));
+		metatable_seek_from(index->chunks,
+							METATABLE_KEY(Int32GetDatum(index->journal),
+										  Int64GetDatum(code)));
 	}
-	row = table_next(index->chunks);
+	row = metatable_next(index->chunks);
 	if (index->chunk)
 		pfree(index->chunk);
 	index->chunk =
@@ -199,7 +201,7 @@ next_chunk(IdIndex *index, int64 code)
 	if (row)
 		read_begin(&index->reader, index->chunk);
 	if (row && index->writes)
-		table_remove(index->chunks);
+		metatable_remove(index->chunks);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -208,8 +210,8 @@ add_holding(IdIndex *index, const Holding *holding)
 {
 	Holdings *holdings = &index->holdings;
 
-	holdings->each = with_room(holdings->each, holdings->count,
-							   &holdings->room, sizeof(Holding));
+	holdings->each = grow_array(holdings->each, holdings->count,
+								&holdings->room, sizeof(Holding));
 	holdings->each[holdings->count] = *holding;
 	return &holdings->each[holdings->count++];
 }
@@ -222,7 +224,8 @@ id_index_begin(const Dataset *journal, bool write)
 	*index =
 		(IdIndex){journal->id,
 				  write,
-				  table_begin("journal_chunk", "journal_chunk_pkey", write),
+				  metatable_begin("journal_chunk", "journal_chunk_pkey",
+								  write),
 				  CurrentMemoryContext,
 				  .holdings = {palloc(sizeof(Holding)), .room = 1},
 				  .images = AllocSetContextCreate(CurrentMemoryContext,
@@ -268,7 +271,7 @@ id_index_end(IdIndex *index)
 	merge_holdings(index);
 	merge_rest_of_chunk(index);
 	store_merged(index);
-	table_finish(index->chunks);
+	metatable_finish(index->chunks);
 	MemoryContextDelete(index->images);
 }
 
@@ -278,7 +281,8 @@ places_read(const Dataset *journal, const QueryMode *mode)
 	const Rows *rows =
 		query_run(mode,
 				  "SELECT id, records, positives, cancelled, live_bytes, place FROM reclaim.journal_segment s"
-				  " WHERE journal_id = $1 AND (SELECT state FROM reclaim.object WHERE id = s.id) = 'live' ORDER BY place",
+				  " WHERE journal_id = $1 AND (SELECT state FROM reclaim.object WHERE id = s.id) =" SQL_LIVE
+				  "ORDER BY place",
 				  QUERY_ARGS(q_int(journal->id)));
 	Places places = {palloc(sizeof(Segment) * rows->nrows)};
 
@@ -309,7 +313,7 @@ places_find(const Places *places, int64 place)
 }
 
 void
-id_index_sweep(Sweep *sweep, HoldingVisit visit)
+id_index_sweep(SegmentScan *sweep, HoldingVisit visit)
 {
 	Places places = places_read(sweep->journal, &sweep->mode);
 	QueryScan *scan =

@@ -1,15 +1,15 @@
 /*
- * table_index.h
+ * index.h
  *		The index of a table journal's live records.
  *
  * It says where a record's positives are by a place, and not by an object.  So
  * a compaction leaves it as it is: the output covers its inputs' places.
  */
-#ifndef RECLAIM_JOURNAL_TABLE_INDEX_H
-#define RECLAIM_JOURNAL_TABLE_INDEX_H
+#ifndef RECLAIM_RULES_JOURNAL_TABLE_INDEX_H
+#define RECLAIM_RULES_JOURNAL_TABLE_INDEX_H
 
-#include "journal/sweep.h"
-#include "journal/table_format.h"
+#include "rules/journal/sweep.h"
+#include "rules/journal/table/format.h"
 
 /* The positives of one record at one place */
 typedef struct Holding
@@ -51,8 +51,8 @@ extern Places places_read(const Dataset *journal, const QueryMode *mode);
 extern int places_find(const Places *places, int64 place);
 
 /* Visit every holding, with the id of its segment, or 0 if that is not live. */
-typedef void (*HoldingVisit)(Sweep *sweep, const Holding *holding,
+typedef void (*HoldingVisit)(SegmentScan *sweep, const Holding *holding,
 							 int64 segment);
-extern void id_index_sweep(Sweep *sweep, HoldingVisit visit);
+extern void id_index_sweep(SegmentScan *sweep, HoldingVisit visit);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * table_judge.c
+ * judge.c
  *		Judging the partitions of a table journal.
  *
  * Those that have been read are judged like files.  The others stay.
@@ -8,29 +8,29 @@
 
 #include "access/xact.h"
 
-#include "core/failure.h"
-#include "core/step.h"
-#include "journal/journal.h"
-#include "journal/table_index.h"
-#include "journal/table_journal.h"
-#include "partition/rewrite.h"
+#include "model/failure.h"
+#include "partition/rewrite/rewrite.h"
+#include "rules/journal/journal.h"
+#include "rules/journal/table/index.h"
+#include "rules/journal/table/table_journal.h"
+#include "runtime/step.h"
 
 typedef struct Examples
 {
 	const TableJournal *state;
-	Sweep sweep;
+	SegmentScan sweep;
 	SpillArray *records; /* the text of a live record's id, for each segment */
 } Examples;
 
-typedef struct DryRun
+typedef struct TableDryRun
 {
 	const Dataset *journal;
 	Judgement *judgement;
 	bool is_done;
-} DryRun;
+} TableDryRun;
 
 static void
-note_example(Sweep *sweep, const Holding *holding, int64 segment)
+note_example(SegmentScan *sweep, const Holding *holding, int64 segment)
 {
 	const Examples *examples = sweep->arg;
 
@@ -151,7 +151,7 @@ judge_what_was_read(const Dataset *journal, Judgement *judgement)
 static void
 run_dry(void *arg)
 {
-	DryRun *run = arg;
+	TableDryRun *run = arg;
 
 	table_journal_catch_up(run->journal);
 	judge_what_was_read(run->journal, run->judgement);
@@ -164,7 +164,7 @@ table_journal_judge(const Dataset *journal, Judgement *judgement)
 {
 	if (judgement->purpose == JUDGE_DRY_RUN && !XactReadOnly)
 	{
-		DryRun run = {journal, judgement};
+		TableDryRun run = {journal, judgement};
 		ErrorData *error = attempt_in_subtransaction(run_dry, &run);
 
 		if (!run.is_done)

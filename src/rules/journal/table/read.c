@@ -1,5 +1,5 @@
 /*
- * table_read.c
+ * read.c
  *		Turning a sealed partition's rows into positives and negatives.
  *
  * A row that makes no sense is a flaw.  Its partition gets one positive that
@@ -10,10 +10,10 @@
 
 #include "utils/memutils.h"
 
-#include "core/roster.h"
-#include "journal/table_index.h"
-#include "journal/table_journal.h"
-#include "journal/table_rows.h"
+#include "rules/journal/table/index.h"
+#include "rules/journal/table/rows.h"
+#include "rules/journal/table/table_journal.h"
+#include "runtime/worker_slots.h"
 
 typedef enum FlawKind
 {
@@ -29,7 +29,7 @@ typedef struct Flaws
 	char *detail;
 } Flaws;
 
-typedef struct Reading
+typedef struct PartitionScan
 {
 	const TableJournal *state;
 	const Partition *partition;
@@ -40,7 +40,7 @@ typedef struct Reading
 	Segment segment;
 	int64 *negatives; /* against each of the places, and last against itself */
 	Flaws flaws[FLAW_KINDS];
-} Reading;
+} PartitionScan;
 
 static const char *
 what_is_wrong(const RowFormat *format, const TableRow *row)
@@ -60,7 +60,7 @@ what_is_wrong(const RowFormat *format, const TableRow *row)
 }
 
 static void
-note_flaw(Reading *reading, const TableRow *row, FlawKind kind)
+note_flaw(PartitionScan *reading, const TableRow *row, FlawKind kind)
 {
 	const RowFormat *format = reading->state->format;
 	Flaws *flaws = &reading->flaws[kind];
@@ -81,7 +81,7 @@ note_flaw(Reading *reading, const TableRow *row, FlawKind kind)
  * us.
  */
 static void
-check_row(Reading *reading, const TableRow *row, bool was_live)
+check_row(PartitionScan *reading, const TableRow *row, bool was_live)
 {
 	if (row->op == OP_UNKNOWN || (row->op == OP_ADD && was_live))
 		note_flaw(reading, row, FLAW_OF_ROW);
@@ -91,7 +91,7 @@ check_row(Reading *reading, const TableRow *row, bool was_live)
 }
 
 static void
-apply_row(Reading *reading, Holdings *holdings, const TableRow *row)
+apply_row(PartitionScan *reading, Holdings *holdings, const TableRow *row)
 {
 	bool cancels = row->op == OP_DELETE || row->op == OP_PUT;
 	bool was_live = false;
@@ -124,7 +124,7 @@ apply_row(Reading *reading, Holdings *holdings, const TableRow *row)
 static void
 apply_rows(void *arg)
 {
-	Reading *reading = arg;
+	PartitionScan *reading = arg;
 	SortedRows *rows =
 		rows_sort(reading->state->format, reading->partition, false);
 	MemoryContext memory =
@@ -158,7 +158,7 @@ apply_rows(void *arg)
 static void
 check_default(void *arg)
 {
-	const Reading *reading = arg;
+	const PartitionScan *reading = arg;
 	const PartitionedTable *table = reading->state->table;
 	const Partition *last = llast(table->partitions);
 	const char *bound = partition_bound_text(table, reading->partition->upper);
@@ -176,7 +176,7 @@ check_default(void *arg)
 
 /* Returns true if it has any, be it from an earlier reading. */
 static bool
-record_flaws(const Reading *reading)
+record_flaws(const PartitionScan *reading)
 {
 	QueryArg journal = q_int(reading->state->journal->id);
 	QueryArg segment = q_bigint(reading->segment.id);
@@ -193,7 +193,7 @@ record_flaws(const Reading *reading)
 }
 
 static void
-record_segment(Reading *reading)
+record_segment(PartitionScan *reading)
 {
 	const Dataset *journal = reading->state->journal;
 	const Places *places = &reading->places;
@@ -230,12 +230,13 @@ table_journal_read(TableJournal *state)
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim reading",
 							  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Reading reading = {state, partition, memory,
-					   places_read(journal, &(QueryMode){.keep_plan = true}),
-					   .segment = {partition->object, true,
-								   .place = partition->upper}};
+	PartitionScan reading = {state, partition, memory,
+							 places_read(journal,
+										 &(QueryMode){.keep_plan = true}),
+							 .segment = {partition->object, true,
+										 .place = partition->upper}};
 
-	roster_report("reading a partition", journal->store->id, journal->id);
+	worker_slot_report("reading a partition", journal->store->id, journal->id);
 	reading.negatives = palloc0(sizeof(int64) * (reading.places.count + 1));
 	call_as(journal->owner, check_default, &reading);
 	call_as(journal->owner, apply_rows, &reading);

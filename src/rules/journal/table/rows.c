@@ -1,5 +1,5 @@
 /*
- * table_rows.c
+ * rows.c
  *		A partition's rows, id by id, in bounded memory.
  *
  * The heap is read directly, so row security hides nothing.  It is locked for
@@ -19,9 +19,9 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
 
-#include "core/each.h"
-#include "core/step.h"
-#include "journal/table_rows.h"
+#include "compat/foreach.h"
+#include "rules/journal/table/rows.h"
+#include "runtime/step.h"
 
 #define BLOCKS_PER_LOCK 128
 
@@ -159,7 +159,7 @@ scan_leaf(RowScan *scan, Oid relation)
 		if (first < end)
 			scan_blocks(scan, leaf, first, end);
 		table_close(leaf, AccessShareLock);
-		step_check_interrupts();
+		wait_check_interrupts();
 		first = end;
 	} while (first < blocks && scan->goes_on);
 }

@@ -1,15 +1,15 @@
 /*
- * table_rows.h
+ * rows.h
  *		A partition's rows, id by id, in bounded memory.
  *
  * All of this must be called as the store's owner.
  */
-#ifndef RECLAIM_JOURNAL_TABLE_ROWS_H
-#define RECLAIM_JOURNAL_TABLE_ROWS_H
+#ifndef RECLAIM_RULES_JOURNAL_TABLE_ROWS_H
+#define RECLAIM_RULES_JOURNAL_TABLE_ROWS_H
 
 #include "storage/itemptr.h"
 
-#include "journal/table_format.h"
+#include "rules/journal/table/format.h"
 
 typedef struct TableRow
 {

@@ -1,14 +1,15 @@
 /*
- * table_state.c
+ * state.c
  *		How far a table journal has been read, and whether that still holds.
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "core/object.h"
-#include "core/wake.h"
-#include "journal/journal.h"
-#include "journal/table_journal.h"
+#include "compat/foreach.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "rules/journal/journal.h"
+#include "rules/journal/table/table_journal.h"
+#include "runtime/wake.h"
 
 void
 table_journal_create(const Dataset *journal)
@@ -31,7 +32,8 @@ match_segments(TableJournal *state)
 	const List *partitions = state->table->partitions;
 
 	foreach_row(segment,
-				query("SELECT s.id, s.place, (SELECT state <> 'live' FROM reclaim.object WHERE id = s.id)"
+				query("SELECT s.id, s.place, (SELECT state <>" SQL_LIVE
+					  "FROM reclaim.object WHERE id = s.id)"
 					  " FROM reclaim.journal_segment s WHERE journal_id = $1 ORDER BY place",
 					  q_int(state->journal->id)))
 	{

@@ -7,12 +7,12 @@
  * a file.  All that is stored about them follows from their rows: when it may
  * no longer be true, it is thrown away and they are read again.
  */
-#ifndef RECLAIM_JOURNAL_TABLE_JOURNAL_H
-#define RECLAIM_JOURNAL_TABLE_JOURNAL_H
+#ifndef RECLAIM_RULES_JOURNAL_TABLE_TABLE_JOURNAL_H
+#define RECLAIM_RULES_JOURNAL_TABLE_TABLE_JOURNAL_H
 
-#include "core/kind.h"
-#include "journal/table_format.h"
+#include "model/kind.h"
 #include "partition/partition.h"
+#include "rules/journal/table/format.h"
 
 typedef struct TableJournal
 {

@@ -1,5 +1,5 @@
 /*
- * table_work.c
+ * work.c
  *		Sealing, reading and compacting a table journal, a step at a time.
  *
  * Each step takes LOCK_JOURNAL and sees for itself how things stand, so any
@@ -9,11 +9,12 @@
 
 #include "utils/memutils.h"
 
-#include "core/failure.h"
-#include "core/step.h"
-#include "journal/journal.h"
-#include "journal/table_journal.h"
-#include "partition/rewrite.h"
+#include "model/dataset.h"
+#include "model/failure.h"
+#include "partition/rewrite/rewrite.h"
+#include "rules/journal/journal.h"
+#include "rules/journal/table/table_journal.h"
+#include "runtime/step.h"
 
 /* Small partitions are read several to a step. */
 #define READ_STEP_MS 200
@@ -30,7 +31,7 @@ typedef enum Task
 	TASK_NONE,
 } Task;
 
-typedef struct Work
+typedef struct TableWork
 {
 	int32 journal;
 	bool force; /* compact whether it is due or not */
@@ -38,10 +39,10 @@ typedef struct Work
 	const char *obstacle; /* if it has to wait */
 	int64 rewrite;		  /* the one that it last worked on */
 	bool has_compacted;
-} Work;
+} TableWork;
 
 static Task
-wait_for(Work *work, const Hold *hold)
+wait_for(TableWork *work, const Hold *hold)
 {
 	work->obstacle = hold ?
 						 psprintf("%s: %s", hold->holder,
@@ -76,7 +77,7 @@ can_read(const TableJournal *state)
 
 /* Each seal keeps writers waiting until the commit, so this is soon over. */
 static Task
-seal_some(Work *work, const TableJournal *state)
+seal_some(TableWork *work, const TableJournal *state)
 {
 	TimestampTz start = GetCurrentTimestamp();
 	Partition *partition;
@@ -98,7 +99,7 @@ seal_some(Work *work, const TableJournal *state)
 }
 
 static Task
-tend(Work *work, const TableJournal *state)
+tend(TableWork *work, const TableJournal *state)
 {
 	if (state->rewrite != 0)
 		return TASK_REWRITE;
@@ -124,7 +125,7 @@ read_some(TableJournal *state)
 }
 
 static Task
-start_compaction(Work *work, const TableJournal *state)
+start_compaction(TableWork *work, const TableJournal *state)
 {
 	if (state->is_stale || state->rewrite != 0)
 		return TASK_TEND;
@@ -133,7 +134,7 @@ start_compaction(Work *work, const TableJournal *state)
 }
 
 static Task
-go_on_compacting(Work *work, const TableJournal *state)
+go_on_compacting(TableWork *work, const TableJournal *state)
 {
 	const Hold *hold;
 
@@ -147,7 +148,7 @@ go_on_compacting(Work *work, const TableJournal *state)
 
 /* Only tending syncs, because that may take a lock which users wait for. */
 static Task
-do_task(Work *work)
+do_task(TableWork *work)
 {
 	const Dataset *journal = dataset_get(work->journal);
 	TableJournal *state;
@@ -170,7 +171,7 @@ do_task(Work *work)
 static void
 task_step(void *arg)
 {
-	Work *work = arg;
+	TableWork *work = arg;
 
 	work->next = do_task(work);
 }
@@ -178,12 +179,12 @@ task_step(void *arg)
 static void
 abandon_step(void *arg)
 {
-	rewrite_abandon(((Work *) arg)->rewrite);
+	rewrite_abandon(((TableWork *) arg)->rewrite);
 }
 
 /* What the step leaves in "memory" lasts until the next. */
 static void
-take_step(Work *work, MemoryContext memory)
+take_step(TableWork *work, MemoryContext memory)
 {
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	ErrorData *error;
@@ -216,7 +217,7 @@ step_memory(void)
 void
 table_journal_work(const Dataset *journal, Pass *pass)
 {
-	Work work = {journal->id};
+	TableWork work = {journal->id};
 	MemoryContext memory = step_memory();
 	TimestampTz start = GetCurrentTimestamp();
 
@@ -235,7 +236,7 @@ void
 table_journal_compact(void *arg)
 {
 	const Dataset *journal = arg;
-	Work work = {journal->id, .force = true};
+	TableWork work = {journal->id, .force = true};
 	MemoryContext memory = step_memory();
 	TimestampTz moved = GetCurrentTimestamp();
 
@@ -256,7 +257,7 @@ table_journal_compact(void *arg)
 						"Call it again later. A pass also finishes what has been begun."));
 		else
 		{
-			step_sleep(POLL_MS, WAIT_FOR_LOCK);
+			wait_sleep(POLL_MS, WAIT_FOR_LOCK);
 			work.next = task;
 		}
 	}
@@ -269,7 +270,7 @@ table_journal_compact(void *arg)
 void
 table_journal_catch_up(const Dataset *journal)
 {
-	Work work = {journal->id};
+	TableWork work = {journal->id};
 
 	while (work.next <= TASK_READ)
 		task_step(&work);

@@ -1,16 +1,18 @@
 /*
- * api_bookie.c
+ * api.c
  *		The SQL functions of bookies.
  */
 #include "postgres.h"
 
-#include "core/args.h"
-#include "core/condemn.h"
-#include "core/object.h"
-#include "core/wake.h"
-#include "ledger/ledger.h"
-#include "ledger/metadata.h"
-#include "pg_reclaim.h"
+#include "base/args.h"
+#include "base/server_settings.h"
+#include "model/dataset.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "purge/condemn.h"
+#include "rules/ledger/ledger.h"
+#include "rules/ledger/metadata.h"
+#include "runtime/wake.h"
 
 PG_FUNCTION_INFO_V1(bookie_create);
 PG_FUNCTION_INFO_V1(bookie_report);
@@ -151,7 +153,7 @@ bookie_compaction_plan(PG_FUNCTION_ARGS)
 				   " FROM reclaim.object o, LATERAL (SELECT sum(bytes)::bigint AS live,"
 				   "  jsonb_object_agg(ledger_id, bytes) AS ledgers"
 				   "  FROM reclaim.live_share WHERE log_id = o.id) s"
-				   " WHERE o.dataset_id = $1 AND o.state = 'live'"
+				   " WHERE o.dataset_id = $1 AND o.state =" SQL_LIVE
 				   "  AND s.live::float8 / nullif(o.bytes, 0) < $2 ORDER BY share, o.id",
 				   q_int(bookie->id),
 				   q_datum(FLOAT8OID, Float8GetDatum(threshold)));

@@ -9,14 +9,16 @@
 
 #include "utils/memutils.h"
 
-#include "core/binding.h"
-#include "core/condemn.h"
-#include "core/each.h"
-#include "core/object.h"
-#include "core/survey.h"
-#include "core/wake.h"
-#include "ledger/bookie.h"
-#include "ledger/ledger.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/identity/binding.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "purge/condemn.h"
+#include "purge/holds.h"
+#include "rules/ledger/bookie/bookie.h"
+#include "rules/ledger/ledger.h"
+#include "runtime/wake.h"
 
 #define JUDGE_BATCH 200
 
@@ -112,17 +114,17 @@ condemn_batch(const Dataset *bookie, Judgement *judgement, int64 *after)
 
 	if (row_is_null(taken, 0))
 		return -1;
-	foreach_row(log,
-				query("SELECT id, key, bytes FROM reclaim.object o"
-					  " WHERE id = ANY ($1) AND state = 'live' AND NOT" HAS_LIVE_LEDGER
-					  " ORDER BY id",
-					  q_datum(INT8ARRAYOID, taken->values[0])))
+	foreach_row(log, query("SELECT id, key, bytes FROM reclaim.object o"
+						   " WHERE id = ANY ($1) AND state =" SQL_LIVE
+						   "AND NOT" HAS_LIVE_LEDGER " ORDER BY id",
+						   q_datum(INT8ARRAYOID, taken->values[0])))
 		deliver(judgement, log, 0, NIL);
 	judgement_flush(judgement);
 
 	left =
 		query("DELETE FROM reclaim.bookie_due d WHERE ctid = ANY ($1) AND ($2 OR NOT EXISTS ("
-			  " SELECT FROM reclaim.object WHERE id = d.log_id AND state = 'live' OFFSET 0))",
+			  " SELECT FROM reclaim.object WHERE id = d.log_id AND state =" SQL_LIVE
+			  "OFFSET 0))",
 			  q_datum(TIDARRAYOID, taken->values[1]), q_bool(is_quiet))
 			->processed;
 
@@ -181,7 +183,7 @@ judge_all(const Dataset *bookie, Judgement *judgement)
 				   "   array_to_string((array_agg(ledger_id ORDER BY ledger_id))[1:5], ', ')"
 				   "    || CASE WHEN count(*) > 5 THEN ', ...' ELSE '' END"
 				   "  FROM reclaim.live_share WHERE log_id = o.id) s"
-				   " WHERE o.dataset_id = $1 AND o.id BETWEEN $2 AND $3 AND o.state = 'live'"
+				   " WHERE o.dataset_id = $1 AND o.id BETWEEN $2 AND $3 AND o.state =" SQL_LIVE
 				   " ORDER BY o.id",
 				   q_int(bookie->id), q_bigint(only),
 				   q_bigint(only ? only : PG_INT64_MAX));
@@ -246,7 +248,7 @@ void
 bookie_adopted(const Dataset *bookie)
 {
 	query("INSERT INTO reclaim.bookie_due SELECT id, dataset_id FROM reclaim.object"
-		  " WHERE dataset_id = $1 AND state = 'live'",
+		  " WHERE dataset_id = $1 AND state =" SQL_LIVE,
 		  q_int(bookie->id));
 }
 

@@ -6,10 +6,11 @@
  * closed, no ensemble names the bookie, and it is not being re-replicated.
  * The view reclaim.live_share says so in SQL.
  */
-#ifndef RECLAIM_LEDGER_BOOKIE_H
-#define RECLAIM_LEDGER_BOOKIE_H
+#ifndef RECLAIM_RULES_LEDGER_BOOKIE_BOOKIE_H
+#define RECLAIM_RULES_LEDGER_BOOKIE_BOOKIE_H
 
-#include "core/judgement.h"
+#include "model/dataset.h"
+#include "model/judgement.h"
 
 /*
  * These ledgers, a bigint[], may have died somewhere in this transaction.

@@ -7,10 +7,10 @@
  */
 #include "postgres.h"
 
-#include "core/args.h"
-#include "ledger/bookie.h"
-#include "ledger/ensemble.h"
-#include "ledger/metadata.h"
+#include "base/args.h"
+#include "rules/ledger/bookie/bookie.h"
+#include "rules/ledger/bookie/ensemble.h"
+#include "rules/ledger/metadata.h"
 
 PG_FUNCTION_INFO_V1(ledger_change_ensemble);
 PG_FUNCTION_INFO_V1(ledger_replicating);

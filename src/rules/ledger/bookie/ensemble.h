@@ -2,8 +2,8 @@
  * ensemble.h
  *		The bookies that a stretch of a ledger is written to.
  */
-#ifndef RECLAIM_LEDGER_ENSEMBLE_H
-#define RECLAIM_LEDGER_ENSEMBLE_H
+#ifndef RECLAIM_RULES_LEDGER_BOOKIE_ENSEMBLE_H
+#define RECLAIM_RULES_LEDGER_BOOKIE_ENSEMBLE_H
 
 #include "fmgr.h"
 

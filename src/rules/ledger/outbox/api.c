@@ -1,14 +1,15 @@
 /*
- * api_outbox.c
+ * api.c
  *		The SQL functions whose positions are ids.
  */
 #include "postgres.h"
 
-#include "core/args.h"
-#include "core/wake.h"
-#include "ledger/cursor.h"
-#include "ledger/frontier.h"
-#include "ledger/ledger.h"
+#include "base/args.h"
+#include "model/dataset.h"
+#include "rules/ledger/cursor.h"
+#include "rules/ledger/ledger.h"
+#include "rules/ledger/outbox/frontier.h"
+#include "runtime/wake.h"
 
 PG_FUNCTION_INFO_V1(topic_horizon);
 PG_FUNCTION_INFO_V1(cursor_position);

@@ -28,11 +28,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "core/conflict.h"
-#include "core/replication.h"
-#include "core/schema.h"
-#include "core/table_check.h"
-#include "ledger/frontier.h"
+#include "base/metatable/check.h"
+#include "base/replication.h"
+#include "base/schema.h"
+#include "model/dataset.h"
+#include "model/replication/conflict.h"
+#include "rules/ledger/outbox/frontier.h"
 
 /* Behind a slow writer, more fences would only wait for it too. */
 #define MAX_WAITING_FENCES 8
@@ -48,13 +49,13 @@ typedef struct Holders
 	bool has_recovered; /* a prepared one, whose id a restart has changed */
 } Holders;
 
-typedef struct Fence
+typedef struct HorizonProbe
 {
 	int64 id;
 	Holders holders;
 	bool is_quota;
 	bool is_own; /* this transaction wrote it */
-} Fence;
+} HorizonProbe;
 
 /* Over a topic's fences, highest first */
 typedef struct FenceScan
@@ -65,7 +66,7 @@ typedef struct FenceScan
 } FenceScan;
 
 /* What frontier_visible() said under a snapshot */
-typedef struct Answer
+typedef struct CachedHorizon
 {
 	int64 transaction;
 	int32 topic;
@@ -73,7 +74,7 @@ typedef struct Answer
 	uint32 xcnt;
 	CommandId command;
 	int64 horizon;
-} Answer;
+} CachedHorizon;
 
 /* No fence stood at or above "lowest" when this many had been raised. */
 typedef struct Clearance
@@ -188,7 +189,7 @@ static FenceScan
 fences_from(int32 topic, int64 lowest, Snapshot snapshot)
 {
 	FenceScan fences = {
-		table_open_checked("outbox_fence", AccessShareLock, NULL)};
+		metatable_open_checked("outbox_fence", AccessShareLock, NULL)};
 	ScanKeyData keys[2];
 
 	fences.index =
@@ -204,7 +205,7 @@ fences_from(int32 topic, int64 lowest, Snapshot snapshot)
 
 /* The fence is valid until the next call. */
 static bool
-fences_next(FenceScan *fences, Fence *fence)
+fences_next(FenceScan *fences, HorizonProbe *fence)
 {
 	HeapTuple tuple =
 		systable_getnext_ordered(fences->scan, BackwardScanDirection);
@@ -217,10 +218,10 @@ fences_next(FenceScan *fences, Fence *fence)
 	for (int i = 0; i < OUTBOX_FENCE_NCOLUMNS; i++)
 		values[i] = heap_getattr(tuple, i + 1, RelationGetDescr(fences->heap),
 								 &nulls[i]);
-	*fence = (Fence){.id = row_bigint(&row, OUTBOX_FENCE_ID),
-					 .is_quota = row_bool(&row, OUTBOX_FENCE_IS_QUOTA),
-					 .is_own = TransactionIdIsCurrentTransactionId(
-						 HeapTupleHeaderGetXmin(tuple->t_data))};
+	*fence = (HorizonProbe){.id = row_bigint(&row, OUTBOX_FENCE_ID),
+							.is_quota = row_bool(&row, OUTBOX_FENCE_IS_QUOTA),
+							.is_own = TransactionIdIsCurrentTransactionId(
+								HeapTupleHeaderGetXmin(tuple->t_data))};
 	fence->holders.ids =
 		row_bigints(&row, OUTBOX_FENCE_HOLDERS, &fence->holders.count);
 	return true;
@@ -238,7 +239,7 @@ static int64
 horizon_under(int32 topic, Snapshot snapshot, bool trust_own)
 {
 	FenceScan fences = fences_from(topic, PG_INT64_MIN, snapshot);
-	Fence fence;
+	HorizonProbe fence;
 	int64 horizon = PG_INT64_MIN;
 
 	while (horizon == PG_INT64_MIN && fences_next(&fences, &fence))
@@ -379,14 +380,15 @@ find_visible(const Dataset *topic, Snapshot snapshot)
 int64
 frontier_visible(const Dataset *topic)
 {
-	static Answer answers[NANSWERS];
+	static CachedHorizon answers[NANSWERS];
 	static uint32 nanswers = 0;
 	Snapshot snapshot = GetActiveSnapshot();
-	Answer asked = {this_transaction(), topic->id, snapshot->xmax,
-					snapshot->xcnt,
-					IsolationUsesXactSnapshot() ? 0 : snapshot->curcid};
+	CachedHorizon asked = {this_transaction(), topic->id, snapshot->xmax,
+						   snapshot->xcnt,
+						   IsolationUsesXactSnapshot() ? 0 : snapshot->curcid};
 
-	for (const Answer *each = answers; each < answers + NANSWERS; each++)
+	for (const CachedHorizon *each = answers; each < answers + NANSWERS;
+		 each++)
 		if (each->transaction == asked.transaction &&
 			each->topic == asked.topic && each->xmax == asked.xmax &&
 			each->xcnt == asked.xcnt && each->command == asked.command)
@@ -408,7 +410,7 @@ frontier_set_full(int32 topic, bool is_full)
 }
 
 static void
-refuse_id(const Fence *fence, int64 id)
+refuse_id(const HorizonProbe *fence, int64 id)
 {
 	if (fence->is_quota)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
@@ -426,7 +428,7 @@ refuse_id(const Fence *fence, int64 id)
 }
 
 static bool
-accept_replicated(int32 topic, Oid table, const Fence *fence, int64 id)
+accept_replicated(int32 topic, Oid table, const HorizonProbe *fence, int64 id)
 {
 	const Dataset *dataset;
 
@@ -449,7 +451,7 @@ check_fences(int32 topic, Oid table, int64 id)
 {
 	SnapshotData dirty;
 	FenceScan fences;
-	Fence fence;
+	HorizonProbe fence;
 	bool is_clear = true;
 
 	InitDirtySnapshot(dirty);

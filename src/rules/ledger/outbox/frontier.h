@@ -2,10 +2,10 @@
  * frontier.h
  *		A topic's horizon: the id at or below which no more rows will commit.
  */
-#ifndef RECLAIM_LEDGER_FRONTIER_H
-#define RECLAIM_LEDGER_FRONTIER_H
+#ifndef RECLAIM_RULES_LEDGER_OUTBOX_FRONTIER_H
+#define RECLAIM_RULES_LEDGER_OUTBOX_FRONTIER_H
 
-#include "ledger/outbox.h"
+#include "rules/ledger/outbox/outbox.h"
 
 extern void frontier_start(const Dataset *topic, int64 start);
 

@@ -9,10 +9,11 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "core/object.h"
-#include "ledger/frontier.h"
-#include "ledger/topic.h"
+#include "model/object.h"
+#include "model/object_state.h"
 #include "partition/catalog.h"
+#include "rules/ledger/outbox/frontier.h"
+#include "rules/ledger/topic.h"
 
 #define GUARD "pg_reclaim_ids"
 
@@ -197,7 +198,8 @@ outbox_rescue(const Outbox *outbox, int64 after, int64 *gone)
 		query_row("SELECT greatest(d.last_id, t.start), greatest(d.last_id, t.gone_through)"
 				  " FROM reclaim.outbox t, (SELECT max(p.last_id) FROM reclaim.outbox_partition p"
 				  "  JOIN reclaim.object o ON o.id = p.id"
-				  "  WHERE p.topic_id = $1 AND o.state = 'deleting') d (last_id) WHERE t.id = $1",
+				  "  WHERE p.topic_id = $1 AND o.state =" SQL_DELETING
+				  ") d (last_id) WHERE t.id = $1",
 				  topic);
 	*gone = row_bigint(row, 1);
 	return row_bigint(row, 0);

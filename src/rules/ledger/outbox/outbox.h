@@ -2,11 +2,11 @@
  * outbox.h
  *		A topic on a partitioned table, whose positions are the rows' ids.
  */
-#ifndef RECLAIM_LEDGER_OUTBOX_H
-#define RECLAIM_LEDGER_OUTBOX_H
+#ifndef RECLAIM_RULES_LEDGER_OUTBOX_OUTBOX_H
+#define RECLAIM_RULES_LEDGER_OUTBOX_OUTBOX_H
 
-#include "core/rule.h"
-#include "ledger/decide.h"
+#include "model/rule.h"
+#include "rules/ledger/decide.h"
 
 typedef struct Outbox
 {

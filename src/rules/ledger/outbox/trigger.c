@@ -11,9 +11,9 @@
 #include "commands/trigger.h"
 #include "utils/rel.h"
 
-#include "core/replication.h"
-#include "core/trigger_call.h"
-#include "ledger/frontier.h"
+#include "base/replication.h"
+#include "rules/ledger/outbox/frontier.h"
+#include "runtime/trigger_call.h"
 
 PG_FUNCTION_INFO_V1(reclaim_id_trigger);
 
@@ -28,12 +28,12 @@ typedef struct Guard
 } Guard;
 
 /* An id that was admitted vouches for the statement's higher ones. */
-typedef struct Statement
+typedef struct InsertState
 {
 	Guard guard;
 	bool has_admitted;
 	int64 lowest;
-} Statement;
+} InsertState;
 
 /* Zeroes if the table is not, or no longer, that of this topic */
 static Guard
@@ -80,12 +80,12 @@ id_in(TupleTableSlot *row, AttrNumber column)
 	}
 }
 
-static Statement *
+static InsertState *
 begin_statement(FunctionCallInfo fcinfo)
 {
 	const TriggerData *data = (TriggerData *) fcinfo->context;
-	Statement *statement =
-		MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(Statement));
+	InsertState *statement =
+		MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(InsertState));
 
 	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(data->tg_event) ||
 		!TRIGGER_FIRED_FOR_ROW(data->tg_event) ||
@@ -101,9 +101,9 @@ begin_statement(FunctionCallInfo fcinfo)
 static void
 guard_horizon(FunctionCallInfo fcinfo)
 {
-	Statement *statement = fcinfo->flinfo->fn_extra ?
-							   fcinfo->flinfo->fn_extra :
-							   begin_statement(fcinfo);
+	InsertState *statement = fcinfo->flinfo->fn_extra ?
+								 fcinfo->flinfo->fn_extra :
+								 begin_statement(fcinfo);
 	const TriggerData *data = (TriggerData *) fcinfo->context;
 	AttrNumber column = data->tg_trigger->tgattr[0];
 	bool is_update = TRIGGER_FIRED_BY_UPDATE(data->tg_event);

@@ -14,23 +14,24 @@
 
 #include "miscadmin.h"
 
-#include "core/each.h"
-#include "core/step.h"
-#include "ledger/cursor.h"
-#include "ledger/frontier.h"
-#include "ledger/topic.h"
-#include "ledger/trim.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
 #include "partition/partition.h"
+#include "rules/ledger/cursor.h"
+#include "rules/ledger/outbox/frontier.h"
+#include "rules/ledger/topic.h"
+#include "rules/ledger/trim.h"
+#include "runtime/step.h"
 
 /* A live partition, and its row of reclaim.outbox_partition */
-typedef struct Part
+typedef struct TopicPartition
 {
 	Partition *partition;
 	bool is_noted;
 	bool is_final;
 	int64 first_id;
 	Span span;
-} Part;
+} TopicPartition;
 
 typedef struct Layout
 {
@@ -43,12 +44,12 @@ typedef struct Layout
 
 	/* For the steps */
 	Trim *trim;
-	Part *current;
+	TopicPartition *current;
 	const Hold *obstacle;
 } Layout;
 
 static void
-set_ids(Part *part, int64 first_id, int64 last_id)
+set_ids(TopicPartition *part, int64 first_id, int64 last_id)
 {
 	bool is_empty = first_id > last_id;
 
@@ -63,7 +64,7 @@ set_ids(Part *part, int64 first_id, int64 last_id)
 
 /* From a row that starts with the lowest and the highest id */
 static void
-take_ids(Part *part, const Row *row)
+take_ids(TopicPartition *part, const Row *row)
 {
 	if (row_is_null(row, 0))
 		set_ids(part, PG_INT64_MAX, PG_INT64_MIN);
@@ -72,7 +73,7 @@ take_ids(Part *part, const Row *row)
 }
 
 static const Row *
-read_ids(const Layout *layout, const Part *part)
+read_ids(const Layout *layout, const TopicPartition *part)
 {
 	const char *column =
 		quote_identifier(setting_text(&layout->topic->settings, "id_column"));
@@ -91,10 +92,10 @@ read_ids(const Layout *layout, const Part *part)
 	return row;
 }
 
-static Part *
+static TopicPartition *
 make_part(const Layout *layout, Partition *partition, const Row *note)
 {
-	Part *part = palloc0(sizeof(Part));
+	TopicPartition *part = palloc0(sizeof(TopicPartition));
 
 	part->partition = partition;
 	part->span.bytes = partition->bytes;
@@ -140,7 +141,7 @@ list_parts(Layout *layout, PartitionedTable *table)
 
 /* An unread partition has the ids in its bounds, or else all that are left. */
 static void
-guess_ids(const Layout *layout, Part *part, int64 taken_through)
+guess_ids(const Layout *layout, TopicPartition *part, int64 taken_through)
 {
 	const Partition *partition = part->partition;
 	const PartitionedTable *table = layout->table;
@@ -165,7 +166,7 @@ link_spans(const Layout *layout)
 	int64 bytes_after = 0;
 	TimestampTz previous_close = DT_NOBEGIN;
 
-	foreach_ptr(Part, part, layout->parts)
+	foreach_ptr(TopicPartition, part, layout->parts)
 	{
 		const Partition *partition = part->partition;
 
@@ -184,7 +185,7 @@ link_spans(const Layout *layout)
 	}
 	for (int i = list_length(layout->parts) - 1; i >= 0; i--)
 	{
-		Span *span = &((Part *) list_nth(layout->parts, i))->span;
+		Span *span = &((TopicPartition *) list_nth(layout->parts, i))->span;
 
 		span->bytes_after = bytes_after;
 		if (span->entries > 0)
@@ -197,7 +198,7 @@ backlog_of(const Layout *layout, Position mark)
 {
 	Backlog backlog = {0};
 
-	foreach_ptr(Part, part, layout->parts)
+	foreach_ptr(TopicPartition, part, layout->parts)
 	{
 		int64 unread = span_unread(&part->span, mark);
 
@@ -219,7 +220,7 @@ begin_and_push(const Layout *layout, Judgement *judgement)
 	link_spans(layout);
 	if (!trim_may_skip(trim))
 		return trim;
-	foreach_ptr(Part, part, layout->parts)
+	foreach_ptr(TopicPartition, part, layout->parts)
 		if ((part->span.is_closed && !part->is_noted) ||
 			!trim_skip(trim, &part->span))
 			break;
@@ -262,7 +263,7 @@ static void
 note_ids(void *arg)
 {
 	const Layout *layout = arg;
-	Part *part = layout->current;
+	TopicPartition *part = layout->current;
 
 	take_ids(part, read_ids(layout, part));
 	part->is_noted = true;
@@ -309,7 +310,7 @@ prepare(Layout *layout)
 	run(layout, start_preparing);
 	if (layout->table == NULL)
 		return;
-	foreach_ptr(Part, part, layout->parts)
+	foreach_ptr(TopicPartition, part, layout->parts)
 	{
 		layout->current = part;
 		if (part->span.is_closed && !part->is_noted &&
@@ -318,7 +319,7 @@ prepare(Layout *layout)
 	}
 
 	run(layout, rehearse);
-	foreach_ptr(Part, part, layout->parts)
+	foreach_ptr(TopicPartition, part, layout->parts)
 	{
 		layout->current = part;
 		if (!part->is_noted ||
@@ -357,7 +358,7 @@ condemn_final(Layout *layout, Judgement *judgement)
 	frontier_set_full(layout->topic->id,
 					  !limits->evicts && limits->backlog_bytes >= 0 &&
 						  backlog > 0 && backlog >= limits->backlog_bytes);
-	foreach_ptr(Part, part, layout->parts)
+	foreach_ptr(TopicPartition, part, layout->parts)
 	{
 		const Partition *partition = part->partition;
 
@@ -371,9 +372,9 @@ condemn_final(Layout *layout, Judgement *judgement)
 
 /* What prepare() would find: a note rises, but falls only with the seal. */
 static void
-refresh_ids(const Layout *layout, Part *part)
+refresh_ids(const Layout *layout, TopicPartition *part)
 {
-	Part noted = *part;
+	TopicPartition noted = *part;
 
 	take_ids(part, read_ids(layout, part));
 	if (noted.is_noted && noted.span.end.entry > part->span.end.entry)
@@ -382,7 +383,7 @@ refresh_ids(const Layout *layout, Part *part)
 }
 
 static List *
-explain_part(const Layout *layout, Trim *trim, const Part *part)
+explain_part(const Layout *layout, Trim *trim, const TopicPartition *part)
 {
 	const Partition *partition = part->partition;
 	List *holds = trim_holds(trim, &part->span, partition->name);
@@ -401,11 +402,11 @@ judge_all(Layout *layout, Judgement *judgement)
 {
 	Trim *trim;
 
-	foreach_ptr(Part, part, layout->parts)
+	foreach_ptr(TopicPartition, part, layout->parts)
 		if (part->span.is_closed && !part->is_final)
 			refresh_ids(layout, part);
 	trim = begin_and_push(layout, judgement);
-	foreach_ptr(Part, part, layout->parts)
+	foreach_ptr(TopicPartition, part, layout->parts)
 	{
 		const Partition *partition = part->partition;
 		List *holds = explain_part(layout, trim, part);

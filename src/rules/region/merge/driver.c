@@ -11,11 +11,11 @@
 
 #include "utils/memutils.h"
 
-#include "core/each.h"
-#include "core/roster.h"
-#include "core/step.h"
-#include "region/driver.h"
-#include "region/machine.h"
+#include "compat/foreach.h"
+#include "rules/region/merge/driver.h"
+#include "rules/region/merge/machine.h"
+#include "runtime/step.h"
+#include "runtime/worker_slots.h"
 
 #define MIN_POLL_MS 5
 
@@ -138,11 +138,11 @@ recover(void *arg)
 static void
 report(const Merge *merge)
 {
-	roster_report(merge->stage == STAGE_FORWARD ||
-						  merge->stage == STAGE_COMMITTED ?
-					  "merging regions" :
-					  "rolling back a merge",
-				  0, merge->keyspace->id);
+	worker_slot_report(merge->stage == STAGE_FORWARD ||
+							   merge->stage == STAGE_COMMITTED ?
+						   "merging regions" :
+						   "rolling back a merge",
+					   0, merge->keyspace->id);
 }
 
 static void
@@ -198,16 +198,16 @@ drive_on(void *arg)
 	MemoryContextDelete(memory);
 }
 
-typedef struct Agenda
+typedef struct MergeList
 {
 	const Dataset *keyspace;
 	List *merges;
-} Agenda;
+} MergeList;
 
 static void
 list_merges(void *arg)
 {
-	Agenda *agenda = arg;
+	MergeList *agenda = arg;
 
 	agenda->merges = merges_unfinished(agenda->keyspace);
 }
@@ -216,7 +216,7 @@ list_merges(void *arg)
 void
 merges_drive(const Dataset *keyspace, Pass *pass)
 {
-	Agenda agenda = {keyspace};
+	MergeList agenda = {keyspace};
 	ErrorData *failure = NULL;
 
 	step_run(list_merges, &agenda);
@@ -246,9 +246,9 @@ drive_to_the_end(void *arg)
 		if (drive->course == COURSE_LEAVE)
 			return;
 		poll_ms =
-			drive->has_moved ? MIN_POLL_MS : Min(poll_ms * 2, STEP_POLL_MS);
-		roster_report("waiting for a merge", 0, 0);
-		step_sleep(poll_ms, WAIT_FOR_TRANSACTIONS);
+			drive->has_moved ? MIN_POLL_MS : Min(poll_ms * 2, WAIT_POLL_MS);
+		worker_slot_report("waiting for a merge", 0, 0);
+		wait_sleep(poll_ms, WAIT_FOR_TRANSACTIONS);
 	}
 }
 

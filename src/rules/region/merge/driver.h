@@ -2,11 +2,11 @@
  * driver.h
  *		Moving merges along: in a pass, in a CALL, or by hand.
  */
-#ifndef RECLAIM_REGION_DRIVER_H
-#define RECLAIM_REGION_DRIVER_H
+#ifndef RECLAIM_RULES_REGION_MERGE_DRIVER_H
+#define RECLAIM_RULES_REGION_MERGE_DRIVER_H
 
-#include "core/pass.h"
-#include "region/merge.h"
+#include "model/pass_state.h"
+#include "rules/region/merge/merge.h"
 
 /* These run between steps.  The first takes each as far as it goes at once. */
 extern void merges_drive(const Dataset *keyspace, Pass *pass);

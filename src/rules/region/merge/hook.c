@@ -11,9 +11,9 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 
-#include "core/failure.h"
-#include "core/step.h"
-#include "region/hook.h"
+#include "model/failure.h"
+#include "rules/region/merge/hook.h"
+#include "runtime/step.h"
 
 #if PG_VERSION_NUM < 160000
 #define member_can_set_role is_member_of_role

@@ -2,10 +2,10 @@
  * hook.h
  *		Calling a keyspace's hook.
  */
-#ifndef RECLAIM_REGION_HOOK_H
-#define RECLAIM_REGION_HOOK_H
+#ifndef RECLAIM_RULES_REGION_MERGE_HOOK_H
+#define RECLAIM_RULES_REGION_MERGE_HOOK_H
 
-#include "region/merge.h"
+#include "rules/region/merge/merge.h"
 
 /* The keyspace's "hook" was just set: may this user name this function? */
 extern void hook_check(const Dataset *keyspace);

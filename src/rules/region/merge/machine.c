@@ -10,13 +10,13 @@
 
 #include "miscadmin.h"
 
-#include "core/binding.h"
-#include "core/failure.h"
-#include "core/schema.h"
-#include "core/wake.h"
-#include "region/hook.h"
-#include "region/machine.h"
-#include "region/medium.h"
+#include "base/schema.h"
+#include "model/failure.h"
+#include "model/identity/binding.h"
+#include "rules/region/merge/hook.h"
+#include "rules/region/merge/machine.h"
+#include "rules/region/merge/operations.h"
+#include "runtime/wake.h"
 
 static const char *
 name_at(const List *regions, int n)
@@ -76,7 +76,7 @@ check_region(const List *regions, int n, const MergeRequest *request)
 int64
 merge_request(const Dataset *keyspace, const MergeRequest *request)
 {
-	const Medium *medium = medium_of(keyspace);
+	const MergeOperations *operations = merge_operations(keyspace);
 	Merge merge = {.keyspace = keyspace,
 				   .merged = request->merged,
 				   .is_manual = request->is_manual};
@@ -86,15 +86,15 @@ merge_request(const Dataset *keyspace, const MergeRequest *request)
 	(void) schema_check_current(ERROR);
 	(void) binding_report_copy(keyspace, ERROR);
 	keyspace_lock_layout(keyspace);
-	regions = medium->span(keyspace, request->one, request->other);
-	check_count(regions, request, medium->max_regions);
+	regions = operations->span(keyspace, request->one, request->other);
+	check_count(regions, request, operations->max_regions);
 
 	merge.nregions = list_length(regions);
 	merge.region_ids = region_ids(regions);
 	for (int i = 0; i < merge.nregions; i++)
 		check_region(regions, i, request);
 	merge.id = merge_next_id();
-	medium->prepare(&merge);
+	operations->prepare(&merge);
 	keyspace_check_name_is_free(keyspace, merge.merged);
 	merge_insert(&merge, regions);
 	merge_park(merge.id);
@@ -105,7 +105,7 @@ merge_request(const Dataset *keyspace, const MergeRequest *request)
 char *
 merge_obstacle(const Merge *merge)
 {
-	return medium_of(merge->keyspace)->obstacle(merge);
+	return merge_operations(merge->keyspace)->obstacle(merge);
 }
 
 static char *
@@ -125,7 +125,7 @@ take_step(Merge *merge)
 		merge_lock(merge);
 	}
 
-	if (medium_of(merge->keyspace)->take(merge, step))
+	if (merge_operations(merge->keyspace)->take(merge, step))
 		merge_journal(merge, step);
 	else
 		merge_save(merge, STAGE_FORWARD);
@@ -133,12 +133,12 @@ take_step(Merge *merge)
 }
 
 static void
-finish(Merge *merge, Stage outcome)
+finish(Merge *merge, MergeStage outcome)
 {
-	const Medium *medium = medium_of(merge->keyspace);
+	const MergeOperations *operations = merge_operations(merge->keyspace);
 
-	if (medium->release)
-		medium->release(merge);
+	if (operations->release)
+		operations->release(merge);
 	merge_unpark(merge->id);
 	merge_save(merge, outcome);
 }
@@ -156,14 +156,15 @@ static void
 begin_rollback(Merge *merge)
 {
 	hook_tell(merge, "pre_rollback");
-	(void) medium_of(merge->keyspace)->undo(merge, merge->step + 1);
+	(void) merge_operations(merge->keyspace)->undo(merge, merge->step + 1);
 	merge_save(merge, STAGE_UNDOING);
 }
 
 static char *
 undo_step(Merge *merge)
 {
-	char *obstacle = medium_of(merge->keyspace)->undo(merge, merge->step);
+	char *obstacle =
+		merge_operations(merge->keyspace)->undo(merge, merge->step);
 
 	if (obstacle == NULL)
 		merge_journal_undo(merge);

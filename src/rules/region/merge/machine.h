@@ -2,10 +2,10 @@
  * machine.h
  *		The state machine of a merge.
  */
-#ifndef RECLAIM_REGION_MACHINE_H
-#define RECLAIM_REGION_MACHINE_H
+#ifndef RECLAIM_RULES_REGION_MERGE_MACHINE_H
+#define RECLAIM_RULES_REGION_MERGE_MACHINE_H
 
-#include "region/merge.h"
+#include "rules/region/merge/merge.h"
 
 typedef struct MergeRequest
 {

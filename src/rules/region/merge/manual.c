@@ -6,13 +6,13 @@
 
 #include "miscadmin.h"
 
-#include "core/binding.h"
-#include "core/step.h"
-#include "core/wake.h"
-#include "region/driver.h"
-#include "region/hook.h"
-#include "region/machine.h"
-#include "region/medium.h"
+#include "model/identity/binding.h"
+#include "rules/region/merge/driver.h"
+#include "rules/region/merge/hook.h"
+#include "rules/region/merge/machine.h"
+#include "rules/region/merge/operations.h"
+#include "runtime/step.h"
+#include "runtime/wake.h"
 
 typedef struct Move
 {
@@ -73,7 +73,7 @@ const char *
 merge_step_by_hand(int64 id)
 {
 	const Merge *merge;
-	const Medium *medium;
+	const MergeOperations *operations;
 	MergeStep before;
 
 	check_may_move(id, "region_merge_step()");
@@ -84,9 +84,9 @@ merge_step_by_hand(int64 id)
 	merge = merge_open(id);
 	(void) binding_report_copy(merge->keyspace, ERROR);
 	before = merge->step;
-	medium = medium_of(merge->keyspace);
-	if (merge->stage == STAGE_FORWARD && medium->check_transaction)
-		medium->check_transaction(merge);
+	operations = merge_operations(merge->keyspace);
+	if (merge->stage == STAGE_FORWARD && operations->check_transaction)
+		operations->check_transaction(merge);
 	if (merge->stage == STAGE_FORWARD || merge->stage == STAGE_COMMITTED)
 	{
 		(void) move_once(id);

@@ -4,9 +4,10 @@
  */
 #include "postgres.h"
 
-#include "core/table.h"
-#include "pg_reclaim.h"
-#include "region/merge.h"
+#include "base/metatable/metatable.h"
+#include "base/server_settings.h"
+#include "model/dataset.h"
+#include "rules/region/merge/merge.h"
 
 #define PRUNE_BATCH 1000
 
@@ -36,7 +37,7 @@ merge_step_name(MergeStep step)
 	return names[step];
 }
 
-static Stage
+static MergeStage
 stage_named(const char *name)
 {
 	for (int stage = 0; stage < (int) lengthof(stage_names); stage++)
@@ -97,7 +98,7 @@ merge_open(int64 id)
 int64
 merge_next_id(void)
 {
-	return table_next_id("merge_id_seq");
+	return metatable_next_id("merge_id_seq");
 }
 
 void
@@ -124,7 +125,7 @@ merge_lock(const Merge *merge)
 }
 
 void
-merge_save(Merge *merge, Stage stage)
+merge_save(Merge *merge, MergeStage stage)
 {
 	merge_lock(merge);
 	merge->stage = stage;

@@ -5,10 +5,10 @@
  * Steps take turns under LOCK_MERGE_STEP.  The row itself is locked only as a
  * step ends, so that asking for a rollback never waits for a long copy.
  */
-#ifndef RECLAIM_REGION_MERGE_H
-#define RECLAIM_REGION_MERGE_H
+#ifndef RECLAIM_RULES_REGION_MERGE_MERGE_H
+#define RECLAIM_RULES_REGION_MERGE_MERGE_H
 
-#include "region/keyspace.h"
+#include "rules/region/keyspace.h"
 
 /* Region A is the first in key order, and B stands for all the others. */
 typedef enum MergeStep
@@ -28,7 +28,7 @@ typedef enum MergeStep
  *		FORWARD -> COMMITTED -> MERGED
  *		   `-> FAILED -> UNDOING -> ROLLED_BACK
  */
-typedef enum Stage
+typedef enum MergeStage
 {
 	STAGE_FORWARD,
 	STAGE_COMMITTED, /* past the point of no return */
@@ -36,7 +36,7 @@ typedef enum Stage
 	STAGE_FAILED, /* it will be rolled back */
 	STAGE_UNDOING,
 	STAGE_ROLLED_BACK,
-} Stage;
+} MergeStage;
 
 typedef struct Merge
 {
@@ -46,7 +46,7 @@ typedef struct Merge
 	int nregions;
 	const char *merged;
 	bool is_manual;
-	Stage stage;
+	MergeStage stage;
 	MergeStep step; /* the newest that is taken and not undone */
 	int64 rewrite;
 	char *waiting_for;
@@ -77,7 +77,7 @@ extern void merge_insert(const Merge *merge, const List *regions);
 extern void merge_lock(const Merge *merge);
 
 /* Each of these counts as moving. */
-extern void merge_save(Merge *merge, Stage stage);
+extern void merge_save(Merge *merge, MergeStage stage);
 extern void merge_journal(Merge *merge, MergeStep step);
 extern void merge_journal_undo(Merge *merge);
 

@@ -9,10 +9,10 @@
  */
 #include "postgres.h"
 
-#include "core/each.h"
-#include "region/catalog.h"
-#include "region/medium.h"
-#include "wal/regions.h"
+#include "compat/foreach.h"
+#include "rules/region/catalog.h"
+#include "rules/region/merge/operations.h"
+#include "rules/wal/regions.h"
 
 /* The ids of the regions that a step is about */
 static QueryArg
@@ -204,7 +204,7 @@ release(const Merge *merge)
 			  q_regions(merge, NO_STEP));
 }
 
-const Medium file_medium = {
+const MergeOperations file_merge_operations = {
 	.max_regions = MAX_FILE_REGIONS,
 	.judge = region_files_judge,
 	.forget = file_regions_forget,

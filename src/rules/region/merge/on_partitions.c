@@ -9,9 +9,9 @@
 
 #include "access/xact.h"
 
-#include "core/each.h"
-#include "partition/rewrite.h"
-#include "region/medium.h"
+#include "compat/foreach.h"
+#include "partition/rewrite/rewrite.h"
+#include "rules/region/merge/operations.h"
 
 static void
 enlist(const Dataset *keyspace)
@@ -250,7 +250,7 @@ undo(const Merge *merge, MergeStep step)
 			   NULL;
 }
 
-const Medium partition_medium = {
+const MergeOperations partition_merge_operations = {
 	.max_regions = REWRITE_MAX_SOURCES,
 	.enlist = enlist,
 	.work = partitions_work,

@@ -1,16 +1,16 @@
 /*
- * medium.h
+ * operations.h
  *		What differs between keyspaces of files and keyspaces of partitions.
  *
  * Every callback runs in a transaction, and is required unless it says so.
  */
-#ifndef RECLAIM_REGION_MEDIUM_H
-#define RECLAIM_REGION_MEDIUM_H
+#ifndef RECLAIM_RULES_REGION_MERGE_OPERATIONS_H
+#define RECLAIM_RULES_REGION_MERGE_OPERATIONS_H
 
-#include "core/rule.h"
-#include "region/merge.h"
+#include "model/rule.h"
+#include "rules/region/merge/merge.h"
 
-typedef struct Medium
+typedef struct MergeOperations
 {
 	int max_regions; /* in one merge */
 
@@ -50,11 +50,11 @@ typedef struct Medium
 
 	/* Optional: the merge is ending, either way. */
 	void (*release)(const Merge *merge);
-} Medium;
+} MergeOperations;
 
-extern const Medium file_medium;
-extern const Medium partition_medium;
+extern const MergeOperations file_merge_operations;
+extern const MergeOperations partition_merge_operations;
 
-extern const Medium *medium_of(const Dataset *keyspace);
+extern const MergeOperations *merge_operations(const Dataset *keyspace);
 
 #endif

@@ -15,11 +15,13 @@
 #include "access/xact.h"
 #include "utils/memutils.h"
 
-#include "core/each.h"
-#include "core/object.h"
-#include "wal/archive.h"
-#include "wal/retain.h"
-#include "wal/wal.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "rules/wal/archive/archive.h"
+#include "rules/wal/retain.h"
+#include "rules/wal/wal.h"
 
 #define JUDGE_BATCH 500
 
@@ -39,11 +41,11 @@ typedef struct Needs
 	int64 furthest;	   /* the start of the whole segment with the last LSNs */
 } Needs;
 
-typedef struct DryRun
+typedef struct ArchiveDryRun
 {
 	Needs needs;
 	Listing *files;
-} DryRun;
+} ArchiveDryRun;
 
 static ArchiveFile
 file_from_row(const Row *row)
@@ -270,7 +272,7 @@ condemn(const Dataset *wal, Judgement *judgement)
 static void
 note_listed(const ArchiveFile *file, void *arg)
 {
-	DryRun *run = arg;
+	ArchiveDryRun *run = arg;
 
 	note_file(&run->needs, file);
 	listing_add(run->files, &(Listed){file->key, file->bytes, file->modified});
@@ -284,14 +286,15 @@ dry_run(const Dataset *wal, Judgement *judgement)
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim file",
 							  ALLOCSET_DEFAULT_SIZES);
-	DryRun run = {needs_of_holders(wal), listing_begin()};
+	ArchiveDryRun run = {needs_of_holders(wal), listing_begin()};
 	Listing *live = listing_begin();
 	const Listed *entry;
 
 	archive_walk(wal, note_listed, &run);
 	listing_compare(run.files,
 					query_scan("SELECT key, bytes, false FROM reclaim.object"
-							   " WHERE store_id = $1 AND (state <> 'live' OR dataset_id <> $2)"
+							   " WHERE store_id = $1 AND (state <>" SQL_LIVE
+							   "OR dataset_id <> $2)"
 							   " ORDER BY key",
 							   q_int(wal->store->id), q_int(wal->id)),
 					live, NULL);
@@ -322,7 +325,7 @@ explain(const Dataset *wal, Judgement *judgement)
 		query_scan("SELECT" FILE_FACTS "FROM reclaim.object o,"
 				   " LATERAL (SELECT * FROM reclaim.wal_file WHERE id = o.id OFFSET 0) f"
 				   " WHERE o.dataset_id = $1 AND o.id BETWEEN coalesce($2, 0) AND coalesce($2, $3)"
-				   "  AND o.state = 'live' ORDER BY o.id",
+				   "  AND o.state =" SQL_LIVE "ORDER BY o.id",
 				   q_int(wal->id),
 				   judgement->key ?
 					   q_bigint(object_find(wal, judgement->key)) :

@@ -2,11 +2,11 @@
  * archive.h
  *		An archive of PostgreSQL's own WAL.
  */
-#ifndef RECLAIM_WAL_ARCHIVE_H
-#define RECLAIM_WAL_ARCHIVE_H
+#ifndef RECLAIM_RULES_WAL_ARCHIVE_ARCHIVE_H
+#define RECLAIM_RULES_WAL_ARCHIVE_ARCHIVE_H
 
-#include "core/rule.h"
-#include "wal/archive_name.h"
+#include "model/rule.h"
+#include "rules/wal/archive/name.h"
 
 typedef struct ArchiveFile
 {

@@ -1,5 +1,5 @@
 /*
- * archive_list.c
+ * list.c
  *		Finding an archive's files, and keeping their records up to date.
  *
  * A listing in which nothing has changed writes nothing.
@@ -10,24 +10,26 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
-#include "core/each.h"
-#include "core/ids.h"
-#include "core/marker.h"
-#include "core/object.h"
-#include "core/roster.h"
-#include "core/step.h"
-#include "core/survey.h"
-#include "pg_reclaim.h"
-#include "wal/archive.h"
-#include "wal/retain.h"
-#include "wal/wal.h"
+#include "base/ids.h"
+#include "base/server_settings.h"
+#include "compat/foreach.h"
+#include "model/dataset.h"
+#include "model/identity/marker.h"
+#include "model/object.h"
+#include "model/object_state.h"
+#include "purge/holds.h"
+#include "rules/wal/archive/archive.h"
+#include "rules/wal/retain.h"
+#include "rules/wal/wal.h"
+#include "runtime/step.h"
+#include "runtime/worker_slots.h"
 
 /* Files that are recorded, or forgotten, in one step */
 #define CHUNK 250
 
 #define MAX_SHORT_FILES 100
 
-typedef struct Walk
+typedef struct ArchiveWalk
 {
 	const Dataset *wal;
 	int64 segment_size;
@@ -35,7 +37,7 @@ typedef struct Walk
 	void *arg;
 	bool saw_full_size;
 	List *short_files; /* cut off, unless the segment size is wrong */
-} Walk;
+} ArchiveWalk;
 
 typedef struct Refresh
 {
@@ -81,7 +83,7 @@ archive_check_store(const Dataset *wal)
 
 /* With the wrong size, LSNs would point at the wrong files. */
 static void
-refuse_segment_size(const Walk *walk, const char *key)
+refuse_segment_size(const ArchiveWalk *walk, const char *key)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("file \"%s\" does not fit the segment size of archive \"%s\", %s",
@@ -103,7 +105,7 @@ copy_file(const ArchiveFile *file, MemoryContext memory)
 static void
 walk_entry(const Listed *entry, void *arg)
 {
-	Walk *walk = arg;
+	ArchiveWalk *walk = arg;
 	ArchiveFile file = {entry->key, entry->bytes, entry->modified,
 						file_name_parse(entry->key, walk->segment_size)};
 	bool tells_size = file.name.form == FORM_SEGMENT &&
@@ -134,10 +136,10 @@ walk_entry(const Listed *entry, void *arg)
 void
 archive_walk(const Dataset *wal, FileFunction report, void *arg)
 {
-	Walk *walk = palloc(sizeof(Walk));
+	ArchiveWalk *walk = palloc(sizeof(ArchiveWalk));
 
-	*walk = (Walk){wal, setting_count(&wal->settings, "segment_size"), report,
-				   arg};
+	*walk = (ArchiveWalk){wal, setting_count(&wal->settings, "segment_size"),
+						  report, arg};
 
 	/* A lost mount must not pass for an empty archive. */
 	marker_check(wal->store);
@@ -233,7 +235,8 @@ record_chunk(void *arg)
 	foreach_ptr(ArchiveFile, file, refresh->chunk)
 		keys[count++] = unconstify(char *, file->key);
 	foreach_row(row,
-				query("SELECT k.n::int, o.id, o.dataset_id = $2 AND o.state = 'live', o.bytes,"
+				query("SELECT k.n::int, o.id, o.dataset_id = $2 AND o.state =" SQL_LIVE
+					  ", o.bytes,"
 					  "  (SELECT modified FROM reclaim.wal_file WHERE id = o.id)"
 					  " FROM unnest($3) WITH ORDINALITY k (key, n) LEFT JOIN LATERAL ("
 					  "  SELECT * FROM reclaim.object WHERE store_id = $1 AND key = k.key"
@@ -291,7 +294,7 @@ find_unlisted(void *arg)
 	int64 nlisted = refresh->nseen;
 	QueryScan *live =
 		query_scan("SELECT id FROM reclaim.object"
-				   " WHERE dataset_id = $1 AND id <= $2 AND state = 'live'",
+				   " WHERE dataset_id = $1 AND id <= $2 AND state =" SQL_LIVE,
 				   q_int(refresh->wal->id), q_bigint(refresh->last_known));
 	const Row *row;
 
@@ -322,7 +325,7 @@ forget_unlisted(void *arg)
 		return;
 	refresh->nseen -= count;
 	live = query_row("SELECT ARRAY(SELECT id FROM reclaim.object"
-					 " WHERE id = ANY ($1) AND state = 'live')",
+					 " WHERE id = ANY ($1) AND state =" SQL_LIVE ")",
 					 q_bigints(refresh->seen + refresh->nseen, count));
 	objects = row_bigints(live, 0, &count);
 	objects_forget(objects, count);
@@ -406,7 +409,7 @@ archive_list_if_due(const Dataset *wal, Pass *pass)
 		last->started > (pass->is_call ? pass->started - 1 : now - interval))
 		return;
 
-	roster_report("listing the archive", 0, wal->id);
+	worker_slot_report("listing the archive", 0, wal->id);
 	last->started = 0;
 	if (refresh_records(wal, true))
 		last->started = now;

@@ -1,5 +1,5 @@
 /*
- * archive_name.c
+ * name.c
  *		What the name of a file in an archive of PostgreSQL's WAL says.
  *
  *		TTTTTTTTLLLLLLLLSSSSSSSS					a segment
@@ -14,7 +14,7 @@
  */
 #include "postgres.h"
 
-#include "wal/archive_name.h"
+#include "rules/wal/archive/name.h"
 
 #define LOG_SIZE (INT64CONST(1) << 32)
 #define MIN_SEGMENT_SIZE (INT64CONST(1) << 20)

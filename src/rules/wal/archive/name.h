@@ -1,9 +1,9 @@
 /*
- * archive_name.h
+ * name.h
  *		What the name of a file in an archive of PostgreSQL's WAL says.
  */
-#ifndef RECLAIM_WAL_ARCHIVE_NAME_H
-#define RECLAIM_WAL_ARCHIVE_NAME_H
+#ifndef RECLAIM_RULES_WAL_ARCHIVE_NAME_H
+#define RECLAIM_RULES_WAL_ARCHIVE_NAME_H
 
 #define MAX_SEGMENT_SIZE (INT64CONST(1) << 30)
 
