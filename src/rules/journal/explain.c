@@ -7,7 +7,7 @@
 #include "model/object.h"
 #include "purge/holds.h"
 #include "rules/journal/journal.h"
-#include "rules/journal/sweep.h"
+#include "rules/journal/scan.h"
 
 #define SEAL_HINT "Start a new segment, or call journal_seal()."
 

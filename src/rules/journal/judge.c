@@ -13,7 +13,7 @@
 #include "model/object_state.h"
 #include "rules/journal/catalog.h"
 #include "rules/journal/journal.h"
-#include "rules/journal/sweep.h"
+#include "rules/journal/scan.h"
 
 #define JUDGE_BATCH 500
 

@@ -16,7 +16,7 @@
 #include "model/object_state.h"
 #include "rules/wal/append.h"
 #include "rules/wal/judge.h"
-#include "rules/wal/reading.h"
+#include "rules/wal/snapshot.h"
 #include "rules/wal/requests.h"
 #include "rules/wal/retain.h"
 #include "rules/wal/wal.h"

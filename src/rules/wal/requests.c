@@ -6,7 +6,7 @@
 
 #include "commands/async.h"
 
-#include "rules/wal/reading.h"
+#include "rules/wal/snapshot.h"
 #include "rules/wal/requests.h"
 
 #define CHANNEL "wal_flush_needed"

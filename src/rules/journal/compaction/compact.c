@@ -22,7 +22,7 @@
 #include "rules/journal/compaction/compact.h"
 #include "rules/journal/journal.h"
 #include "rules/journal/records.h"
-#include "rules/journal/sweep.h"
+#include "rules/journal/scan.h"
 #include "runtime/wake.h"
 
 #define PLAN_AGAIN \

@@ -5,7 +5,7 @@
 #ifndef RECLAIM_RULES_JOURNAL_COMPACTION_PLAN_H
 #define RECLAIM_RULES_JOURNAL_COMPACTION_PLAN_H
 
-#include "rules/journal/sweep.h"
+#include "rules/journal/scan.h"
 
 /* SQL: has the row "j" of reclaim.journal changed enough to be planned for? */
 #define REVIEW_IS_DUE \

@@ -8,7 +8,7 @@
 #ifndef RECLAIM_RULES_JOURNAL_TABLE_INDEX_H
 #define RECLAIM_RULES_JOURNAL_TABLE_INDEX_H
 
-#include "rules/journal/sweep.h"
+#include "rules/journal/scan.h"
 #include "rules/journal/table/format.h"
 
 /* The positives of one record at one place */

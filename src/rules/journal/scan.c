@@ -1,5 +1,5 @@
 /*
- * sweep.c
+ * scan.c
  *		Feeding a journal's segments to the decision.
  *
  * Dry runs, explanations and plans look at every segment, in one snapshot and
@@ -13,7 +13,7 @@
 
 #include "model/object_state.h"
 #include "rules/journal/bucket.h"
-#include "rules/journal/sweep.h"
+#include "rules/journal/scan.h"
 
 /* Of SWEPT_COLUMNS */
 enum

@@ -1,9 +1,9 @@
 /*
- * sweep.h
+ * scan.h
  *		Feeding a journal's segments to the decision.
  */
-#ifndef RECLAIM_RULES_JOURNAL_SWEEP_H
-#define RECLAIM_RULES_JOURNAL_SWEEP_H
+#ifndef RECLAIM_RULES_JOURNAL_SCAN_H
+#define RECLAIM_RULES_JOURNAL_SCAN_H
 
 #include "base/spill.h"
 #include "model/dataset.h"

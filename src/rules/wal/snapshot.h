@@ -1,9 +1,9 @@
 /*
- * reading.h
+ * snapshot.h
  *		What holds a wal's segments, as of one snapshot.
  */
-#ifndef RECLAIM_RULES_WAL_READING_H
-#define RECLAIM_RULES_WAL_READING_H
+#ifndef RECLAIM_RULES_WAL_SNAPSHOT_H
+#define RECLAIM_RULES_WAL_SNAPSHOT_H
 
 #include "utils/hsearch.h"
 

@@ -1,5 +1,5 @@
 /*
- * reading.c
+ * snapshot.c
  *		What holds a wal's segments, as of one snapshot.
  *
  * It must be one: a segment's marks, read later than their region, could have
@@ -10,7 +10,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "rules/wal/reading.h"
+#include "rules/wal/snapshot.h"
 
 /* Most scans stop at their first few marks, so pages start small and grow. */
 #define FIRST_PAGE 8
