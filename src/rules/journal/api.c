@@ -35,6 +35,7 @@ PG_FUNCTION_INFO_V1(journal_unseal);
 /* In place of first_position: wherever the segment has got to */
 #define AT_THE_END (-1)
 
+/* The first argument, which must not be a journal in a table */
 static const Dataset *
 journal_of_files(FunctionCallInfo fcinfo)
 {
@@ -49,6 +50,7 @@ journal_of_files(FunctionCallInfo fcinfo)
 	return journal;
 }
 
+/* The first argument, which must be a journal in a table */
 static const Dataset *
 journal_of_partitions(FunctionCallInfo fcinfo)
 {
@@ -139,6 +141,7 @@ parse_op(Datum datum)
 				"The ops are add, update, delete, put, prepare, commit and rollback."));
 }
 
+/* Refuse a NULL where this op needs a value. */
 static void
 check_element(bool isnull, const char *what, Op op)
 {
@@ -261,6 +264,7 @@ journal_reclaim(PG_FUNCTION_ARGS)
 	return reclaim_function(fcinfo, &journal_rule);
 }
 
+/* The first argument, which must be a journal of files that takes records */
 static const Dataset *
 journal_to_compact(FunctionCallInfo fcinfo)
 {

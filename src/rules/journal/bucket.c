@@ -8,10 +8,7 @@
  */
 #include "postgres.h"
 
-#include "fmgr.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
+#include "access/htup_details.h" /* the varlena macros, on every version */
 
 #include "rules/journal/bucket.h"
 #include "rules/journal/varint.h"
@@ -86,6 +83,7 @@ bucket_write(BucketWriter *writer, const Share *share)
 	StringInfo packed = &writer->packed;
 	char *out;
 
+	Assert(share->positives > 0);
 	if (packed->len + MAX_SHARE_BYTES >= packed->maxlen)
 		enlargeStringInfo(packed, MAX_SHARE_BYTES);
 	out = packed->data + packed->len;

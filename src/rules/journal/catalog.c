@@ -122,6 +122,9 @@ segment_check_open(const Dataset *journal, const char *key,
 				   errhint("Name a new segment."));
 }
 
+/*
+ * Write a segment's row back, and queue it if all its positives are cancelled.
+ */
 static void
 save_and_queue_if_spent(Metatable *segments, const Row *segment,
 						Metatable *queue)
@@ -166,6 +169,7 @@ seal(Row *head)
 	Negatives own = {id, id};
 	Row *row;
 
+	Assert(id != 0);
 	metatable_seek(noted, METATABLE_KEY(Int64GetDatum(id)));
 	while ((row = metatable_next(noted)) != NULL)
 	{
@@ -283,6 +287,7 @@ segment_start(const Dataset *journal, const char *key, Style style)
 	return (Segment){id};
 }
 
+/* Record negatives, without changing the counts of their targets. */
 static void
 note_negatives(const Negatives *negatives, int count)
 {
@@ -334,8 +339,9 @@ add_positives(int64 records, const Positives *positives)
 }
 
 /*
- * A delete takes effect at its commit, so it can hide what a later segment
- * wrote before then.
+ * Apply the negatives of a sealed segment to their target.  The target may be
+ * the later one: a delete takes effect at its commit, so it can hide what was
+ * written in between.
  */
 static void
 cancel_at_once(const Dataset *journal, const Negatives *negatives)
@@ -429,9 +435,7 @@ segments_queue_followers(const Dataset *journal, const int64 *segments,
 	return row_is_null(first, 0) ? PG_INT64_MAX : row_bigint(first, 0);
 }
 
-/*
- * Negatives that point at a removed segment go with the segment that has them.
- */
+/* Negatives against a removed segment stay until their own segment goes. */
 void
 segments_removed(List *removals)
 {

@@ -30,6 +30,7 @@ count_from_json(const char *target, const JsonbValue *value)
 				   target));
 }
 
+/* Check a count of negatives, and estimate their size. */
 static Negatives
 negatives_against(const Dataset *journal, int64 own_id, const char *key,
 				  const Segment *target, int64 count)
@@ -47,6 +48,7 @@ negatives_against(const Dataset *journal, int64 own_id, const char *key,
 	return negatives_pro_rata(own_id, target, count);
 }
 
+/* Add the negatives in a JSON object to the growth. */
 static void
 read_negatives(const Dataset *journal, Jsonb *negatives, int64 own_id,
 			   Growth *growth)

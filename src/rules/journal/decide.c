@@ -23,8 +23,8 @@ segment_is_spent(const SegmentFacts *segment)
 }
 
 /*
- * The second.  A delete must outlive the add that it
- * hides: if this segment went first, a replay would bring the record back.
+ * The second criterion.  A delete must outlive the add that it hides: if this
+ * segment went first, a replay would bring the record back.
  */
 static bool
 has_kept_target(const SegmentFacts *segment, GoesToo goes, void *arg)

@@ -34,16 +34,16 @@ typedef struct SegmentExplanation
 } SegmentExplanation;
 
 static Blame *
-blame_on(SegmentScan *sweep, int64 segment)
+blame_on(SegmentScan *scan, int64 segment)
 {
-	return sweep_element(sweep, ((SegmentExplanation *) sweep->arg)->blames,
-						 segment);
+	return scan_element(scan, ((SegmentExplanation *) scan->arg)->blames,
+						segment);
 }
 
 static void
-note_record(SegmentScan *sweep, int64 record, int64 segment, int64 positives)
+note_record(SegmentScan *scan, int64 record, int64 segment, int64 positives)
 {
-	Blame *blame = blame_on(sweep, segment);
+	Blame *blame = blame_on(scan, segment);
 
 	if (!blame->has_record)
 		blame->record = record;
@@ -52,9 +52,9 @@ note_record(SegmentScan *sweep, int64 record, int64 segment, int64 positives)
 
 /* From a row of (segment, tx, since, prepared) */
 static void
-note_transaction(SegmentScan *sweep, const Row *row)
+note_transaction(SegmentScan *scan, const Row *row)
 {
-	Blame *blame = blame_on(sweep, row_bigint(row, 0));
+	Blame *blame = blame_on(scan, row_bigint(row, 0));
 
 	if (blame->tx_pins++ > 0 && blame->tx_since <= row_time(row, 2))
 		return;
@@ -63,14 +63,16 @@ note_transaction(SegmentScan *sweep, const Row *row)
 	blame->tx_is_prepared = row_bool(row, 3);
 }
 
-static Note
-oldest_kept_target(const SegmentScan *sweep, const Swept *segment, int64 *id)
+/* The oldest of a segment's targets that is not garbage */
+static SegmentNote
+oldest_kept_target(const SegmentScan *scan, const LiveSegment *segment,
+				   int64 *id)
 {
-	Note oldest = {.place = PG_INT64_MAX};
+	SegmentNote oldest = {.place = PG_INT64_MAX};
 
 	for (int i = 0; i < segment->facts.ntargets; i++)
 	{
-		Note target = sweep_note(sweep, segment->facts.targets[i]);
+		SegmentNote target = scan_note(scan, segment->facts.targets[i]);
 
 		if (!target.is_garbage && target.place <= oldest.place)
 		{
@@ -81,28 +83,32 @@ oldest_kept_target(const SegmentScan *sweep, const Swept *segment, int64 *id)
 	return oldest;
 }
 
-/* Charge a segment that only its deletes keep to the one that is to blame. */
+/*
+ * Count a segment that only its deletes keep against the one whose records
+ * keep it.
+ */
 static void
-note_root(SegmentScan *sweep, const Swept *segment)
+note_root(SegmentScan *scan, const LiveSegment *segment)
 {
 	int64 root = segment->id;
 	int64 target = 0;
 
-	if (sweep_decide(sweep, segment) == FATE_OLDER_SEGMENT)
+	if (scan_decide(scan, segment) == FATE_OLDER_SEGMENT)
 	{
 		Blame *blamed;
 
-		if (oldest_kept_target(sweep, segment, &target).place < segment->place)
-			root = blame_on(sweep, target)->root;
+		if (oldest_kept_target(scan, segment, &target).place < segment->place)
+			root = blame_on(scan, target)->root;
 		else
 			root = target;
-		blamed = blame_on(sweep, root);
+		blamed = blame_on(scan, root);
 		blamed->pinned_segments++;
 		blamed->pinned_bytes = add_bytes(blamed->pinned_bytes, segment->bytes);
 	}
-	blame_on(sweep, segment->id)->root = root;
+	blame_on(scan, segment->id)->root = root;
 }
 
+/* The end of a detail: how many segments wait for this one */
 static const char *
 what_it_pins(const Blame *blame)
 {
@@ -115,10 +121,10 @@ what_it_pins(const Blame *blame)
 }
 
 static Keepers
-keepers_of(SegmentScan *sweep, int64 segment)
+keepers_of(SegmentScan *scan, int64 segment)
 {
-	const SegmentExplanation *explanation = sweep->arg;
-	const Blame *blame = blame_on(sweep, segment);
+	const SegmentExplanation *explanation = scan->arg;
+	const Blame *blame = blame_on(scan, segment);
 
 	if (explanation->keepers)
 		return explanation->keepers(segment, explanation->arg);
@@ -127,10 +133,10 @@ keepers_of(SegmentScan *sweep, int64 segment)
 }
 
 static List *
-live_records_holds(SegmentScan *sweep, const Swept *segment)
+live_records_holds(SegmentScan *scan, const LiveSegment *segment)
 {
-	Blame blame = *blame_on(sweep, segment->id);
-	Keepers keepers = keepers_of(sweep, segment->id);
+	Blame blame = *blame_on(scan, segment->id);
+	Keepers keepers = keepers_of(scan, segment->id);
 	int64 live =
 		segment->live_positives - blame.tx_pins - (keepers.flaws != NIL);
 	const char *pins = what_it_pins(&blame);
@@ -150,7 +156,7 @@ live_records_holds(SegmentScan *sweep, const Swept *segment)
 		holds = add_hold(holds, .kind = "live_records",
 						 .holder = keepers.record ?
 									   psprintf("record %s", keepers.record) :
-									   sweep->journal->name,
+									   scan->journal->name,
 						 .since = segment->created_at,
 						 .detail = psprintf(INT64_FORMAT " of " INT64_FORMAT
 														 " records live%s",
@@ -162,7 +168,7 @@ live_records_holds(SegmentScan *sweep, const Swept *segment)
 	if (holds == NIL)
 		holds =
 			add_hold(holds, .kind = "live_records",
-					 .holder = object_key(sweep->open_segment),
+					 .holder = object_key(scan->open_segment),
 					 .since = segment->created_at,
 					 .detail =
 						 psprintf("its last records are deleted in that open segment%s",
@@ -172,13 +178,13 @@ live_records_holds(SegmentScan *sweep, const Swept *segment)
 }
 
 static const char *
-describe_negatives(SegmentScan *sweep, int64 segment, int64 target,
+describe_negatives(SegmentScan *scan, int64 segment, int64 target,
 				   const char *key)
 {
 	const Row *negatives = result_first(
-		sweep_query(sweep,
-					"SELECT count, ends_tx FROM reclaim.journal_negative WHERE segment_id = $1 AND target_id = $2",
-					q_bigint(segment), q_bigint(target)));
+		scan_query(scan,
+				   "SELECT count, ends_tx FROM reclaim.journal_negative WHERE segment_id = $1 AND target_id = $2",
+				   q_bigint(segment), q_bigint(target)));
 	int64 count = row_bigint(negatives, 0);
 
 	if (row_bool(negatives, 1))
@@ -188,12 +194,12 @@ describe_negatives(SegmentScan *sweep, int64 segment, int64 target,
 }
 
 static List *
-older_segment_hold(SegmentScan *sweep, const Swept *segment)
+older_segment_hold(SegmentScan *scan, const LiveSegment *segment)
 {
 	int64 target = 0;
 	bool is_later =
-		oldest_kept_target(sweep, segment, &target).place > segment->place;
-	int64 root = blame_on(sweep, target)->root;
+		oldest_kept_target(scan, segment, &target).place > segment->place;
+	int64 root = blame_on(scan, target)->root;
 	const char *key = object_key(target);
 	const char *root_key = root == target ? key : object_key(root);
 	const char *hint =
@@ -201,7 +207,7 @@ older_segment_hold(SegmentScan *sweep, const Swept *segment)
 
 	return add_hold(NIL, .kind = "older_segment", .holder = key,
 					.since = segment->created_at,
-					.detail = describe_negatives(sweep, segment->id, target,
+					.detail = describe_negatives(scan, segment->id, target,
 												 key ? key : "it"),
 					.hint =
 						is_later ?
@@ -210,20 +216,19 @@ older_segment_hold(SegmentScan *sweep, const Swept *segment)
 }
 
 static List *
-holds_on(SegmentScan *sweep, const Swept *segment)
+holds_on(SegmentScan *scan, const LiveSegment *segment)
 {
-	switch (sweep_decide(sweep, segment))
+	switch (scan_decide(scan, segment))
 	{
 		case FATE_OPEN:
-			return add_hold(NIL, .kind = "open",
-							.holder = sweep->journal->name,
+			return add_hold(NIL, .kind = "open", .holder = scan->journal->name,
 							.since = segment->created_at,
 							.detail = "the journal is still appending to it",
 							.hint = SEAL_HINT);
 		case FATE_LIVE_RECORDS:
-			return live_records_holds(sweep, segment);
+			return live_records_holds(scan, segment);
 		case FATE_OLDER_SEGMENT:
-			return older_segment_hold(sweep, segment);
+			return older_segment_hold(scan, segment);
 		case FATE_GARBAGE:
 			break;
 	}
@@ -231,12 +236,12 @@ holds_on(SegmentScan *sweep, const Swept *segment)
 }
 
 static void
-explain_segment(SegmentScan *sweep, const Swept *segment)
+explain_segment(SegmentScan *scan, const LiveSegment *segment)
 {
-	Judgement *judgement = ((SegmentExplanation *) sweep->arg)->judgement;
+	Judgement *judgement = ((SegmentExplanation *) scan->arg)->judgement;
 
 	if (judgement->key == NULL || strcmp(judgement->key, segment->key) == 0)
-		swept_deliver(segment, judgement, holds_on(sweep, segment));
+		live_segment_deliver(segment, judgement, holds_on(scan, segment));
 }
 
 void
@@ -245,19 +250,18 @@ segments_explain(const Dataset *journal, Judgement *judgement,
 {
 	SegmentExplanation explanation = {judgement, keepers, arg,
 									  spill_create(sizeof(Blame))};
-	SegmentScan sweep;
+	SegmentScan scan;
 
-	sweep_begin(&sweep, journal);
-	sweep.arg = &explanation;
-	sweep_shares(&sweep, note_record);
-	sweep_rows(&sweep,
+	segment_scan_begin(&scan, journal, &explanation);
+	visit_shares(&scan, note_record);
+	visit_rows(&scan,
 			   "SELECT segment_id, tx, since, prepared FROM (SELECT segment_id, tx, pins,"
 			   "  min(created_at) OVER whole AS since, bool_or(prepares) OVER whole AS prepared"
 			   "  FROM reclaim.journal_tx_part WHERE journal_id = $1"
 			   "  WINDOW whole AS (PARTITION BY tx)) part WHERE pins",
 			   note_transaction);
-	sweep_segments(&sweep, note_root);
-	sweep_segments(&sweep, explain_segment);
-	sweep_end(&sweep);
+	visit_segments(&scan, note_root);
+	visit_segments(&scan, explain_segment);
+	segment_scan_end(&scan);
 	spill_destroy(explanation.blames);
 }

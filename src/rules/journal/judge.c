@@ -18,10 +18,10 @@
 #define JUDGE_BATCH 500
 
 static void
-deliver_if_garbage(SegmentScan *sweep, const Swept *segment)
+deliver_if_garbage(SegmentScan *scan, const LiveSegment *segment)
 {
-	if (sweep_decide(sweep, segment) == FATE_GARBAGE)
-		swept_deliver(segment, sweep->arg, NIL);
+	if (scan_decide(scan, segment) == FATE_GARBAGE)
+		live_segment_deliver(segment, scan->arg, NIL);
 }
 
 /* Take a batch off the queue, from this place on.  Returns where to go on. */
@@ -33,35 +33,35 @@ condemn_batch(const Dataset *journal, Judgement *judgement, int64 from)
 			  "   SELECT ctid FROM reclaim.journal_spent WHERE journal_id = $1 AND place >= $2"
 			  "   ORDER BY place LIMIT $3)) RETURNING segment_id, place)"
 			  " SELECT f.*, t.place FROM (SELECT DISTINCT * FROM taken) t"
-			  " LEFT JOIN LATERAL (SELECT" SWEPT_COLUMNS
+			  " LEFT JOIN LATERAL (SELECT" LIVE_SEGMENT_COLUMNS
 			  "  FROM reclaim.journal_segment s JOIN reclaim.object o ON o.id = s.id"
 			  "  WHERE s.id = t.segment_id AND o.state =" SQL_LIVE
 			  "OFFSET 0) f ON true"
 			  " ORDER BY t.place, t.segment_id",
 			  q_int(journal->id), q_bigint(from), q_int(JUDGE_BATCH));
-	SegmentScan sweep = {journal, .first_id = PG_INT64_MAX,
-						 .notes = spill_create(sizeof(Note)),
-						 .arg = judgement};
+	SegmentScan scan = {journal, .first_id = PG_INT64_MAX,
+						.notes = spill_create(sizeof(SegmentNote)),
+						.arg = judgement};
 	int64 *condemned = palloc(sizeof(int64) * batch->nrows);
 	int count = 0;
 	int64 next = PG_INT64_MAX;
 
 	foreach_row(row, batch)
 		if (!row_is_null(row, 0))
-			sweep.first_id = Min(sweep.first_id, row_bigint(row, 0));
+			scan.first_id = Min(scan.first_id, row_bigint(row, 0));
 	foreach_row(row, batch)
 	{
-		Swept segment;
+		LiveSegment segment;
 
-		next = row_bigint(row, SWEPT_NCOLUMNS);
+		next = row_bigint(row, LIVE_SEGMENT_NCOLUMNS);
 		if (row_is_null(row, 0))
 			continue;
-		segment = swept_from_row(row);
-		deliver_if_garbage(&sweep, &segment);
-		if (sweep_note(&sweep, segment.id).is_garbage)
+		segment = live_segment_from_row(row);
+		deliver_if_garbage(&scan, &segment);
+		if (scan_note(&scan, segment.id).is_garbage)
 			condemned[count++] = segment.id;
 	}
-	spill_destroy(sweep.notes);
+	spill_destroy(scan.notes);
 	if (count == 0)
 		return next;
 
@@ -88,22 +88,17 @@ condemn_spent(const Dataset *journal, Judgement *judgement)
 	MemoryContextDelete(memory);
 }
 
-static void
-foresee(const Dataset *journal, Judgement *judgement)
-{
-	SegmentScan sweep;
-
-	sweep_begin(&sweep, journal);
-	sweep.arg = judgement;
-	sweep_segments(&sweep, deliver_if_garbage);
-	sweep_end(&sweep);
-}
-
 void
 segments_judge(const Dataset *journal, Judgement *judgement)
 {
+	SegmentScan scan;
+
 	if (judgement->purpose == JUDGE_TO_CONDEMN)
+	{
 		condemn_spent(journal, judgement);
-	else
-		foresee(journal, judgement);
+		return;
+	}
+	segment_scan_begin(&scan, journal, judgement);
+	visit_segments(&scan, deliver_if_garbage);
+	segment_scan_end(&scan);
 }

@@ -81,6 +81,7 @@ push_negatives(Negatives *array, int *count, const Negatives *negatives)
 		array[(*count)++] = *negatives;
 }
 
+/* Make a negative against each positive of the record at hand. */
 static void
 cancel_shares(Append *append, const Record *record)
 {
@@ -100,7 +101,10 @@ cancel_shares(Append *append, const Record *record)
 	append->nshares = 0;
 }
 
-/* Few segments are in play at a time, and the last one is the likeliest. */
+/*
+ * The total that commits add to a sealed segment.  Only the last few are
+ * searched; a repeat is harmless.
+ */
 static Positives *
 committed_in(Append *append, int64 segment)
 {
@@ -169,6 +173,7 @@ check_record(const Append *append, const Record *record)
 static void
 apply_record(Append *append, const Record *record)
 {
+	Assert(record->op <= OP_PUT);
 	check_record(append, record);
 	if (record->op == OP_DELETE || record->op == OP_PUT)
 		cancel_shares(append, record);
@@ -176,7 +181,10 @@ apply_record(Append *append, const Record *record)
 		add_positive(append, record);
 }
 
-/* Returns the first record that belongs to a later bucket. */
+/*
+ * Apply the records of one bucket, and write the result to append->writer.
+ * Returns the first record of a later bucket.
+ */
 static const Record *
 merge_bucket(Append *append, const bytea *packed, const Record *record,
 			 const Record *end)
@@ -242,6 +250,7 @@ rewrite_bucket(Append *append, Metatable *buckets, const Record *record,
 	return record;
 }
 
+/* Leave one entry of negatives for each segment and target. */
 static void
 total_by_target(Growth *growth)
 {
@@ -273,8 +282,8 @@ records_apply(const Dataset *journal, int64 open_segment, Record *records,
 }
 
 /*
- * NULL if no share of the bucket moves.  A record's shares that meet become
- * one.
+ * A bucket with the shares in "from" given to "to", or NULL if it has none.  A
+ * record's moved shares become one.
  */
 static bytea *
 move_shares(const bytea *packed, const int64 *from, int count, int64 to)
@@ -294,7 +303,7 @@ move_shares(const bytea *packed, const int64 *from, int count, int64 to)
 			bucket_write(&writer, &moved);
 			moved = (Share){0};
 		}
-		if (bsearch(&share->segment, from, count, sizeof(int64), ids_compare))
+		if (ids_contain(from, count, share->segment))
 		{
 			moved =
 				(Share){share->slot, to, moved.positives + share->positives,

@@ -32,7 +32,9 @@ static const Setting journal_settings[] = {
 	{0},
 };
 
-/* The order keeps it to the index: busy journals leave their table bloated. */
+/*
+ * ORDER BY makes it read the index, because writers leave the table bloated.
+ */
 static List *
 journals_due(void)
 {
@@ -44,6 +46,7 @@ journals_due(void)
 	return list_concat(result_ints(changed), partitions_due(&journal_rule));
 }
 
+/* Notify the writer if a compaction is due. */
 static void
 announce_compaction(void *arg)
 {
@@ -73,10 +76,7 @@ journal_judge(const Dataset *journal, Judgement *judgement)
 		segments_judge(journal, judgement);
 }
 
-/*
- * A partition that was still in the table may have stood in a compaction's
- * way.
- */
+/* A dropped partition may make a compaction possible, so plan again. */
 static bool
 journal_removed(const Dataset *journal, List *removals)
 {

@@ -15,7 +15,7 @@
 #include "rules/journal/bucket.h"
 #include "rules/journal/scan.h"
 
-/* Of SWEPT_COLUMNS */
+/* Of LIVE_SEGMENT_COLUMNS */
 enum
 {
 	ID,
@@ -32,26 +32,19 @@ enum
 	ALL_TARGETS,
 };
 
-typedef struct Scan
+LiveSegment
+live_segment_from_row(const Row *row)
 {
-	QueryScan *rows;
-	MemoryContext caller;
-	MemoryContext memory; /* for one row */
-} Scan;
-
-Swept
-swept_from_row(const Row *row)
-{
-	Swept segment = {.id = row_bigint(row, ID),
-					 .place = row_bigint(row, PLACE),
-					 .key = row_text(row, KEY),
-					 .bytes = row_bigint(row, BYTES),
-					 .created_at = row_time(row, CREATED_AT),
-					 .records = row_bigint(row, RECORDS),
-					 .facts = {row_bool(row, SEALED),
-							   row_bigint(row, POSITIVES),
-							   row_bigint(row, CANCELLED)},
-					 .live_bytes = row_bigint(row, LIVE_BYTES)};
+	LiveSegment segment = {.id = row_bigint(row, ID),
+						   .place = row_bigint(row, PLACE),
+						   .key = row_text(row, KEY),
+						   .bytes = row_bigint(row, BYTES),
+						   .created_at = row_time(row, CREATED_AT),
+						   .records = row_bigint(row, RECORDS),
+						   .facts = {row_bool(row, SEALED),
+									 row_bigint(row, POSITIVES),
+									 row_bigint(row, CANCELLED)},
+						   .live_bytes = row_bigint(row, LIVE_BYTES)};
 
 	segment.live_positives = segment.facts.positives - segment.facts.cancelled;
 	segment.facts.targets =
@@ -61,7 +54,8 @@ swept_from_row(const Row *row)
 }
 
 void
-swept_deliver(const Swept *segment, Judgement *judgement, List *holds)
+live_segment_deliver(const LiveSegment *segment, Judgement *judgement,
+					 List *holds)
 {
 	judgement_deliver(judgement,
 					  &(Verdict){segment->id, segment->key, segment->bytes,
@@ -69,153 +63,140 @@ swept_deliver(const Swept *segment, Judgement *judgement, List *holds)
 								 segment->noutlives});
 }
 
-Note
-sweep_note(const SegmentScan *sweep, int64 segment)
+SegmentNote
+scan_note(const SegmentScan *scan, int64 segment)
 {
-	return *(Note *) sweep_element(sweep, sweep->notes, segment);
+	return *(SegmentNote *) scan_element(scan, scan->notes, segment);
 }
 
 static bool
-goes_too(int64 segment, void *sweep)
+goes_too(int64 segment, void *scan)
 {
-	return sweep_note(sweep, segment).is_garbage;
+	return scan_note(scan, segment).is_garbage;
 }
 
 SegmentFate
-sweep_decide(SegmentScan *sweep, const Swept *segment)
+scan_decide(SegmentScan *scan, const LiveSegment *segment)
 {
-	SegmentFate fate = segment_fate(&segment->facts, goes_too, sweep);
-	Note *note = sweep_element(sweep, sweep->notes, segment->id);
+	SegmentFate fate = segment_fate(&segment->facts, goes_too, scan);
+	SegmentNote *note = scan_element(scan, scan->notes, segment->id);
 
-	sweep->found_garbage |= fate == FATE_GARBAGE && !note->is_garbage;
-	*note = (Note){true, fate == FATE_GARBAGE, segment->place};
+	scan->found_garbage |= fate == FATE_GARBAGE && !note->is_garbage;
+	*note = (SegmentNote){true, fate == FATE_GARBAGE, segment->place};
 	return fate;
 }
 
-static Scan
-scan_begin(const SegmentScan *sweep, const char *sql)
-{
-	return (Scan){query_scan_open(&sweep->mode, sql,
-								  QUERY_ARGS(q_int(sweep->journal->id))),
-				  CurrentMemoryContext,
-				  AllocSetContextCreate(CurrentMemoryContext,
-										"pg_reclaim segment",
-										ALLOCSET_DEFAULT_SIZES)};
-}
-
-/* Returns in the row's own memory, until the end. */
-static const Row *
-scan_next(const Scan *scan)
-{
-	const Row *row;
-
-	MemoryContextSwitchTo(scan->caller);
-	MemoryContextReset(scan->memory);
-	row = query_scan_next(scan->rows);
-	if (row)
-		MemoryContextSwitchTo(scan->memory);
-	else
-	{
-		query_scan_close(scan->rows);
-		MemoryContextDelete(scan->memory);
-	}
-	return row;
-}
-
+/* Each visit has a memory context of its own. */
 void
-sweep_rows(SegmentScan *sweep, const char *sql, RowVisit visit)
+visit_rows(SegmentScan *scan, const char *sql, RowVisit visit)
 {
-	Scan scan = scan_begin(sweep, sql);
+	QueryScan *rows = query_scan_open(&scan->mode, sql,
+									  QUERY_ARGS(q_int(scan->journal->id)));
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim segment",
+							  ALLOCSET_DEFAULT_SIZES);
 	const Row *row;
 
-	while ((row = scan_next(&scan)) != NULL)
-		visit(sweep, row);
-}
-
-void
-sweep_segments(SegmentScan *sweep, SegmentVisit visit)
-{
-	Scan scan =
-		scan_begin(sweep,
-				   "SELECT" SWEPT_COLUMNS ", p.count, p.bytes"
-				   " FROM reclaim.journal_segment s"
-				   " JOIN LATERAL (SELECT * FROM reclaim.object"
-				   "  WHERE id = s.id OFFSET 0) o ON o.state =" SQL_LIVE
-				   " LEFT JOIN LATERAL (SELECT * FROM reclaim.journal_negative"
-				   "  WHERE target_id = s.id AND segment_id = (SELECT open_segment"
-				   "   FROM reclaim.journal WHERE id = $1) OFFSET 0) p ON true"
-				   " WHERE s.journal_id = $1 ORDER BY s.place");
-	const Row *row;
-
-	while ((row = scan_next(&scan)) != NULL)
+	while ((row = query_scan_next(rows)) != NULL)
 	{
-		Swept segment = swept_from_row(row);
+		MemoryContext caller = MemoryContextSwitchTo(memory);
 
-		segment.live_positives -= row_bigint(row, SWEPT_NCOLUMNS);
-		segment.live_bytes -= row_bigint(row, SWEPT_NCOLUMNS + 1);
-		visit(sweep, &segment);
+		visit(scan, row);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(memory);
 	}
-}
-
-void
-sweep_shares(SegmentScan *sweep, ShareVisit visit)
-{
-	Scan scan =
-		scan_begin(sweep, "SELECT first_id, shares FROM reclaim.journal_bucket"
-						  " WHERE journal_id = $1 ORDER BY first_id");
-	const Row *row;
-
-	while ((row = scan_next(&scan)) != NULL)
-	{
-		BucketReader reader;
-		const Share *share;
-
-		bucket_read_begin(&reader, DatumGetByteaPP(row->values[1]));
-		while ((share = bucket_read(&reader)) != NULL)
-			visit(sweep, row_bigint(row, 0) + share->slot, share->segment,
-				  share->positives);
-	}
+	query_scan_close(rows);
+	MemoryContextDelete(memory);
 }
 
 static void
-decide_only(SegmentScan *sweep, const Swept *segment)
+visit_segment_row(SegmentScan *scan, const Row *row)
 {
-	sweep_decide(sweep, segment);
+	LiveSegment segment = live_segment_from_row(row);
+
+	segment.live_positives -= row_bigint(row, LIVE_SEGMENT_NCOLUMNS);
+	segment.live_bytes -= row_bigint(row, LIVE_SEGMENT_NCOLUMNS + 1);
+	scan->segment_visit(scan, &segment);
 }
 
 void
-sweep_decide_all(SegmentScan *sweep)
+visit_segments(SegmentScan *scan, SegmentVisit visit)
 {
-	sweep->found_garbage = false;
-	sweep_segments(sweep, decide_only);
+	scan->segment_visit = visit;
+	visit_rows(scan,
+			   "SELECT" LIVE_SEGMENT_COLUMNS ", p.count, p.bytes"
+			   " FROM reclaim.journal_segment s"
+			   " JOIN LATERAL (SELECT * FROM reclaim.object"
+			   "  WHERE id = s.id OFFSET 0) o ON o.state =" SQL_LIVE
+			   " LEFT JOIN LATERAL (SELECT * FROM reclaim.journal_negative"
+			   "  WHERE target_id = s.id AND segment_id = (SELECT open_segment"
+			   "   FROM reclaim.journal WHERE id = $1) OFFSET 0) p ON true"
+			   " WHERE s.journal_id = $1 ORDER BY s.place",
+			   visit_segment_row);
+}
+
+static void
+visit_bucket_row(SegmentScan *scan, const Row *row)
+{
+	BucketReader reader;
+	const Share *share;
+
+	bucket_read_begin(&reader, DatumGetByteaPP(row->values[1]));
+	while ((share = bucket_read(&reader)) != NULL)
+		scan->share_visit(scan, row_bigint(row, 0) + share->slot,
+						  share->segment, share->positives);
 }
 
 void
-sweep_begin(SegmentScan *sweep, const Dataset *journal)
+visit_shares(SegmentScan *scan, ShareVisit visit)
+{
+	scan->share_visit = visit;
+	visit_rows(scan,
+			   "SELECT first_id, shares FROM reclaim.journal_bucket"
+			   " WHERE journal_id = $1 ORDER BY first_id",
+			   visit_bucket_row);
+}
+
+static void
+decide_only(SegmentScan *scan, const LiveSegment *segment)
+{
+	scan_decide(scan, segment);
+}
+
+void
+scan_decide_all(SegmentScan *scan)
+{
+	scan->found_garbage = false;
+	visit_segments(scan, decide_only);
+}
+
+void
+segment_scan_begin(SegmentScan *scan, const Dataset *journal, void *arg)
 {
 	const Row *head;
 
-	*sweep = (SegmentScan){journal,
-						   {.snapshot = RegisterSnapshot(GetLatestSnapshot()),
-							.keep_plan = true},
-						   .notes = spill_create(sizeof(Note))};
+	*scan = (SegmentScan){journal,
+						  {.snapshot = RegisterSnapshot(GetLatestSnapshot()),
+						   .keep_plan = true},
+						  .notes = spill_create(sizeof(SegmentNote)),
+						  .arg = arg};
 	head = result_first(
-		sweep_query(sweep,
-					"SELECT (SELECT min(id) FROM reclaim.object WHERE dataset_id = $1),"
-					" j.open_segment, j.looks_ahead FROM (SELECT) one"
-					" LEFT JOIN reclaim.journal j ON j.id = $1",
-					q_int(journal->id)));
-	sweep->first_id = row_bigint(head, 0);
-	sweep->open_segment = row_bigint(head, 1);
+		scan_query(scan,
+				   "SELECT (SELECT min(id) FROM reclaim.object WHERE dataset_id = $1),"
+				   " j.open_segment, j.looks_ahead FROM (SELECT) one"
+				   " LEFT JOIN reclaim.journal j ON j.id = $1",
+				   q_int(journal->id)));
+	scan->first_id = row_bigint(head, 0);
+	scan->open_segment = row_bigint(head, 1);
 
 	/* Where a segment may wait for a later one, one round does not settle it. */
-	for (bool again = row_bool(head, 2); again; again = sweep->found_garbage)
-		sweep_decide_all(sweep);
+	for (bool again = row_bool(head, 2); again; again = scan->found_garbage)
+		scan_decide_all(scan);
 }
 
 void
-sweep_end(SegmentScan *sweep)
+segment_scan_end(SegmentScan *scan)
 {
-	spill_destroy(sweep->notes);
-	UnregisterSnapshot(sweep->mode.snapshot);
+	spill_destroy(scan->notes);
+	UnregisterSnapshot(scan->mode.snapshot);
 }

@@ -11,24 +11,26 @@
 #include "model/object_state.h"
 #include "rules/journal/decide.h"
 
+/* SQL: the other segments "t" that the negatives of segment "s" point at */
 #define TARGETS(condition) \
 	" ARRAY(SELECT t.id FROM reclaim.journal_negative n, LATERAL (" \
 	"   SELECT id, state FROM reclaim.object WHERE id = n.target_id OFFSET 0) t" \
 	"  WHERE n.segment_id = s.id AND n.target_id <> s.id AND " condition \
-	"  ORDER BY n.target_id)"
+	"  ORDER BY n.target_id) "
+#define SQL_LIVE_TARGETS TARGETS("t.state =" SQL_LIVE)
+#define SQL_ALL_TARGETS TARGETS("true")
 
 /*
- * What swept_from_row() expects: a SELECT list over a segment "s" and its
- * object "o"
+ * What live_segment_from_row() expects: a SELECT list over a segment "s" and
+ * its object "o"
  */
-#define SWEPT_COLUMNS \
+#define LIVE_SEGMENT_COLUMNS \
 	" s.id, s.place, o.key, o.bytes, o.created_at, s.sealed, s.records, s.positives," \
-	" s.cancelled, s.live_bytes," TARGETS("t.state =" SQL_LIVE) "," TARGETS( \
-		"true") " "
-#define SWEPT_NCOLUMNS 12
+	" s.cancelled, s.live_bytes," SQL_LIVE_TARGETS "," SQL_ALL_TARGETS
+#define LIVE_SEGMENT_NCOLUMNS 12
 
 /* A live segment */
-typedef struct Swept
+typedef struct LiveSegment
 {
 	int64 id;
 	int64 place;
@@ -45,17 +47,24 @@ typedef struct Swept
 	/* Less what the open segment cancels */
 	int64 live_positives;
 	int64 live_bytes;
-} Swept;
+} LiveSegment;
 
 /* What is remembered of a segment while the others are visited */
-typedef struct Note
+typedef struct SegmentNote
 {
 	bool is_seen;
 	bool is_garbage;
 	int64 place;
-} Note;
+} SegmentNote;
 
-typedef struct SegmentScan
+typedef struct SegmentScan SegmentScan;
+
+typedef void (*SegmentVisit)(SegmentScan *scan, const LiveSegment *segment);
+typedef void (*RowVisit)(SegmentScan *scan, const Row *row);
+typedef void (*ShareVisit)(SegmentScan *scan, int64 record, int64 segment,
+						   int64 positives);
+
+struct SegmentScan
 {
 	const Dataset *journal;
 	QueryMode mode; /* its one snapshot */
@@ -64,44 +73,42 @@ typedef struct SegmentScan
 	SpillArray *notes;
 	bool found_garbage;
 	void *arg; /* for the visits */
-} SegmentScan;
+	SegmentVisit segment_visit;
+	ShareVisit share_visit;
+};
 
-typedef void (*SegmentVisit)(SegmentScan *sweep, const Swept *segment);
-typedef void (*RowVisit)(SegmentScan *sweep, const Row *row);
+extern LiveSegment live_segment_from_row(const Row *row);
+extern void live_segment_deliver(const LiveSegment *segment,
+								 Judgement *judgement, List *holds);
 
-extern Swept swept_from_row(const Row *row);
-extern void swept_deliver(const Swept *segment, Judgement *judgement,
-						  List *holds);
-
-extern void sweep_begin(SegmentScan *sweep, const Dataset *journal);
-extern void sweep_end(SegmentScan *sweep);
+extern void segment_scan_begin(SegmentScan *scan, const Dataset *journal,
+							   void *arg);
+extern void segment_scan_end(SegmentScan *scan);
 
 /* Visit every live segment, oldest first. */
-extern void sweep_segments(SegmentScan *sweep, SegmentVisit visit);
+extern void visit_segments(SegmentScan *scan, SegmentVisit visit);
 
 /* Visit the rows of a literal SELECT, in which $1 is the journal's id. */
-extern void sweep_rows(SegmentScan *sweep, const char *sql, RowVisit visit);
+extern void visit_rows(SegmentScan *scan, const char *sql, RowVisit visit);
 
-#define sweep_query(sweep, sql, ...) \
-	query_run(&(sweep)->mode, "" sql, QUERY_ARGS(__VA_ARGS__))
+#define scan_query(scan, sql, ...) \
+	query_run(&(scan)->mode, "" sql, QUERY_ARGS(__VA_ARGS__))
 
 /* Visit each share of each live record. */
-typedef void (*ShareVisit)(SegmentScan *sweep, int64 record, int64 segment,
-						   int64 positives);
-extern void sweep_shares(SegmentScan *sweep, ShareVisit visit);
+extern void visit_shares(SegmentScan *scan, ShareVisit visit);
 
 /* Decide a segment's fate, and note it. */
-extern SegmentFate sweep_decide(SegmentScan *sweep, const Swept *segment);
-extern void sweep_decide_all(SegmentScan *sweep);
-extern Note sweep_note(const SegmentScan *sweep, int64 segment);
+extern SegmentFate scan_decide(SegmentScan *scan, const LiveSegment *segment);
+extern void scan_decide_all(SegmentScan *scan);
+extern SegmentNote scan_note(const SegmentScan *scan, int64 segment);
 
 /* A segment's element in an array of the caller's own */
 static inline void *
-sweep_element(const SegmentScan *sweep, SpillArray *array, int64 segment)
+scan_element(const SegmentScan *scan, SpillArray *array, int64 segment)
 {
-	return spill_at(array, segment < sweep->first_id ?
+	return spill_at(array, segment < scan->first_id ?
 							   0 :
-							   segment - sweep->first_id + 1);
+							   segment - scan->first_id + 1);
 }
 
 #endif

@@ -13,6 +13,7 @@
 #include "utils/hsearch.h"
 
 #include "base/grow_array.h"
+#include "base/ids.h"
 #include "base/metatable/metatable.h"
 #include "compat/foreach.h"
 #include "rules/journal/tx.h"
@@ -30,7 +31,7 @@ typedef struct TxPart
 	bool prepares;
 	Record *records;
 	int count;
-	int room;
+	int capacity;
 } TxPart;
 
 typedef struct Transaction
@@ -52,6 +53,7 @@ typedef struct Resolution
 	int effects_capacity;
 } Resolution;
 
+/* Add a record to those that count now. */
 static void
 take_effect(Resolution *resolution, const Record *record)
 {
@@ -68,11 +70,12 @@ take_effect(Resolution *resolution, const Record *record)
 static void
 add_to_part(TxPart *part, const Record *record)
 {
-	part->records =
-		grow_array(part->records, part->count, &part->room, sizeof(Record));
+	part->records = grow_array(part->records, part->count, &part->capacity,
+							   sizeof(Record));
 	part->records[part->count++] = *record;
 }
 
+/* Has an earlier call given the open segment its extra positive? */
 static bool
 pins_open_segment(const Resolution *resolution, const Transaction *tx)
 {
@@ -85,8 +88,9 @@ pins_open_segment(const Resolution *resolution, const Transaction *tx)
 	return metatable_next(resolution->parts) != NULL;
 }
 
+/* Keep a record, or a prepare, until its transaction ends. */
 static void
-put_aside(Resolution *resolution, Transaction *tx, const Record *record)
+defer_record(Resolution *resolution, Transaction *tx, const Record *record)
 {
 	if (tx->part == NULL)
 	{
@@ -125,10 +129,8 @@ part_from_row(const Row *row, bool with_records)
 static int
 compare_serials(const ListCell *a, const ListCell *b)
 {
-	int64 first = ((TxPart *) lfirst(a))->serial;
-	int64 second = ((TxPart *) lfirst(b))->serial;
-
-	return (first > second) - (first < second);
+	return ids_compare(&((TxPart *) lfirst(a))->serial,
+					   &((TxPart *) lfirst(b))->serial);
 }
 
 /* Remove all of a transaction's parts, and return them oldest first. */
@@ -156,6 +158,7 @@ take_parts(const Resolution *resolution, Transaction *tx, bool with_records)
 	return parts;
 }
 
+/* Let a transaction's deletes take effect, or else its other records. */
 static void
 commit_records(Resolution *resolution, const List *parts, bool deletes)
 {
@@ -165,6 +168,7 @@ commit_records(Resolution *resolution, const List *parts, bool deletes)
 				take_effect(resolution, &part->records[i]);
 }
 
+/* Cancel a segment's extra positive. */
 static void
 unpin(Resolution *resolution, int64 segment)
 {
@@ -201,6 +205,7 @@ end_transaction(Resolution *resolution, Transaction *tx, Op op)
 			unpin(resolution, part->segment);
 }
 
+/* Save what this call added to an unfinished transaction. */
 static void
 store_part(const Resolution *resolution, const Transaction *tx)
 {
@@ -241,7 +246,7 @@ resolve_record(Resolution *resolution, const Record *record, int64 id)
 	if (record->op == OP_COMMIT || record->op == OP_ROLLBACK)
 		end_transaction(resolution, tx, record->op);
 	else
-		put_aside(resolution, tx, record);
+		defer_record(resolution, tx, record);
 }
 
 RecordReport

@@ -8,27 +8,28 @@
 #include "rules/journal/journal.h"
 #include "rules/journal/table/index.h"
 
-typedef struct Audit
+typedef struct JournalCheck
 {
 	ProblemFunction report;
 	void *arg;
 	SpillArray *positives; /* of each segment, that the index accounts for */
 	int64 unmatched;	   /* of those, the ones in no live segment so far */
-} Audit;
+} JournalCheck;
 
 /* From a row of (key, problem) */
 static void
-report_row(SegmentScan *sweep, const Row *row)
+report_row(SegmentScan *scan, const Row *row)
 {
-	const Audit *audit = sweep->arg;
+	const JournalCheck *check = scan->arg;
 
-	audit->report(row_text(row, 0), row_text(row, 1), -1, audit->arg);
+	check->report(row_text(row, 0), row_text(row, 1), -1, check->arg);
 }
 
+/* Check each segment's row against its object and its negatives. */
 static void
-check_rows(SegmentScan *sweep)
+check_rows(SegmentScan *scan)
 {
-	sweep_rows(sweep,
+	visit_rows(scan,
 			   "SELECT * FROM (SELECT o.key, CASE"
 			   "  WHEN s.id IS NULL AND j.style = 'rows' THEN NULL"
 			   "  WHEN s.id IS NULL THEN 'its journal has no row for it'"
@@ -48,89 +49,88 @@ check_rows(SegmentScan *sweep)
 			   ")"
 			   "   THEN 'a segment that must outlive it is not live'"
 			   "  WHEN s.sealed AND s.cancelled = s.positives"
-			   "   AND" TARGETS(
-				   "t.state =" SQL_LIVE) " = '{}'"
-										 "   AND NOT EXISTS (SELECT FROM reclaim.journal_spent"
-										 "    WHERE journal_id = $1 AND place = s.place AND segment_id = s.id)"
-										 "   THEN 'it is garbage, but no pass will look at it'"
-										 "  END AS problem"
-										 " FROM reclaim.object o LEFT JOIN reclaim.journal j ON j.id = $1"
-										 " LEFT JOIN LATERAL (SELECT * FROM reclaim.journal_segment WHERE id = o.id OFFSET 0) s ON true"
-										 " WHERE o.dataset_id = $1 OFFSET 0) checked WHERE problem IS NOT NULL",
+			   "   AND" SQL_LIVE_TARGETS "= '{}'"
+			   "   AND NOT EXISTS (SELECT FROM reclaim.journal_spent"
+			   "    WHERE journal_id = $1 AND place = s.place AND segment_id = s.id)"
+			   "   THEN 'it is garbage, but no pass will look at it'"
+			   "  END AS problem"
+			   " FROM reclaim.object o LEFT JOIN reclaim.journal j ON j.id = $1"
+			   " LEFT JOIN LATERAL (SELECT * FROM reclaim.journal_segment WHERE id = o.id OFFSET 0) s ON true"
+			   " WHERE o.dataset_id = $1 OFFSET 0) checked WHERE problem IS NOT NULL",
 			   report_row);
 }
 
 static void
-count_share(SegmentScan *sweep, int64 record, int64 segment, int64 positives)
+count_share(SegmentScan *scan, int64 record, int64 segment, int64 positives)
 {
-	Audit *audit = sweep->arg;
+	JournalCheck *check = scan->arg;
 
-	*(int64 *) sweep_element(sweep, audit->positives, segment) += positives;
-	audit->unmatched += positives;
+	*(int64 *) scan_element(scan, check->positives, segment) += positives;
+	check->unmatched += positives;
 }
 
 static void
-count_pin(SegmentScan *sweep, const Row *row)
+count_pin(SegmentScan *scan, const Row *row)
 {
-	count_share(sweep, 0, row_bigint(row, 0), 1);
+	count_share(scan, 0, row_bigint(row, 0), 1);
 }
 
 static void
-count_holding(SegmentScan *sweep, const Holding *holding, int64 segment)
+count_holding(SegmentScan *scan, const Holding *holding, int64 segment)
 {
-	count_share(sweep, 0, segment, holding->positives);
+	count_share(scan, 0, segment, holding->positives);
 }
 
 static void
-check_segment(SegmentScan *sweep, const Swept *segment)
+check_segment(SegmentScan *scan, const LiveSegment *segment)
 {
-	Audit *audit = sweep->arg;
+	JournalCheck *check = scan->arg;
 	int64 indexed =
-		*(int64 *) sweep_element(sweep, audit->positives, segment->id);
+		*(int64 *) scan_element(scan, check->positives, segment->id);
 
 	if (indexed != segment->live_positives)
-		audit->report(segment->key,
+		check->report(segment->key,
 					  "its counts and the index of live records disagree", -1,
-					  audit->arg);
-	audit->unmatched -= indexed;
+					  check->arg);
+	check->unmatched -= indexed;
 }
 
+/* Check each segment's counts against the index of live records. */
 static void
-check_index(SegmentScan *sweep)
+check_index(SegmentScan *scan)
 {
-	Audit *audit = sweep->arg;
+	JournalCheck *check = scan->arg;
 
-	audit->positives = spill_create(sizeof(int64));
-	sweep_shares(sweep, count_share);
-	id_index_sweep(sweep, count_holding);
-	sweep_rows(sweep,
+	check->positives = spill_create(sizeof(int64));
+	visit_shares(scan, count_share);
+	visit_holdings(scan, count_holding);
+	visit_rows(scan,
 			   "SELECT segment_id FROM reclaim.journal_tx_part WHERE journal_id = $1 AND pins"
 			   " UNION ALL SELECT DISTINCT segment_id FROM reclaim.journal_flaw f WHERE journal_id = $1"
 			   "  AND EXISTS (SELECT FROM reclaim.journal_segment WHERE id = f.segment_id)",
 			   count_pin);
-	sweep_segments(sweep, check_segment);
-	if (audit->unmatched != 0)
-		audit
+	visit_segments(scan, check_segment);
+	if (check->unmatched != 0)
+		check
 			->report(NULL,
 					 psprintf("journal \"%s\" has live records in no live segment",
-							  sweep->journal->name),
-					 -1, audit->arg);
-	spill_destroy(audit->positives);
+							  scan->journal->name),
+					 -1, check->arg);
+	spill_destroy(check->positives);
 }
 
 void
 journal_verify(const Dataset *journal, ProblemFunction report, void *arg)
 {
-	Audit audit = {.report = report, .arg = arg};
-	SegmentScan sweep;
+	JournalCheck check = {.report = report, .arg = arg};
+	SegmentScan scan;
 
-	sweep_begin(&sweep, journal);
-	sweep.arg = &audit;
-	check_rows(&sweep);
-	if (sweep_query(&sweep,
-					"SELECT FROM reclaim.journal WHERE id = $1 AND style <> 'counts'",
-					q_int(journal->id))
+	segment_scan_begin(&scan, journal, &check);
+	check_rows(&scan);
+	if (scan_query(&scan,
+				   "SELECT FROM reclaim.journal WHERE id = $1 AND style <> 'counts'",
+				   q_int(journal->id))
 			->nrows > 0)
-		check_index(&sweep);
-	sweep_end(&sweep);
+		check_index(&scan);
+	segment_scan_end(&scan);
 }

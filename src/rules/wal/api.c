@@ -130,6 +130,7 @@ groups_differ(const void *one, const void *other, Size size)
 		   names_differ(a->family, b->family);
 }
 
+/* Find the lowest and highest id of each family in a batch. */
 static HTAB *
 group_batch(FunctionCallInfo fcinfo)
 {

@@ -60,6 +60,7 @@ drop_admissions(void *arg)
 	admissions = NULL;
 }
 
+/* Set up the record of what this transaction may append to. */
 static void
 begin_admissions(void)
 {
@@ -93,6 +94,7 @@ admissions_reset(void)
 	admissions->segment.xid = InvalidTransactionId;
 }
 
+/* Was it granted for this wal, in a subtransaction that still stands? */
 static bool
 is_admitted(const AppendAdmission *admission, const Dataset *wal)
 {
@@ -130,6 +132,7 @@ refuse_sealed(const Dataset *wal, const char *key, const char *detail)
 				   errhint("Name a new segment."));
 }
 
+/* Close a segment to appends, and queue it for the next pass. */
 static void
 seal(int64 segment)
 {
@@ -147,6 +150,7 @@ seal(int64 segment)
 	wake_at_commit();
 }
 
+/* Add an open segment, and return its id. */
 static int64
 start(const Dataset *wal, const char *key)
 {
@@ -203,6 +207,7 @@ wal_segment_is_in_flight(const Dataset *wal, int64 segment)
 		   !lock_is_free(LOCK_WAL_SEGMENTS, wal->id, ExclusiveLock);
 }
 
+/* Lock the segment for appends, starting it if it is new.  Returns its id. */
 static int64
 admit_to_segment(const Dataset *wal, const char *key)
 {
@@ -215,10 +220,7 @@ admit_to_segment(const Dataset *wal, const char *key)
 	id = object_find(wal, key);
 	if (id == 0)
 	{
-		/*
-		 * A late report must not pass for a new segment, and seal the open
-		 * one.
-		 */
+		/* A late report of a deleted segment must not start a new one. */
 		store_check_key(wal->store, key);
 		if (object_was_deleted(wal->store, key))
 			refuse_sealed(wal, key, "It was sealed, and has been deleted.");
@@ -241,6 +243,7 @@ admit_to_segment(const Dataset *wal, const char *key)
 	return id;
 }
 
+/* Lock the region's row FOR KEY SHARE.  Returns false if there is none. */
 static bool
 share_region(const Dataset *wal, const char *name)
 {
@@ -287,6 +290,7 @@ admit_to_region(const Dataset *wal, const char *name)
 	return region;
 }
 
+/* A merged region takes only ids above those of its parents. */
 static void
 check_above_parents(const Dataset *wal, const RegionAdmission *region,
 					int64 seq)

@@ -14,6 +14,7 @@
 #include "rules/wal/catalog.h"
 #include "runtime/wake.h"
 
+/* The region's id, or 0.  "lock" waits for others that change its families. */
 static int64
 find_region(const Dataset *wal, const char *name, bool lock)
 {
@@ -44,6 +45,7 @@ wal_region_ensure(const Dataset *wal, const char *name)
 	return wal_region_find(wal, name);
 }
 
+/* The same, but an unknown name is an error. */
 static int64
 known_region(const Dataset *wal, const char *name, bool lock)
 {
@@ -154,6 +156,7 @@ edits_try_fold(const Dataset *wal, const Row *edits)
 				q_datum(INT8ARRAYOID, locked->values[0]));
 }
 
+/* Fold all the visible edits of a locked region. */
 static void
 fold_region(const WalRegion *region)
 {
@@ -178,7 +181,7 @@ fold_region(const WalRegion *region)
 WalRegion *
 wal_region_lock(const Dataset *wal, const char *name)
 {
-	WalRegion *region = palloc0(sizeof(WalRegion));
+	WalRegion *region = palloc(sizeof(WalRegion));
 	const Row *row;
 	Metatable *table;
 
@@ -200,6 +203,7 @@ wal_region_lock(const Dataset *wal, const char *name)
 	return region;
 }
 
+/* Store an id, or NULL if it equals "none". */
 static void
 set_id(Row *row, int column, int64 id, int64 none)
 {

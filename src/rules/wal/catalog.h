@@ -8,7 +8,10 @@
 #include "model/dataset.h"
 #include "rules/wal/decide.h"
 
-/* Edits that are folded in one statement, and in one step of a pass */
+/*
+ * To fold an edit is to add it to the totals in wal_family and wal_mark, and
+ * to delete its row.  So many are folded in one statement, and in one step.
+ */
 #define FOLD_BATCH 100000
 #define FOLD_STEP 1000
 
@@ -45,9 +48,9 @@ extern Family *wal_region_family(WalRegion *region, const char *name,
 								 bool add);
 
 /*
- * A SELECT list over some rows "e" of reclaim.wal_edit; NULLs if there is
- * none. They are found before anything is locked, because behind an old
- * snapshot that can be slow.
+ * A SELECT list over some rows "e" of reclaim.wal_edit: their places and their
+ * regions, or NULLs if there is no row.  Find the rows before locking their
+ * regions, because the search is slow while an old snapshot is open.
  */
 #define EDITS_FOUND " array_agg(e.ctid), array_agg(DISTINCT e.region_id) "
 enum

@@ -97,6 +97,7 @@ family_abort_flush(Family *family)
 	end_flush(family);
 }
 
+/* What a lowest id becomes once the ids up to "through" are flushed */
 static int64
 raised(int64 lowest, int64 highest, int64 through)
 {

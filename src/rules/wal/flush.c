@@ -103,6 +103,7 @@ wal_flush_start_at(PG_FUNCTION_ARGS)
 	return save_and_return_unflushed(fcinfo, region);
 }
 
+/* Lock the region, check that a flush is running, and mark it as ended. */
 static WalRegion *
 end_flush(FunctionCallInfo fcinfo)
 {

@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "compat/foreach.h"
+#include "model/object.h"
 #include "model/object_state.h"
 #include "rules/wal/append.h"
 #include "rules/wal/judge.h"
@@ -41,7 +42,7 @@ typedef struct WalJudge
 {
 	const Dataset *wal;
 	Judgement *judgement;
-	WalSnapshot *reading;
+	WalSnapshot *snapshot;
 	List *retentions;
 	int64 judged;	/* the last segment */
 	bool left_some; /* due, because another transaction has their region */
@@ -67,6 +68,7 @@ typedef struct Finding
 	int64 highest;
 } Finding;
 
+/* Add the holds that one family has on the entries of a mark. */
 static List *
 family_holds(List *holds, const WalRegion *region, const Family *family,
 			 const Mark *mark)
@@ -102,16 +104,17 @@ static void
 find_unflushed(const WalJudge *judge, int64 segment, int64 from_region,
 			   Finding *finding)
 {
-	MarkScan scan = marks_begin(judge->reading, segment, from_region);
+	MarkScan scan = marks_begin(judge->snapshot, segment, from_region);
 	const Mark *mark;
 
 	while ((mark = marks_next(&scan)) != NULL)
 	{
-		const WalRegion *region = reading_region(judge->reading, mark->region);
+		const WalRegion *region =
+			wal_snapshot_region(judge->snapshot, mark->region);
 
 		finding->lowest = Min(finding->lowest, mark->lowest);
 		finding->highest = Max(finding->highest, mark->highest);
-		if (!mark_is_held(judge->reading, mark))
+		if (!mark_is_held(judge->snapshot, mark))
 			continue;
 		finding->watch = *mark;
 		foreach_ptr(Family, family, region->families)
@@ -123,6 +126,7 @@ find_unflushed(const WalJudge *judge, int64 segment, int64 from_region,
 	}
 }
 
+/* Find what holds a sealed segment. */
 static Finding
 examine(const WalJudge *judge, const Row *segment)
 {
@@ -160,14 +164,17 @@ deliver(const WalJudge *judge, const Row *segment, List *holds)
 }
 
 static void
-begin_reading(WalJudge *judge)
+take_snapshot(WalJudge *judge)
 {
-	judge->reading = reading_begin(judge->wal);
+	judge->snapshot = wal_snapshot_begin(judge->wal);
 	judge->retentions =
-		retentions_read(judge->wal, judge->reading->mode.snapshot);
+		retentions_read(judge->wal, judge->snapshot->mode.snapshot);
 }
 
-/* Make due the watchers that this no longer holds; false if time ran out. */
+/*
+ * Queue the segments that watch this family or holder at an id below "below".
+ * Returns false if time ran out.
+ */
 static bool
 wake(const WalJudge *judge, int64 holder, const char *family, int64 below)
 {
@@ -186,6 +193,7 @@ wake(const WalJudge *judge, int64 holder, const char *family, int64 below)
 	return true;
 }
 
+/* Queue the segments that a region or retention no longer holds. */
 static bool
 wake_watchers(const WalJudge *judge, int64 holder)
 {
@@ -207,9 +215,9 @@ wake_watchers(const WalJudge *judge, int64 holder)
 }
 
 /*
- * Follow the first holder after this one that has moved, if there is one.  Its
- * changes leave the queue before it is read, so one that we read too early for
- * is still there for the next pass.
+ * Take the next changed holder off the queue, and queue its watchers.  Returns
+ * false if there is none.  The change is taken before the holder is read, so a
+ * change that commits in between is left for the next pass.
  */
 static bool
 follow_change(const WalJudge *judge, int64 *after)
@@ -231,8 +239,9 @@ follow_change(const WalJudge *judge, int64 *after)
 }
 
 /*
- * An entry that is not in memory can be garbage before anyone has folded it.
- * Its segment must not go first, or the fold would leave a mark behind.
+ * Fold a segment's remaining edits, and return true if none is left.  An entry
+ * that is not in memory can be garbage before it is folded; a fold after its
+ * segment has gone would leave a mark behind.
  */
 static bool
 is_folded(WalJudge *judge, int64 segment)
@@ -257,6 +266,7 @@ is_folded(WalJudge *judge, int64 segment)
 	return false;
 }
 
+/* Condemn a sealed segment, or record the first thing that holds it. */
 static void
 condemn_or_watch(WalJudge *judge, const Row *segment)
 {
@@ -304,7 +314,7 @@ judge_due(WalJudge *judge, int64 *after)
 			settled = lappend(settled, unconstify(Row *, segment));
 	}
 
-	begin_reading(judge);
+	take_snapshot(judge);
 	foreach_ptr(Row, segment, settled)
 	{
 		condemn_or_watch(judge, segment);
@@ -312,7 +322,7 @@ judge_due(WalJudge *judge, int64 *after)
 		if (judgement_is_out_of_time(judge->judgement))
 			break;
 	}
-	reading_end(judge->reading);
+	wal_snapshot_end(judge->snapshot);
 	return due->nrows == JUDGE_BATCH;
 }
 
@@ -343,6 +353,7 @@ condemn(WalJudge *judge)
 	}
 }
 
+/* The holds on a segment that may still get edits */
 static List *
 open_holds(const WalJudge *judge, const Row *segment)
 {
@@ -360,26 +371,20 @@ open_holds(const WalJudge *judge, const Row *segment)
 	return NIL;
 }
 
+/* Those that the judgement asks about */
 static QueryScan *
 live_segments(const WalJudge *judge)
 {
-	const Dataset *wal = judge->wal;
+	const char *key = judge->judgement->key;
+	int64 only = key ? object_find(judge->wal, key) : 0;
 
-	if (judge->judgement->key)
-		return query_scan_open(&judge->reading->mode,
-							   "SELECT" SEGMENT_FACTS "FROM reclaim.object o,"
-							   " LATERAL (SELECT * FROM reclaim.wal_segment"
-							   "  WHERE id = o.id OFFSET 0) s"
-							   " WHERE o.store_id = $1 AND o.key = $2 AND o.state =" SQL_LIVE,
-							   QUERY_ARGS(q_int(wal->store->id),
-										  q_text(judge->judgement->key)));
-	return query_scan_open(&judge->reading->mode,
+	return query_scan_open(&judge->snapshot->mode,
 						   "SELECT" SEGMENT_FACTS "FROM reclaim.object o,"
-						   " LATERAL (SELECT * FROM reclaim.wal_segment"
-						   "  WHERE id = o.id OFFSET 0) s"
-						   " WHERE o.dataset_id = $1 AND o.state =" SQL_LIVE
-						   "ORDER BY o.id",
-						   QUERY_ARGS(q_int(wal->id)));
+						   " LATERAL (SELECT * FROM reclaim.wal_segment WHERE id = o.id OFFSET 0) s"
+						   " WHERE o.dataset_id = $1 AND o.id BETWEEN $2 AND $3"
+						   "  AND o.state =" SQL_LIVE "ORDER BY o.id",
+						   QUERY_ARGS(q_int(judge->wal->id), q_bigint(only),
+									  q_bigint(key ? only : PG_INT64_MAX)));
 }
 
 /* Dry runs and explanations look at every live segment. */
@@ -392,7 +397,7 @@ judge_all(WalJudge *judge)
 	QueryScan *scan;
 	const Row *segment;
 
-	begin_reading(judge);
+	take_snapshot(judge);
 	scan = live_segments(judge);
 	while ((segment = query_scan_next(scan)) != NULL)
 	{
@@ -405,7 +410,7 @@ judge_all(WalJudge *judge)
 		MemoryContextReset(memory);
 	}
 	query_scan_close(scan);
-	reading_end(judge->reading);
+	wal_snapshot_end(judge->snapshot);
 }
 
 void

@@ -19,32 +19,32 @@ requests_notify(const Dataset *wal)
 
 /* The first sealed segment after this one that edits may hold, or 0 */
 static int64
-next_candidate(const WalSnapshot *reading, int64 after)
+next_candidate(const WalSnapshot *snapshot, int64 after)
 {
 	return row_bigint(result_first(
-						  query_run(&reading->mode,
+						  query_run(&snapshot->mode,
 									"SELECT min((SELECT id FROM reclaim.wal_segment s"
 									"  WHERE wal_id = $1 AND s.stage = c.stage AND id > $2"
 									"  ORDER BY id LIMIT 1))"
 									" FROM (VALUES ('due'), ('held')) c (stage)",
-									QUERY_ARGS(q_int(reading->wal->id),
+									QUERY_ARGS(q_int(snapshot->wal->id),
 											   q_bigint(after)))),
 					  0);
 }
 
 /* The oldest sealed segment that an edit holds, or 0 */
 static int64
-oldest_held(WalSnapshot *reading)
+oldest_held(WalSnapshot *snapshot)
 {
 	int64 segment = 0;
 
-	while ((segment = next_candidate(reading, segment)) != 0)
+	while ((segment = next_candidate(snapshot, segment)) != 0)
 	{
-		MarkScan scan = marks_begin(reading, segment, 0);
+		MarkScan scan = marks_begin(snapshot, segment, 0);
 		const Mark *mark;
 
 		while ((mark = marks_next(&scan)) != NULL)
-			if (mark_is_held(reading, mark))
+			if (mark_is_held(snapshot, mark))
 				return segment;
 	}
 	return 0;
@@ -53,15 +53,15 @@ oldest_held(WalSnapshot *reading)
 const Rows *
 flushes_needed(const Dataset *wal)
 {
-	WalSnapshot *reading = reading_begin(wal);
+	WalSnapshot *snapshot = wal_snapshot_begin(wal);
 	const Rows *needed =
-		query_run(&reading->mode,
+		query_run(&snapshot->mode,
 				  "SELECT region, family FROM reclaim.wal_must_flush WHERE segment_id = $2"
 				  " UNION SELECT region, family FROM reclaim.wal_must_flush_to_merge"
 				  " WHERE wal_id = $1 ORDER BY 1, 2",
-				  QUERY_ARGS(q_int(wal->id), q_bigint(oldest_held(reading))));
+				  QUERY_ARGS(q_int(wal->id), q_bigint(oldest_held(snapshot))));
 
-	reading_end(reading);
+	wal_snapshot_end(snapshot);
 	return needed;
 }
 

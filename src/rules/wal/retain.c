@@ -9,7 +9,7 @@
 #include "model/dataset.h"
 #include "model/object.h"
 #include "model/object_state.h"
-#include "rules/wal/archive/archive.h"
+#include "rules/wal/archive/name.h"
 #include "rules/wal/arguments.h"
 #include "rules/wal/catalog.h"
 #include "rules/wal/retain.h"
@@ -87,6 +87,7 @@ range_rescue(const Dataset *wal, int64 from, int64 to)
 					0, &count);
 	int saved;
 
+	Assert(from <= to);
 	if (count == 0)
 		return true;
 	saved = objects_rescue(spent, count);
@@ -136,12 +137,13 @@ last_gone(const Dataset *wal, int64 from, int64 to)
 }
 
 /*
- * A judge that cannot see our range yet must not condemn in it, so we share
- * its lock until we commit.  A segment leaves the spent ones and joins the
- * gone ones in one commit, so we look at them in that order.
+ * Save the condemned segments in a range, or fail if some are gone.  We share
+ * LOCK_JUDGE until we commit, so that no pass condemns in a range that it
+ * cannot see yet.  A segment stops being condemned and counts as gone in one
+ * commit, so the two are checked in that order.
  */
 static void
-secure(const Dataset *wal, const char *holder, int64 from, int64 to)
+protect_range(const Dataset *wal, const char *holder, int64 from, int64 to)
 {
 	bool all_saved;
 	int64 gone;
@@ -163,6 +165,7 @@ secure(const Dataset *wal, const char *holder, int64 from, int64 to)
 					"Start the holder again from a newer copy of the data."));
 }
 
+/* Create a holder, or move its range. */
 static void
 retain(const Dataset *wal, const char *holder, int64 from, int64 to)
 {
@@ -179,12 +182,12 @@ retain(const Dataset *wal, const char *holder, int64 from, int64 to)
 
 	/* What it had is safe, so a holder that only moves on takes no lock. */
 	if (old == NULL)
-		secure(wal, holder, from, to);
+		protect_range(wal, holder, from, to);
 	else
 	{
-		secure(wal, holder, from, Min(to, row_bigint(old, 1) - 1));
+		protect_range(wal, holder, from, Min(to, row_bigint(old, 1) - 1));
 		if (row_bigint(old, 2) != NO_END)
-			secure(wal, holder, Max(from, row_bigint(old, 2) + 1), to);
+			protect_range(wal, holder, Max(from, row_bigint(old, 2) + 1), to);
 	}
 
 	/* Watchers follow only its start.  A new id wakes them all. */

@@ -63,7 +63,7 @@ static const Setting wal_settings[] = {
 	{NULL},
 };
 
-/* A window that was silently ignored would promise what nothing keeps. */
+/* Refuse an archive's settings on any other wal, which would ignore them. */
 void
 wal_check_settings(const Settings *settings)
 {
@@ -105,7 +105,9 @@ due(void)
 		"   '" DEFAULT_SLOW_FLUSH "')::interval) OFFSET 0))"));
 }
 
-/* So that a region's next flush, and whoever reads it, has less to do */
+/*
+ * Fold a step's worth of edits, so that flushes and readers have less to do.
+ */
 static void
 fold_some(void *arg)
 {
@@ -130,8 +132,9 @@ fold_some(void *arg)
 		work->since = DT_NOEND;
 }
 
+/* Report slow flushes, and sealed segments that wait for an appender. */
 static void
-look_around(void *arg)
+check_waits(void *arg)
 {
 	WalWork *work = arg;
 	const Dataset *wal = dataset_get(work->wal);
@@ -163,7 +166,7 @@ work(const Dataset *wal, Pass *pass)
 		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
 									   STEP_TURN_MS))
 		step_run(fold_some, &state);
-	step_run(look_around, &state);
+	step_run(check_waits, &state);
 }
 
 static void

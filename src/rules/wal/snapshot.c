@@ -23,57 +23,58 @@ typedef struct KnownRegion
 } KnownRegion;
 
 WalSnapshot *
-reading_begin(const Dataset *wal)
+wal_snapshot_begin(const Dataset *wal)
 {
 	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim wal reading",
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim wal snapshot",
 							  ALLOCSET_DEFAULT_SIZES);
-	WalSnapshot *reading = MemoryContextAlloc(memory, sizeof(WalSnapshot));
+	WalSnapshot *snapshot = MemoryContextAlloc(memory, sizeof(WalSnapshot));
 	HASHCTL layout = {.keysize = sizeof(int64),
 					  .entrysize = sizeof(KnownRegion),
 					  .hcxt = memory};
 
-	reading->wal = wal;
-	reading->memory = memory;
-	reading->regions = hash_create("pg_reclaim wal regions", 64, &layout,
-								   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	reading->mode =
+	snapshot->wal = wal;
+	snapshot->memory = memory;
+	snapshot->regions = hash_create("pg_reclaim wal regions", 64, &layout,
+									HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	snapshot->mode =
 		(QueryMode){.snapshot = RegisterSnapshot(GetLatestSnapshot()),
 					.keep_plan = true};
-	return reading;
+	return snapshot;
 }
 
 void
-reading_end(WalSnapshot *reading)
+wal_snapshot_end(WalSnapshot *snapshot)
 {
-	UnregisterSnapshot(reading->mode.snapshot);
-	MemoryContextDelete(reading->memory);
+	UnregisterSnapshot(snapshot->mode.snapshot);
+	MemoryContextDelete(snapshot->memory);
 }
 
 const WalRegion *
-reading_region(WalSnapshot *reading, int64 id)
+wal_snapshot_region(WalSnapshot *snapshot, int64 id)
 {
 	bool found;
 	KnownRegion *known =
-		hash_search(reading->regions, &id, HASH_ENTER, &found);
+		hash_search(snapshot->regions, &id, HASH_ENTER, &found);
 
 	if (!found)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(reading->memory);
+		MemoryContext caller = MemoryContextSwitchTo(snapshot->memory);
 
 		known->region =
-			wal_region_read(reading->wal, id, reading->mode.snapshot);
+			wal_region_read(snapshot->wal, id, snapshot->mode.snapshot);
 		MemoryContextSwitchTo(caller);
 	}
 	return known->region;
 }
 
 MarkScan
-marks_begin(WalSnapshot *reading, int64 segment, int64 region)
+marks_begin(WalSnapshot *snapshot, int64 segment, int64 region)
 {
-	return (MarkScan){reading, segment, {.region = region}};
+	return (MarkScan){snapshot, segment, {.region = region}};
 }
 
+/* Read the marks after the last one returned. */
 static void
 next_page(MarkScan *scan)
 {
@@ -85,7 +86,7 @@ next_page(MarkScan *scan)
 		scan->page ? Min(scan->page_size * 4, LARGEST_PAGE) : FIRST_PAGE;
 	scan->next = 0;
 	scan->page =
-		query_run(&scan->reading->mode,
+		query_run(&scan->snapshot->mode,
 				  "SELECT region_id, family, lowest, highest, since"
 				  " FROM reclaim.wal_mark_now"
 				  " WHERE segment_id = $1 AND (region_id, family) >= ($2, $3)"
@@ -113,14 +114,14 @@ marks_next(MarkScan *scan)
 
 /* In doubt, keep: a region whose rows are missing may have flushed nothing. */
 bool
-mark_is_held(WalSnapshot *reading, const Mark *mark)
+mark_is_held(WalSnapshot *snapshot, const Mark *mark)
 {
-	const WalRegion *region = reading_region(reading, mark->region);
+	const WalRegion *region = wal_snapshot_region(snapshot, mark->region);
 
 	if (region->families == NIL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("a region of wal \"%s\" is missing from its metadata",
-					   reading->wal->name),
+					   snapshot->wal->name),
 				errhint(
 					"If a restore is running, wait for it. Otherwise see reclaim_verify()."));
 	return floor_for(region->families, mark->family) <= mark->highest;

@@ -20,7 +20,7 @@ typedef struct WalSnapshot
 /* A segment's marks, in the order of region and family */
 typedef struct MarkScan
 {
-	WalSnapshot *reading;
+	WalSnapshot *snapshot;
 	int64 segment;
 	Mark mark; /* the last one returned */
 	const Rows *page;
@@ -28,15 +28,16 @@ typedef struct MarkScan
 	int page_size;
 } MarkScan;
 
-extern WalSnapshot *reading_begin(const Dataset *wal);
-extern void reading_end(WalSnapshot *reading);
-extern const WalRegion *reading_region(WalSnapshot *reading, int64 id);
+extern WalSnapshot *wal_snapshot_begin(const Dataset *wal);
+extern void wal_snapshot_end(WalSnapshot *snapshot);
+extern const WalRegion *wal_snapshot_region(WalSnapshot *snapshot, int64 id);
 
 /* Starts at this region, or with 0 at the first. */
-extern MarkScan marks_begin(WalSnapshot *reading, int64 segment, int64 region);
+extern MarkScan marks_begin(WalSnapshot *snapshot, int64 segment,
+							int64 region);
 extern const Mark *marks_next(MarkScan *scan);
 
 /* Does an edit that is unflushed, or being flushed, hold it? */
-extern bool mark_is_held(WalSnapshot *reading, const Mark *mark);
+extern bool mark_is_held(WalSnapshot *snapshot, const Mark *mark);
 
 #endif

@@ -39,7 +39,9 @@ typedef struct CompactionSwap
 	int64 output;
 } CompactionSwap;
 
-/* Without its bytes, the output would stand for records that are nowhere. */
+/*
+ * The output must be in the store, or the records that it takes over are lost.
+ */
 static void
 check_output_exists(const Compaction *compaction)
 {
@@ -65,8 +67,8 @@ refuse(const Dataset *journal, const char *key, const char *reason)
 }
 
 /*
- * An input that went after the plan may have taken along the deletes of
- * records that were copied from it.
+ * Look up the inputs, and refuse any that is not live and sealed.  One that
+ * went after the plan may have held the deletes of records that were copied.
  */
 static void
 find_inputs(CompactionSwap *swap, const Compaction *compaction)
@@ -98,10 +100,7 @@ find_inputs(CompactionSwap *swap, const Compaction *compaction)
 	swap->ids = q_bigints(swap->inputs, count);
 }
 
-/*
- * The plan may have seen deletes that were then rolled back, or lost in a
- * crash.
- */
+/* Refuse a plan that saw deletes which were since rolled back or lost. */
 static void
 check_as_of(const CompactionSwap *swap, int64 as_of)
 {
@@ -116,7 +115,10 @@ check_as_of(const CompactionSwap *swap, int64 as_of)
 				errhint(PLAN_AGAIN));
 }
 
-/* An input with no positive left, and no later negative, had nothing to copy. */
+/*
+ * Point at the output the negatives that came after the plan, and the ends of
+ * transactions whose records were copied.
+ */
 static void
 inherit_negatives(const CompactionSwap *swap, int64 as_of)
 {
@@ -167,6 +169,7 @@ insert_output(const CompactionSwap *swap)
 	return output.live_bytes + row_bigint(row, 3);
 }
 
+/* Cancel what is left in the inputs, and queue them for the rule. */
 static void
 spend_inputs(const CompactionSwap *swap)
 {
@@ -201,7 +204,7 @@ condemn_garbage(const Dataset *journal)
 	judgement_flush(&condemnation->judgement);
 }
 
-/* Garbage between the inputs is no gap, for no replay needs it. */
+/* Refuse if a segment between the inputs is needed.  Garbage there is fine. */
 static void
 check_neighbours(const CompactionSwap *swap)
 {
@@ -213,23 +216,24 @@ check_neighbours(const CompactionSwap *swap)
 			  "AND s.id NOT IN (SELECT unnest($4)) ORDER BY s.place",
 			  q_int(swap->journal->id), q_bigint(swap->first_place),
 			  q_bigint(swap->last_place), swap->ids);
-	SegmentScan sweep;
+	SegmentScan scan;
 
 	if (between->nrows == 0)
 		return;
-	sweep_begin(&sweep, swap->journal);
-	sweep_decide_all(&sweep);
+	segment_scan_begin(&scan, swap->journal, NULL);
+	scan_decide_all(&scan);
 	foreach_row(row, between)
-		if (!sweep_note(&sweep, row_bigint(row, 0)).is_garbage)
+		if (!scan_note(&scan, row_bigint(row, 0)).is_garbage)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("cannot compact around segment \"%s\" of journal \"%s\"",
 						   row_text(row, 1), swap->journal->name),
 					errdetail(
 						"It lies between the inputs, and is not one of them."),
 					errhint(PLAN_AGAIN));
-	sweep_end(&sweep);
+	segment_scan_end(&scan);
 }
 
+/* Refuse if the rule kept an input: its deletes are still needed. */
 static void
 check_inputs_went(const CompactionSwap *swap)
 {

@@ -16,7 +16,7 @@ typedef struct Numbers
 {
 	int64 *values;
 	int count;
-	int room;
+	int capacity;
 } Numbers;
 
 typedef struct Input
@@ -47,28 +47,28 @@ add_number(const Description *description, Numbers *numbers, int64 value)
 		return;
 	caller = MemoryContextSwitchTo(description->memory);
 	numbers->values = grow_array(numbers->values, numbers->count,
-								 &numbers->room, sizeof(int64));
+								 &numbers->capacity, sizeof(int64));
 	numbers->values[numbers->count++] = value;
 	MemoryContextSwitchTo(caller);
 }
 
 static Input **
-input_for(const SegmentScan *sweep, int64 segment)
+input_for(const SegmentScan *scan, int64 segment)
 {
-	return sweep_element(sweep, ((Description *) sweep->arg)->by_segment,
-						 segment);
+	return scan_element(scan, ((Description *) scan->arg)->by_segment,
+						segment);
 }
 
 static void
-note_input(SegmentScan *sweep, const Swept *segment)
+note_input(SegmentScan *scan, const LiveSegment *segment)
 {
-	Description *description = sweep->arg;
+	Description *description = scan->arg;
 	MemoryContext caller;
 	Input *input;
 
 	if (segment->place < description->plan->first_place ||
 		segment->place > description->plan->last_place ||
-		sweep_note(sweep, segment->id).is_garbage)
+		scan_note(scan, segment->id).is_garbage)
 		return;
 	caller = MemoryContextSwitchTo(description->memory);
 	input = palloc(sizeof(Input));
@@ -77,47 +77,47 @@ note_input(SegmentScan *sweep, const Swept *segment)
 	description->inputs = lappend(description->inputs, input);
 	MemoryContextSwitchTo(caller);
 	add_number(description, &description->ids, segment->id);
-	*input_for(sweep, segment->id) = input;
+	*input_for(scan, segment->id) = input;
 }
 
 static void
-note_record(SegmentScan *sweep, int64 record, int64 segment, int64 positives)
+note_record(SegmentScan *scan, int64 record, int64 segment, int64 positives)
 {
-	Input *input = *input_for(sweep, segment);
+	Input *input = *input_for(scan, segment);
 
 	if (input)
-		add_number(sweep->arg, &input->records, record);
+		add_number(scan->arg, &input->records, record);
 }
 
 /* From a row of (segment, tx) */
 static void
-note_transaction(SegmentScan *sweep, const Row *row)
+note_transaction(SegmentScan *scan, const Row *row)
 {
-	Input *input = *input_for(sweep, row_bigint(row, 0));
+	Input *input = *input_for(scan, row_bigint(row, 0));
 
 	if (input)
-		add_number(sweep->arg, &input->txs, row_bigint(row, 1));
+		add_number(scan->arg, &input->txs, row_bigint(row, 1));
 }
 
 static void
-describe(SegmentScan *sweep, const Plan *plan, Output *output)
+describe(SegmentScan *scan, const Plan *plan, Output *output)
 {
 	Description description = {plan, CurrentMemoryContext,
 							   .by_segment = spill_create(sizeof(Input *))};
 	const Row *as_of;
 
-	sweep->arg = &description;
-	sweep_segments(sweep, note_input);
-	sweep_shares(sweep, note_record);
-	sweep_rows(sweep,
+	scan->arg = &description;
+	visit_segments(scan, note_input);
+	visit_shares(scan, note_record);
+	visit_rows(scan,
 			   "SELECT segment_id, tx FROM reclaim.journal_tx_part WHERE journal_id = $1 ORDER BY tx",
 			   note_transaction);
-	sweep->arg = NULL;
+	scan->arg = NULL;
 	spill_destroy(description.by_segment);
 	as_of = result_first(
-		sweep_query(sweep,
-					"SELECT max(changed) FROM reclaim.journal_negative WHERE target_id = ANY ($1)",
-					q_bigints(description.ids.values, description.ids.count)));
+		scan_query(scan,
+				   "SELECT max(changed) FROM reclaim.journal_negative WHERE target_id = ANY ($1)",
+				   q_bigints(description.ids.values, description.ids.count)));
 
 	foreach_ptr(Input, input, description.inputs)
 		output_row(output, q_text(input->key), q_bigint(input->bytes),
@@ -131,10 +131,10 @@ void
 compaction_describe(const Dataset *journal, bool force, Output *output)
 {
 	Plan plan = {journal, force};
-	SegmentScan sweep;
+	SegmentScan scan;
 
-	sweep_begin(&sweep, journal);
-	if (plan_choose(&plan, &sweep))
-		describe(&sweep, &plan, output);
-	sweep_end(&sweep);
+	segment_scan_begin(&scan, journal, NULL);
+	if (plan_choose(&plan, &scan))
+		describe(&scan, &plan, output);
+	segment_scan_end(&scan);
 }

@@ -52,27 +52,23 @@ typedef struct RunSearch
 	double best_worth;
 } RunSearch;
 
-static RunSearch *
-search_of(const SegmentScan *sweep)
-{
-	return sweep->arg;
-}
-
 /* From a row of (segment, bytes) */
 static void
-note_pending(SegmentScan *sweep, const Row *row)
+note_pending(SegmentScan *scan, const Row *row)
 {
-	*(int64 *) sweep_element(sweep, search_of(sweep)->pending_bytes,
-							 row_bigint(row, 0)) += row_bigint(row, 1);
+	const RunSearch *search = scan->arg;
+
+	*(int64 *) scan_element(scan, search->pending_bytes, row_bigint(row, 0)) +=
+		row_bigint(row, 1);
 }
 
 /* Where the writer reports no sizes, every record weighs the same. */
 static double
-worth_of(const SegmentScan *sweep, const Swept *segment)
+worth_of(const SegmentScan *scan, const LiveSegment *segment)
 {
-	const RunSearch *search = search_of(sweep);
+	const RunSearch *search = scan->arg;
 	int64 pending =
-		*(int64 *) sweep_element(sweep, search->pending_bytes, segment->id);
+		*(int64 *) scan_element(scan, search->pending_bytes, segment->id);
 
 	if (segment->bytes == 0)
 		return search->live_share * (double) segment->records -
@@ -91,14 +87,14 @@ best_start(const RunSearch *search)
 
 /* Rule out the runs that would hold this segment without its targets. */
 static void
-keep_closed(SegmentScan *sweep, const Swept *segment)
+keep_closed(SegmentScan *scan, const LiveSegment *segment)
 {
-	RunSearch *search = search_of(sweep);
+	RunSearch *search = scan->arg;
 	bool strict = search->plan->replays_garbage;
 
 	for (int i = 0; i < segment->noutlives; i++)
 	{
-		Note target = sweep_note(sweep, segment->outlives[i]);
+		SegmentNote target = scan_note(scan, segment->outlives[i]);
 
 		if (target.is_seen && !target.is_garbage)
 		{
@@ -112,12 +108,13 @@ keep_closed(SegmentScan *sweep, const Swept *segment)
 	}
 }
 
+/* Extend the candidate runs by one segment, and remember the best so far. */
 static void
-consider(SegmentScan *sweep, const Swept *segment)
+consider(SegmentScan *scan, const LiveSegment *segment)
 {
-	RunSearch *search = search_of(sweep);
+	RunSearch *search = scan->arg;
 	Plan *plan = search->plan;
-	SegmentFate fate = sweep_decide(sweep, segment);
+	SegmentFate fate = scan_decide(scan, segment);
 	CompactionAdmission admission =
 		plan->admit ? plan->admit(segment->id, plan->arg) : ADMIT_ANYWHERE;
 	const Start *start;
@@ -135,8 +132,8 @@ consider(SegmentScan *sweep, const Swept *segment)
 		*(Start *) spill_at(search->starts, search->nstarts++) =
 			(Start){segment->place, search->segments, search->worth};
 	search->segments++;
-	search->worth += worth_of(sweep, segment);
-	keep_closed(sweep, segment);
+	search->worth += worth_of(scan, segment);
+	keep_closed(scan, segment);
 
 	start = best_start(search);
 	if (start && search->reach <= segment->place &&
@@ -151,7 +148,7 @@ consider(SegmentScan *sweep, const Swept *segment)
 }
 
 bool
-plan_choose(Plan *plan, SegmentScan *sweep)
+plan_choose(Plan *plan, SegmentScan *scan)
 {
 	const Settings *settings = &plan->journal->settings;
 	RunSearch search = {plan, setting_fraction(settings, "compact_live_share"),
@@ -159,13 +156,13 @@ plan_choose(Plan *plan, SegmentScan *sweep)
 						spill_create(sizeof(Start)), .reach = PG_INT64_MIN};
 	bool is_due;
 
-	sweep->arg = &search;
-	sweep_rows(sweep,
+	scan->arg = &search;
+	visit_rows(scan,
 			   "SELECT segment_id, CASE bytes WHEN 0 THEN cardinality(records) / 3 ELSE bytes END"
 			   " FROM reclaim.journal_tx_part WHERE journal_id = $1",
 			   note_pending);
-	sweep_segments(sweep, consider);
-	sweep->arg = NULL;
+	visit_segments(scan, consider);
+	scan->arg = NULL;
 	spill_destroy(search.starts);
 	spill_destroy(search.pending_bytes);
 
@@ -176,6 +173,18 @@ plan_choose(Plan *plan, SegmentScan *sweep)
 }
 
 bool
+plan_find(Plan *plan)
+{
+	SegmentScan scan;
+	bool found;
+
+	segment_scan_begin(&scan, plan->journal, NULL);
+	found = plan_choose(plan, &scan);
+	segment_scan_end(&scan);
+	return found;
+}
+
+bool
 plan_review(Plan *plan)
 {
 	QueryArg journal = q_int(plan->journal->id);
@@ -183,15 +192,11 @@ plan_review(Plan *plan)
 		query_row("SELECT seals FROM reclaim.journal j WHERE id = $1 AND" REVIEW_IS_DUE
 				  " AND NOT EXISTS (SELECT FROM reclaim.journal_spent WHERE journal_id = $1 OFFSET $2)",
 				  journal, q_int(REVIEW_BACKLOG));
-	SegmentScan sweep;
 	bool found;
 
 	if (due == NULL)
 		return false;
-	sweep_begin(&sweep, plan->journal);
-	found = plan_choose(plan, &sweep);
-	sweep_end(&sweep);
-
+	found = plan_find(plan);
 	if (lock_try(LOCK_JOURNAL_REVIEW, plan->journal->id, ExclusiveLock))
 		query("INSERT INTO reclaim.journal_review VALUES ($1, $2)"
 			  " ON CONFLICT (id) DO UPDATE SET at_seals = $2",

@@ -38,7 +38,8 @@ typedef struct Plan
 } Plan;
 
 /* Each returns false if there is nothing to do. */
-extern bool plan_choose(Plan *plan, SegmentScan *sweep);
+extern bool plan_choose(Plan *plan, SegmentScan *scan);
+extern bool plan_find(Plan *plan); /* in a scan of its own */
 
 /* For a pass: the same, but only when the journal has changed enough. */
 extern bool plan_review(Plan *plan);

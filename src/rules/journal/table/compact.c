@@ -29,7 +29,7 @@ typedef struct BlockMarks
 	uint8 bits[MaxHeapTuplesPerPage / BITS_PER_BYTE + 1];
 } BlockMarks;
 
-typedef struct Sieve
+typedef struct LiveRowFilter
 {
 	const TableJournal *state;
 	const List *sources;
@@ -38,15 +38,15 @@ typedef struct Sieve
 	SpillArray *marks;		 /* its live rows */
 	MemoryContext memory;
 	int64 kept;
-} Sieve;
+} LiveRowFilter;
 
 /* Where the planner has got to in the table's partitions */
-typedef struct Door
+typedef struct PlannerCursor
 {
 	const TableJournal *state;
 	const Gate *gate;
 	int next;
-} Door;
+} PlannerCursor;
 
 typedef struct Proposal
 {
@@ -54,6 +54,7 @@ typedef struct Proposal
 	RewritePlan plan;
 } Proposal;
 
+/* Is the partition subpartitioned, pinned or flawed? */
 static bool
 must_stay(const Dataset *journal, const Gate *gate, const Partition *partition)
 {
@@ -62,37 +63,24 @@ must_stay(const Dataset *journal, const Gate *gate, const Partition *partition)
 					 q_int(journal->id), q_bigint(partition->object));
 }
 
+/* Tell the planner where in a run this segment's partition may stand. */
 static CompactionAdmission
 admit(int64 segment, void *arg)
 {
-	Door *door = arg;
+	PlannerCursor *cursor = arg;
 
-	for (int skipped = 0; door->next < door->state->nread; skipped++)
+	for (int skipped = 0; cursor->next < cursor->state->nread; skipped++)
 	{
 		const Partition *partition =
-			list_nth(door->state->table->partitions, door->next++);
+			list_nth(cursor->state->table->partitions, cursor->next++);
 
 		if (partition->object != segment)
 			continue;
-		if (must_stay(door->state->journal, door->gate, partition))
+		if (must_stay(cursor->state->journal, cursor->gate, partition))
 			break;
 		return skipped > 0 ? ADMIT_FIRST : ADMIT_ANYWHERE;
 	}
 	return ADMIT_NOWHERE;
-}
-
-static bool
-choose(Plan *plan)
-{
-	SegmentScan sweep;
-	bool found;
-
-	if (!plan->force)
-		return plan_review(plan);
-	sweep_begin(&sweep, plan->journal);
-	found = plan_choose(plan, &sweep);
-	sweep_end(&sweep);
-	return found;
 }
 
 static void
@@ -122,21 +110,22 @@ bool
 table_compaction_begin(const TableJournal *state, bool force)
 {
 	const Dataset *journal = state->journal;
-	Door door = {state, gate_read(journal->store)};
+	PlannerCursor cursor = {state, gate_read(journal->store)};
 	Plan plan = {journal,
 				 force,
 				 REWRITE_MAX_SOURCES,
 				 .replays_garbage = true,
 				 .admit = admit,
-				 .arg = &door};
+				 .arg = &cursor};
 	Proposal proposal = {state->table, {.is_filtered = true}};
 
-	if (door.gate->suspensions != NIL && force)
+	if (cursor.gate->suspensions != NIL && force)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot compact journal \"%s\"", journal->name),
 				errdetail("Store \"%s\" is suspended.", journal->store->name),
 				errhint("See reclaim.status."));
-	if (door.gate->suspensions != NIL || !choose(&plan))
+	if (cursor.gate->suspensions != NIL ||
+		!(force ? plan_find(&plan) : plan_review(&plan)))
 		return false;
 
 	foreach_ptr(Partition, partition, state->table->partitions)
@@ -149,30 +138,32 @@ table_compaction_begin(const TableJournal *state, bool force)
 	return true;
 }
 
+/* The byte and the bit that say whether this row is live */
 static uint8 *
-mark_of(const Sieve *sieve, const ItemPointerData *tid, uint8 *bit)
+mark_of(const LiveRowFilter *filter, const ItemPointerData *tid, uint8 *bit)
 {
 	BlockMarks *marks =
-		spill_at(sieve->marks, ItemPointerGetBlockNumberNoCheck(tid));
+		spill_at(filter->marks, ItemPointerGetBlockNumberNoCheck(tid));
 	OffsetNumber offset = ItemPointerGetOffsetNumberNoCheck(tid);
 
 	if (offset > MaxHeapTuplesPerPage)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot compact partition %s, which is not a heap",
-					   sieve->source->name));
+					   filter->source->name));
 	*bit = 1 << offset % BITS_PER_BYTE;
 	return &marks->bits[offset / BITS_PER_BYTE];
 }
 
 /* A record's live positives in a partition are the last that it has there. */
 static bool
-take_positive(const Sieve *sieve, Holdings *holdings, const TableRow *row)
+take_positive(const LiveRowFilter *filter, Holdings *holdings,
+			  const TableRow *row)
 {
 	for (Holding *holding = holdings->each;
 		 holding < holdings->each + holdings->count; holding++)
-		if (holding->positives > 0 && holding->place > sieve->source->lower &&
-			holding->place <= sieve->source->upper &&
-			ids_are_equal(sieve->state->format, &holding->id, &row->id))
+		if (holding->positives > 0 && holding->place > filter->source->lower &&
+			holding->place <= filter->source->upper &&
+			ids_are_equal(filter->state->format, &holding->id, &row->id))
 		{
 			holding->positives--;
 			return true;
@@ -180,12 +171,13 @@ take_positive(const Sieve *sieve, Holdings *holdings, const TableRow *row)
 	return false;
 }
 
+/* Set the bit of each live row of the partition that is being copied. */
 static void
 mark_live_rows(void *arg)
 {
-	Sieve *sieve = arg;
-	SortedRows *rows = rows_sort(sieve->state->format, sieve->source, true);
-	IdIndex *index = id_index_begin(sieve->state->journal, false);
+	LiveRowFilter *filter = arg;
+	SortedRows *rows = rows_sort(filter->state->format, filter->source, true);
+	IdIndex *index = id_index_begin(filter->state->journal, false);
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext memory = AllocSetContextCreate(caller, "pg_reclaim row",
 												 ALLOCSET_DEFAULT_SIZES);
@@ -200,9 +192,9 @@ mark_live_rows(void *arg)
 
 		if (holdings == NULL || row->id.code != code)
 			holdings = id_index_find(index, code = row->id.code);
-		if (row->op != OP_DELETE && take_positive(sieve, holdings, row))
+		if (row->op != OP_DELETE && take_positive(filter, holdings, row))
 		{
-			uint8 *byte = mark_of(sieve, &row->tid, &bit);
+			uint8 *byte = mark_of(filter, &row->tid, &bit);
 
 			*byte |= bit;
 		}
@@ -221,34 +213,36 @@ live_positives(const Places *places, const Partition *partition)
 	return segment->positives - segment->cancelled;
 }
 
+/* The copy has reached another partition: find its live rows. */
 static void
-turn_to(Sieve *sieve, Oid relation)
+start_source(LiveRowFilter *filter, Oid relation)
 {
-	MemoryContext caller = MemoryContextSwitchTo(sieve->memory);
+	MemoryContext caller = MemoryContextSwitchTo(filter->memory);
 
-	if (sieve->marks)
-		spill_destroy(sieve->marks);
-	MemoryContextReset(sieve->memory);
-	sieve->marks = spill_create(sizeof(BlockMarks));
-	foreach_ptr(Partition, source, sieve->sources)
+	if (filter->marks)
+		spill_destroy(filter->marks);
+	MemoryContextReset(filter->memory);
+	filter->marks = spill_create(sizeof(BlockMarks));
+	foreach_ptr(Partition, source, filter->sources)
 		if (source->relation == relation)
-			sieve->source = source;
-	if (live_positives(&sieve->places, sieve->source) > 0)
-		call_as(sieve->state->journal->owner, mark_live_rows, sieve);
+			filter->source = source;
+	if (live_positives(&filter->places, filter->source) > 0)
+		call_as(filter->state->journal->owner, mark_live_rows, filter);
 	MemoryContextSwitchTo(caller);
 }
 
 static bool
 row_is_live(TupleTableSlot *row, void *arg)
 {
-	Sieve *sieve = arg;
+	LiveRowFilter *filter = arg;
 	const uint8 *byte;
 	uint8 bit;
 
-	if (sieve->source == NULL || sieve->source->relation != row->tts_tableOid)
-		turn_to(sieve, row->tts_tableOid);
-	byte = mark_of(sieve, &row->tts_tid, &bit);
-	sieve->kept += (*byte & bit) != 0;
+	if (filter->source == NULL ||
+		filter->source->relation != row->tts_tableOid)
+		start_source(filter, row->tts_tableOid);
+	byte = mark_of(filter, &row->tts_tid, &bit);
+	filter->kept += (*byte & bit) != 0;
 	return (*byte & bit) != 0;
 }
 
@@ -265,30 +259,32 @@ total_live(const Places *places, const List *sources)
 static void
 copy_live_rows(const TableJournal *state, const List *sources)
 {
-	Sieve sieve = {state, sources,
-				   places_read(state->journal,
-							   &(QueryMode){.keep_plan = true}),
-				   .memory = AllocSetContextCreate(CurrentMemoryContext,
-												   "pg_reclaim sieve",
-												   ALLOCSET_DEFAULT_SIZES)};
+	LiveRowFilter filter = {state, sources, places_read(state->journal, NULL),
+							.memory =
+								AllocSetContextCreate(CurrentMemoryContext,
+													  "pg_reclaim filter",
+													  ALLOCSET_DEFAULT_SIZES)};
 
-	rewrite_advance(state->rewrite, row_is_live, &sieve);
-	if (sieve.marks)
-		spill_destroy(sieve.marks);
-	MemoryContextDelete(sieve.memory);
-	if (sieve.kept != total_live(&sieve.places, sources))
+	rewrite_advance(state->rewrite, row_is_live, &filter);
+	if (filter.marks)
+		spill_destroy(filter.marks);
+	MemoryContextDelete(filter.memory);
+	if (filter.kept != total_live(&filter.places, sources))
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("the partitions of journal \"%s\" do not have the rows that were read in them",
 					   state->journal->name),
 				errhint("Have them read again, with journal_unseal()."));
 }
 
-/* The swap locks the whole table, so all that can come before it does. */
+/*
+ * Put the new partition in the sources' place.  That locks the whole table, so
+ * our own records are changed first.
+ */
 static void
 swap(const TableJournal *state, const List *sources)
 {
 	const Dataset *journal = state->journal;
-	Places places = places_read(journal, &(QueryMode){.keep_plan = true});
+	Places places = places_read(journal, NULL);
 	int64 live = total_live(&places, sources);
 	Segment output = {0, true, live, live,
 					  .place = ((Partition *) llast(sources))->upper};
@@ -318,7 +314,7 @@ swap(const TableJournal *state, const List *sources)
 	segment_insert_sealed(journal, &output);
 }
 
-/* A pin or a suspension that came meanwhile ends the rewrite. */
+/* A pin, a suspension or a changed setting ends the rewrite. */
 static bool
 may_go_on(const TableJournal *state, const List *sources)
 {

@@ -110,6 +110,7 @@ has_merged(const IdIndex *index)
 	return index->last_merged.positives > 0;
 }
 
+/* Store the merged holdings as a chunk. */
 static void
 store_merged(IdIndex *index)
 {
@@ -131,7 +132,7 @@ store_merged(IdIndex *index)
 	start_merged(index);
 }
 
-/* The holdings of one code are never in two chunks. */
+/* Add a holding to the new chunk.  Those of one code stay in one chunk. */
 static void
 merge(IdIndex *index, const Holding *holding)
 {
@@ -174,7 +175,10 @@ merge_rest_of_chunk(IdIndex *index)
 		merge(index, &index->reader.holding);
 }
 
-/* A small remainder joins the next chunk, so that splits leave no crumbs. */
+/*
+ * Go to the chunk that may hold this code.  Less than half a chunk of merged
+ * holdings is carried into the next, so that no tiny chunks are stored.
+ */
 static void
 next_chunk(IdIndex *index, int64 code)
 {
@@ -211,7 +215,7 @@ add_holding(IdIndex *index, const Holding *holding)
 	Holdings *holdings = &index->holdings;
 
 	holdings->each = grow_array(holdings->each, holdings->count,
-								&holdings->room, sizeof(Holding));
+								&holdings->capacity, sizeof(Holding));
 	holdings->each[holdings->count] = *holding;
 	return &holdings->each[holdings->count++];
 }
@@ -227,7 +231,7 @@ id_index_begin(const Dataset *journal, bool write)
 				  metatable_begin("journal_chunk", "journal_chunk_pkey",
 								  write),
 				  CurrentMemoryContext,
-				  .holdings = {palloc(sizeof(Holding)), .room = 1},
+				  .holdings = {palloc(sizeof(Holding)), .capacity = 1},
 				  .images = AllocSetContextCreate(CurrentMemoryContext,
 												  "pg_reclaim ids",
 												  ALLOCSET_DEFAULT_SIZES)};
@@ -276,10 +280,10 @@ id_index_end(IdIndex *index)
 }
 
 Places
-places_read(const Dataset *journal, const QueryMode *mode)
+places_read(const Dataset *journal, Snapshot snapshot)
 {
 	const Rows *rows =
-		query_run(mode,
+		query_run(&(QueryMode){.snapshot = snapshot, .keep_plan = true},
 				  "SELECT id, records, positives, cancelled, live_bytes, place FROM reclaim.journal_segment s"
 				  " WHERE journal_id = $1 AND (SELECT state FROM reclaim.object WHERE id = s.id) =" SQL_LIVE
 				  "ORDER BY place",
@@ -313,16 +317,16 @@ places_find(const Places *places, int64 place)
 }
 
 void
-id_index_sweep(SegmentScan *sweep, HoldingVisit visit)
+visit_holdings(SegmentScan *scan, HoldingVisit visit)
 {
-	Places places = places_read(sweep->journal, &sweep->mode);
-	QueryScan *scan =
-		query_scan_open(&sweep->mode,
+	Places places = places_read(scan->journal, scan->mode.snapshot);
+	QueryScan *chunks =
+		query_scan_open(&scan->mode,
 						"SELECT holdings FROM reclaim.journal_chunk WHERE journal_id = $1 ORDER BY last_code",
-						QUERY_ARGS(q_int(sweep->journal->id)));
+						QUERY_ARGS(q_int(scan->journal->id)));
 	const Row *row;
 
-	while ((row = query_scan_next(scan)) != NULL)
+	while ((row = query_scan_next(chunks)) != NULL)
 	{
 		ChunkReader reader;
 
@@ -331,9 +335,9 @@ id_index_sweep(SegmentScan *sweep, HoldingVisit visit)
 		{
 			int position = places_find(&places, reader.holding.place);
 
-			visit(sweep, &reader.holding,
+			visit(scan, &reader.holding,
 				  position < places.count ? places.segments[position].id : 0);
 		}
 	}
-	query_scan_close(scan);
+	query_scan_close(chunks);
 }

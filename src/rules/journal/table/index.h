@@ -24,7 +24,7 @@ typedef struct Holdings
 {
 	Holding *each;
 	int count;
-	int room;
+	int capacity;
 } Holdings;
 
 typedef struct IdIndex IdIndex;
@@ -45,14 +45,15 @@ typedef struct Places
 	int count;
 } Places;
 
-extern Places places_read(const Dataset *journal, const QueryMode *mode);
+/* "snapshot" may be NULL, for the latest. */
+extern Places places_read(const Dataset *journal, Snapshot snapshot);
 
 /* The position of the segment that covers a place; "count" if none does */
 extern int places_find(const Places *places, int64 place);
 
 /* Visit every holding, with the id of its segment, or 0 if that is not live. */
-typedef void (*HoldingVisit)(SegmentScan *sweep, const Holding *holding,
+typedef void (*HoldingVisit)(SegmentScan *scan, const Holding *holding,
 							 int64 segment);
-extern void id_index_sweep(SegmentScan *sweep, HoldingVisit visit);
+extern void visit_holdings(SegmentScan *scan, HoldingVisit visit);
 
 #endif

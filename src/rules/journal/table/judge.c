@@ -18,7 +18,7 @@
 typedef struct Examples
 {
 	const TableJournal *state;
-	SegmentScan sweep;
+	SegmentScan scan;
 	SpillArray *records; /* the text of a live record's id, for each segment */
 } Examples;
 
@@ -29,34 +29,32 @@ typedef struct TableDryRun
 	bool is_done;
 } TableDryRun;
 
+/* Remember one live record's id for each segment. */
 static void
-note_example(SegmentScan *sweep, const Holding *holding, int64 segment)
+note_example(SegmentScan *scan, const Holding *holding, int64 segment)
 {
-	const Examples *examples = sweep->arg;
+	const Examples *examples = scan->arg;
 
-	if (*(char **) sweep_element(sweep, examples->records, segment) == NULL)
+	if (*(char **) scan_element(scan, examples->records, segment) == NULL)
 	{
 		char *text = record_id_text(examples->state->format, &holding->id);
 
-		*(char **) sweep_element(sweep, examples->records, segment) = text;
+		*(char **) scan_element(scan, examples->records, segment) = text;
 	}
 }
 
 static void
-find_examples(void *arg)
+find_examples(void *scan)
 {
-	Examples *examples = arg;
-
-	examples->sweep.arg = examples;
-	id_index_sweep(&examples->sweep, note_example);
+	visit_holdings(scan, note_example);
 }
 
 static Keepers
 keepers_of(int64 segment, void *arg)
 {
 	const Examples *examples = arg;
-	Keepers keepers = {*(char **) sweep_element(&examples->sweep,
-												examples->records, segment)};
+	Keepers keepers = {
+		*(char **) scan_element(&examples->scan, examples->records, segment)};
 
 	foreach_row(flaw,
 				query("SELECT tid::text, detail, count, is_of_history FROM reclaim.journal_flaw"
@@ -82,13 +80,14 @@ explain_read(const TableJournal *state, Judgement *judgement)
 {
 	Examples examples = {state, .records = spill_create(sizeof(char *))};
 
-	sweep_begin(&examples.sweep, state->journal);
-	call_as(state->journal->owner, find_examples, &examples);
+	segment_scan_begin(&examples.scan, state->journal, &examples);
+	call_as(state->journal->owner, find_examples, &examples.scan);
 	segments_explain(state->journal, judgement, keepers_of, &examples);
-	sweep_end(&examples.sweep);
+	segment_scan_end(&examples.scan);
 	spill_destroy(examples.records);
 }
 
+/* Why a partition has not been read yet */
 static const Hold *
 unread_hold(const TableJournal *state, const Partition *partition)
 {
@@ -147,7 +146,7 @@ judge_what_was_read(const Dataset *journal, Judgement *judgement)
 		segments_judge(journal, judgement);
 }
 
-/* Without the index it could not tell, so it reads, and then takes that back. */
+/* A dry run must read the unread partitions.  It does, and rolls that back. */
 static void
 run_dry(void *arg)
 {

@@ -60,16 +60,16 @@ what_is_wrong(const RowFormat *format, const TableRow *row)
 }
 
 static void
-note_flaw(PartitionScan *reading, const TableRow *row, FlawKind kind)
+note_flaw(PartitionScan *scan, const TableRow *row, FlawKind kind)
 {
-	const RowFormat *format = reading->state->format;
-	Flaws *flaws = &reading->flaws[kind];
+	const RowFormat *format = scan->state->format;
+	Flaws *flaws = &scan->flaws[kind];
 
 	if (flaws->count++ > 0)
 		return;
 	flaws->tid = row->tid;
 	flaws->detail =
-		MemoryContextStrdup(reading->memory,
+		MemoryContextStrdup(scan->memory,
 							psprintf("the row with %s = %s %s",
 									 quote_identifier(format->key.name),
 									 column_text(&format->key, row->key),
@@ -77,21 +77,22 @@ note_flaw(PartitionScan *reading, const TableRow *row, FlawKind kind)
 }
 
 /*
- * When it is read again, the adds that it builds on may have been dropped by
- * us.
+ * Note a row that makes no sense.  On a second reading a missing add is
+ * no flaw, because we may have dropped it.
  */
 static void
-check_row(PartitionScan *reading, const TableRow *row, bool was_live)
+check_row(PartitionScan *scan, const TableRow *row, bool was_live)
 {
 	if (row->op == OP_UNKNOWN || (row->op == OP_ADD && was_live))
-		note_flaw(reading, row, FLAW_OF_ROW);
+		note_flaw(scan, row, FLAW_OF_ROW);
 	else if ((row->op == OP_UPDATE || row->op == OP_DELETE) && !was_live &&
-			 reading->partition->upper > reading->state->read_before)
-		note_flaw(reading, row, FLAW_OF_HISTORY);
+			 scan->partition->upper > scan->state->read_before)
+		note_flaw(scan, row, FLAW_OF_HISTORY);
 }
 
+/* Apply one row to the holdings of its id's code. */
 static void
-apply_row(PartitionScan *reading, Holdings *holdings, const TableRow *row)
+apply_row(PartitionScan *scan, Holdings *holdings, const TableRow *row)
 {
 	bool cancels = row->op == OP_DELETE || row->op == OP_PUT;
 	bool was_live = false;
@@ -100,57 +101,56 @@ apply_row(PartitionScan *reading, Holdings *holdings, const TableRow *row)
 	for (Holding *holding = holdings->each;
 		 holding < holdings->each + holdings->count; holding++)
 	{
-		if (!ids_are_equal(reading->state->format, &holding->id, &row->id))
+		if (!ids_are_equal(scan->state->format, &holding->id, &row->id))
 			continue;
 		was_live |= holding->positives > 0;
-		if (holding->place == reading->segment.place)
+		if (holding->place == scan->segment.place)
 			own = holding;
 		if (cancels)
 		{
-			reading->negatives[places_find(&reading->places, holding->place)] +=
+			scan->negatives[places_find(&scan->places, holding->place)] +=
 				holding->positives;
 			holding->positives = 0;
 		}
 	}
-	check_row(reading, row, was_live);
+	check_row(scan, row, was_live);
 	if (row->op == OP_DELETE)
 		return;
 	if (own == NULL)
-		own = id_index_add(reading->index, &row->id, reading->segment.place);
+		own = id_index_add(scan->index, &row->id, scan->segment.place);
 	own->positives++;
-	reading->segment.positives++;
+	scan->segment.positives++;
 }
 
 static void
 apply_rows(void *arg)
 {
-	PartitionScan *reading = arg;
-	SortedRows *rows =
-		rows_sort(reading->state->format, reading->partition, false);
+	PartitionScan *scan = arg;
+	SortedRows *rows = rows_sort(scan->state->format, scan->partition, false);
 	MemoryContext memory =
-		AllocSetContextCreate(reading->memory, "pg_reclaim row",
+		AllocSetContextCreate(scan->memory, "pg_reclaim row",
 							  ALLOCSET_DEFAULT_SIZES);
 	Holdings *holdings = NULL;
 	int64 code = 0;
 	const TableRow *row;
 
-	reading->index = id_index_begin(reading->state->journal, true);
+	scan->index = id_index_begin(scan->state->journal, true);
 	MemoryContextSwitchTo(memory);
 	for (; (row = rows_next(rows)) != NULL; MemoryContextReset(memory))
 	{
-		reading->segment.records++;
+		scan->segment.records++;
 		if (!row->has_id)
 		{
-			note_flaw(reading, row, FLAW_OF_ROW);
+			note_flaw(scan, row, FLAW_OF_ROW);
 			continue;
 		}
 		if (holdings == NULL || row->id.code != code)
-			holdings = id_index_find(reading->index, code = row->id.code);
-		apply_row(reading, holdings, row);
+			holdings = id_index_find(scan->index, code = row->id.code);
+		apply_row(scan, holdings, row);
 	}
-	MemoryContextSwitchTo(reading->memory);
+	MemoryContextSwitchTo(scan->memory);
 	MemoryContextDelete(memory);
-	id_index_end(reading->index);
+	id_index_end(scan->index);
 	rows_end(rows);
 }
 
@@ -158,16 +158,15 @@ apply_rows(void *arg)
 static void
 check_default(void *arg)
 {
-	const PartitionScan *reading = arg;
-	const PartitionedTable *table = reading->state->table;
+	const PartitionScan *scan = arg;
+	const PartitionedTable *table = scan->state->table;
 	const Partition *last = llast(table->partitions);
-	const char *bound = partition_bound_text(table, reading->partition->upper);
+	const char *bound = partition_bound_text(table, scan->partition->upper);
 
-	if (last->is_default &&
-		rows_exist_below(reading->state->format, last, bound))
+	if (last->is_default && rows_exist_below(scan->state->format, last, bound))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("default partition %s has rows that come before those of %s",
-					   last->name, reading->partition->name),
+					   last->name, scan->partition->name),
 				errdetail(
 					"A later delete might be all that hides one of them."),
 				errhint("Move the rows below %s into a partition of their own.",
@@ -176,45 +175,46 @@ check_default(void *arg)
 
 /* Returns true if it has any, be it from an earlier reading. */
 static bool
-record_flaws(const PartitionScan *reading)
+record_flaws(const PartitionScan *scan)
 {
-	QueryArg journal = q_int(reading->state->journal->id);
-	QueryArg segment = q_bigint(reading->segment.id);
+	QueryArg journal = q_int(scan->state->journal->id);
+	QueryArg segment = q_bigint(scan->segment.id);
 
 	for (int kind = 0; kind < FLAW_KINDS; kind++)
-		if (reading->flaws[kind].count > 0)
+		if (scan->flaws[kind].count > 0)
 			query("INSERT INTO reclaim.journal_flaw VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
-				  segment, q_bigint(reading->flaws[kind].count), journal,
+				  segment, q_bigint(scan->flaws[kind].count), journal,
 				  q_bool(kind == FLAW_OF_HISTORY),
-				  q_datum(TIDOID, PointerGetDatum(&reading->flaws[kind].tid)),
-				  q_text(reading->flaws[kind].detail));
+				  q_datum(TIDOID, PointerGetDatum(&scan->flaws[kind].tid)),
+				  q_text(scan->flaws[kind].detail));
 	return query_row("SELECT FROM reclaim.journal_flaw WHERE journal_id = $1 AND segment_id = $2",
 					 journal, segment) != NULL;
 }
 
+/* Store the partition's counts, and apply its negatives. */
 static void
-record_segment(PartitionScan *reading)
+record_segment(PartitionScan *scan)
 {
-	const Dataset *journal = reading->state->journal;
-	const Places *places = &reading->places;
-	Segment *segment = &reading->segment;
+	const Dataset *journal = scan->state->journal;
+	const Places *places = &scan->places;
+	Segment *segment = &scan->segment;
 	Negatives *negatives = palloc(sizeof(Negatives) * (places->count + 1));
 	int count = 0;
 
 	if (segment->records > 0)
 		segment->live_bytes =
 			(int64) ((double) segment->positives / (double) segment->records *
-					 (double) reading->partition->bytes);
-	segment->positives += record_flaws(reading);
+					 (double) scan->partition->bytes);
+	segment->positives += record_flaws(scan);
 	segment_insert_sealed(journal, segment);
 
 	for (int i = 0; i <= places->count; i++)
-		if (reading->negatives[i] > 0)
+		if (scan->negatives[i] > 0)
 			negatives[count++] =
 				negatives_pro_rata(segment->id,
 								   i < places->count ? &places->segments[i] :
 													   segment,
-								   reading->negatives[i]);
+								   scan->negatives[i]);
 	segments_cancel(journal, negatives, count);
 	query("UPDATE reclaim.journal SET seals = seals + 1 WHERE id = $1",
 		  q_int(journal->id));
@@ -230,17 +230,16 @@ table_journal_read(TableJournal *state)
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim reading",
 							  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	PartitionScan reading = {state, partition, memory,
-							 places_read(journal,
-										 &(QueryMode){.keep_plan = true}),
-							 .segment = {partition->object, true,
-										 .place = partition->upper}};
+	PartitionScan scan = {state, partition, memory, places_read(journal, NULL),
+						  .segment = {partition->object, true,
+									  .place = partition->upper}};
 
+	Assert(partition->seal == SEAL_ALL && !state->is_stale);
 	worker_slot_report("reading a partition", journal->store->id, journal->id);
-	reading.negatives = palloc0(sizeof(int64) * (reading.places.count + 1));
-	call_as(journal->owner, check_default, &reading);
-	call_as(journal->owner, apply_rows, &reading);
-	record_segment(&reading);
+	scan.negatives = palloc0(sizeof(int64) * (scan.places.count + 1));
+	call_as(journal->owner, check_default, &scan);
+	call_as(journal->owner, apply_rows, &scan);
+	record_segment(&scan);
 	state->nread++;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);

@@ -70,11 +70,11 @@ struct SortedRows
 	TableRow row;
 };
 
-typedef struct Probe
+typedef struct KeyBound
 {
 	const Column *key;
 	Datum bound;
-} Probe;
+} KeyBound;
 
 static void
 changed_meanwhile(void)
@@ -97,6 +97,7 @@ column_number(Relation leaf, const Column *column)
 	return number;
 }
 
+/* Visit the rows in a range of blocks of a locked table. */
 static void
 scan_blocks(RowScan *scan, Relation leaf, BlockNumber first, BlockNumber end)
 {
@@ -138,7 +139,10 @@ scan_blocks(RowScan *scan, Relation leaf, BlockNumber first, BlockNumber end)
 	UnregisterSnapshot(snapshot);
 }
 
-/* A VACUUM FULL between two locks moves the rows, and to a new file. */
+/*
+ * Visit the rows of one table.  A new file means that VACUUM FULL has moved
+ * the rows between two locks.
+ */
 static void
 scan_leaf(RowScan *scan, Oid relation)
 {
@@ -194,11 +198,11 @@ scan_partition(const RowFormat *format, const Partition *partition,
 static bool
 is_not_below(const Row *row, ItemPointer tid, void *arg)
 {
-	const Probe *probe = arg;
+	const KeyBound *limit = arg;
 
 	return row_is_null(row, SCAN_KEY) ||
-		   DatumGetInt32(FunctionCall2(&probe->key->type->cmp_proc_finfo,
-									   row->values[SCAN_KEY], probe->bound)) >=
+		   DatumGetInt32(FunctionCall2(&limit->key->type->cmp_proc_finfo,
+									   row->values[SCAN_KEY], limit->bound)) >=
 			   0;
 }
 
@@ -211,13 +215,14 @@ rows_exist_below(const RowFormat *format, const Partition *partition,
 
 	getTypeInputInfo(format->key.type->type_id, &input, &parameter);
 	return !scan_partition(format, partition, is_not_below,
-						   &(Probe){&format->key,
-									OidInputFunctionCall(input,
-														 unconstify(char *,
-																	key),
-														 parameter, -1)});
+						   &(KeyBound){&format->key,
+									   OidInputFunctionCall(input,
+															unconstify(char *,
+																	   key),
+															parameter, -1)});
 }
 
+/* Add a scanned row to the sort. */
 static bool
 sort_row(const Row *row, ItemPointer tid, void *arg)
 {

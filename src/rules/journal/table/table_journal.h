@@ -32,7 +32,7 @@ journal_is_table(const Dataset *journal)
 	return journal->store->kind->content == CONTENT_PARTITIONS;
 }
 
-/* table_state.c */
+/* state.c */
 extern void table_journal_create(const Dataset *journal);
 extern TableJournal *table_journal_load(const Dataset *journal,
 										PartitionedTable *table);
@@ -41,22 +41,22 @@ extern void table_journal_unseal(const Dataset *journal, const char *key);
 extern void table_journal_adopted(const Dataset *journal);
 extern void table_journal_forget(const Dataset *journal);
 
-/* table_read.c: read the first unread partition, which is sealed. */
+/* read.c: read the first unread partition, which is sealed. */
 extern void table_journal_read(TableJournal *state);
 
 /*
- * table_compact.c.  The first returns false if there is nothing to do.  The
+ * compact.c.  The first returns false if there is nothing to do.  The
  * second does one phase, and returns what it has to wait for, or NULL.
  */
 extern bool table_compaction_begin(const TableJournal *state, bool force);
 extern const Hold *table_compaction_advance(const TableJournal *state);
 
-/* table_work.c.  The first two run between steps. */
+/* work.c.  The first two run between steps. */
 extern void table_journal_work(const Dataset *journal, Pass *pass);
 extern void table_journal_compact(void *journal);
 extern void table_journal_catch_up(const Dataset *journal);
 
-/* table_judge.c */
+/* judge.c */
 extern void table_journal_judge(const Dataset *journal, Judgement *judgement);
 
 #endif

@@ -23,7 +23,7 @@
 
 typedef enum Task
 {
-	TASK_TEND,
+	TASK_SYNC,
 	TASK_READ,
 	TASK_PLAN,
 	TASK_REWRITE,
@@ -75,7 +75,10 @@ can_read(const TableJournal *state)
 		   state->rewrite == 0;
 }
 
-/* Each seal keeps writers waiting until the commit, so this is soon over. */
+/*
+ * Seal the finished partitions.  Writers wait for the commit, so keep it
+ * brief.
+ */
 static Task
 seal_some(TableWork *work, const TableJournal *state)
 {
@@ -98,8 +101,9 @@ seal_some(TableWork *work, const TableJournal *state)
 	return TASK_READ;
 }
 
+/* Decide what comes next, and start again if what was read no longer holds. */
 static Task
-tend(TableWork *work, const TableJournal *state)
+sync_partitions(TableWork *work, const TableJournal *state)
 {
 	if (state->rewrite != 0)
 		return TASK_REWRITE;
@@ -109,7 +113,7 @@ tend(TableWork *work, const TableJournal *state)
 	if (!lock_try(LOCK_JUDGE, work->journal, ExclusiveLock))
 		return wait_for(work, NULL);
 	table_journal_reset(state);
-	return TASK_TEND;
+	return TASK_SYNC;
 }
 
 static Task
@@ -121,14 +125,14 @@ read_some(TableJournal *state)
 		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
 									   READ_STEP_MS))
 		table_journal_read(state);
-	return TASK_TEND;
+	return TASK_SYNC;
 }
 
 static Task
 start_compaction(TableWork *work, const TableJournal *state)
 {
 	if (state->is_stale || state->rewrite != 0)
-		return TASK_TEND;
+		return TASK_SYNC;
 	return table_compaction_begin(state, work->force) ? TASK_REWRITE :
 														TASK_NONE;
 }
@@ -140,13 +144,16 @@ go_on_compacting(TableWork *work, const TableJournal *state)
 
 	work->rewrite = state->rewrite;
 	if (state->rewrite == 0)
-		return TASK_TEND;
+		return TASK_SYNC;
 	hold = table_compaction_advance(state);
 	work->has_compacted = true;
 	return hold ? wait_for(work, hold) : TASK_REWRITE;
 }
 
-/* Only tending syncs, because that may take a lock which users wait for. */
+/*
+ * Do one task, and return the next.  Only TASK_SYNC syncs the partitions,
+ * because that may take a lock which users wait for.
+ */
 static Task
 do_task(TableWork *work)
 {
@@ -157,11 +164,11 @@ do_task(TableWork *work)
 		return TASK_NONE;
 	if (!lock_try(LOCK_JOURNAL, journal->id, ExclusiveLock))
 		return wait_for(work, NULL);
-	state = table_journal_load(journal, work->next == TASK_TEND ?
+	state = table_journal_load(journal, work->next == TASK_SYNC ?
 											partitions_sync(journal) :
 											partitions_read(journal->store));
-	if (work->next == TASK_TEND)
-		return tend(work, state);
+	if (work->next == TASK_SYNC)
+		return sync_partitions(work, state);
 	if (work->next == TASK_READ)
 		return read_some(state);
 	return work->next == TASK_PLAN ? start_compaction(work, state) :

@@ -18,7 +18,7 @@ typedef struct ArchiveFile
 
 typedef void (*FileFunction)(const ArchiveFile *file, void *arg);
 
-/* archive_list.c */
+/* list.c */
 extern void archive_check_store(const Dataset *wal);
 
 /* List the store, and report the files whose names we know.  Writes nothing. */

@@ -10,6 +10,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "base/grow_array.h"
 #include "base/ids.h"
 #include "base/server_settings.h"
 #include "compat/foreach.h"
@@ -49,8 +50,8 @@ typedef struct Refresh
 	MemoryContext memory; /* for one chunk */
 	List *chunk;
 	int64 *seen; /* the objects that were listed; then those that were not */
-	int64 nseen;
-	int64 room;
+	int nseen;
+	int capacity;
 } Refresh;
 
 typedef struct LastListing
@@ -185,12 +186,8 @@ may_write(Refresh *refresh)
 static void
 note_seen(Refresh *refresh, int64 object)
 {
-	if (refresh->nseen == refresh->room)
-	{
-		refresh->room *= 2;
-		refresh->seen =
-			repalloc_huge(refresh->seen, sizeof(int64) * refresh->room);
-	}
+	refresh->seen = grow_array(refresh->seen, refresh->nseen,
+							   &refresh->capacity, sizeof(int64));
 	refresh->seen[refresh->nseen++] = object;
 }
 
@@ -291,7 +288,7 @@ static void
 find_unlisted(void *arg)
 {
 	Refresh *refresh = arg;
-	int64 nlisted = refresh->nseen;
+	int nlisted = refresh->nseen;
 	QueryScan *live =
 		query_scan("SELECT id FROM reclaim.object"
 				   " WHERE dataset_id = $1 AND id <= $2 AND state =" SQL_LIVE,
@@ -317,7 +314,7 @@ static void
 forget_unlisted(void *arg)
 {
 	Refresh *refresh = arg;
-	int count = (int) Min(refresh->nseen, CHUNK);
+	int count = Min(refresh->nseen, CHUNK);
 	const Row *live;
 	const int64 *objects;
 
@@ -343,7 +340,7 @@ refresh_records(const Dataset *wal, bool in_steps)
 													   "pg_reclaim archive",
 													   ALLOCSET_DEFAULT_SIZES),
 					   .seen = palloc(sizeof(int64) * CHUNK),
-					   .room = CHUNK};
+					   .capacity = CHUNK};
 
 	run(&refresh, find_last_known);
 	archive_walk(wal, collect_file, &refresh);
