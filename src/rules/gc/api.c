@@ -45,7 +45,7 @@ collection_to_change(FunctionCallInfo fcinfo)
 	return dataset_from_arg(fcinfo, &gc_rule);
 }
 
-/* From the first column of each row */
+/* Queue the key in the first column of each row. */
 static void
 lose_all(Writer *writer, const Rows *rows)
 {
@@ -61,7 +61,9 @@ remove_alias(const Dataset *collection, const char *alias)
 				 q_int(collection->id), q_text(alias));
 }
 
-/* An upsert could not tell which key a concurrent call had put there. */
+/*
+ * Delete and insert, because an upsert could not tell which key it replaced.
+ */
 Datum
 gc_alias(PG_FUNCTION_ARGS)
 {
@@ -97,7 +99,7 @@ gc_unalias(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The source is fenced too: a link from a deleted key would never go. */
+/* The source is checked too: a link from a deleted key would hold for ever. */
 Datum
 gc_link(PG_FUNCTION_ARGS)
 {

@@ -2,19 +2,17 @@
  * barrier.c
  *		Waiting out the writers that may have missed a fence.
  *
- * Such a writer had its xid when the fence committed, which the fence's own
- * xid does not tell.  So we note, at some later moment, which fences have
- * committed and what the next xid is, and wait for every xid below that.  The
- * note is kept from pass to pass, or a server that is never quiet would never
- * get by.
+ * A writer may have missed a fence if it had its xid when the fence committed.
+ * That xid may be higher than the fence's own.  So we note, at some later
+ * moment, which fences have committed and what the next xid is, and wait for
+ * every xid below that.  The note is kept from pass to pass, because a busy
+ * server may never have a moment with no writer.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "miscadmin.h"
-#include "storage/lwlock.h"
-#include "storage/proc.h"
 
+#include "compat/oldest_writer.h"
 #include "rules/gc/barrier.h"
 #include "runtime/step.h"
 
@@ -36,42 +34,18 @@ typedef struct Barrier
 	FullTransactionId writers;
 } Barrier;
 
-/* No running xid is 2^31 away from another. */
-static bool
-is_older(OldestWriter *oldest, TransactionId xid)
-{
-	TransactionId current = XidFromFullTransactionId(oldest->xid);
-
-	if (!TransactionIdIsNormal(xid) || !TransactionIdPrecedes(xid, current))
-		return false;
-	oldest->xid.value -= (uint32) (current - xid);
-	return true;
-}
-
 /* A transaction is listed as prepared before its backend lets go of the xid. */
 static OldestWriter
 oldest_writer(void)
 {
 	OldestWriter oldest = {ReadNextFullTransactionId()};
-	int pid = 0;
+	int pid = oldest_writing_backend(&oldest.xid);
 
-	LWLockAcquire(ProcArrayLock, LW_SHARED);
-	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
-	{
-		const volatile PGPROC *proc = &ProcGlobal->allProcs[i];
-
-		if (proc->databaseId == MyDatabaseId &&
-			!(proc->statusFlags & PROC_IS_AUTOVACUUM) &&
-			is_older(&oldest, proc->xid))
-			pid = proc->pid;
-	}
-	LWLockRelease(ProcArrayLock);
 	if (pid != 0)
 		oldest.name = psprintf("backend %d", pid);
-
 	foreach_row(row, query("SELECT transaction, gid FROM pg_prepared_xacts"
 						   " WHERE database = current_database()"))
-		if (is_older(&oldest, DatumGetTransactionId(row->values[0])))
+		if (lower_xid(&oldest.xid, DatumGetTransactionId(row->values[0])))
 			oldest.name =
 				psprintf("prepared transaction %s", row_text(row, 1));
 	return oldest;
@@ -91,8 +65,9 @@ read_barrier(Barrier *barrier)
 }
 
 /*
- * The step gets its own xid only after it has read the next one, so no crash
- * hands out again an xid below those that it stores.
+ * Settle the noted fences if their writers have ended, and note the next ones.
+ * The step gets its own xid only after it has read the next one, so the xids
+ * that it stores cannot be handed out again after a crash.
  */
 static void
 advance(void *arg)

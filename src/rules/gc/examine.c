@@ -8,15 +8,15 @@
  * has no reference and will get none.
  *
  * With nodes, all of them fence and wait before any is looked at, and they
- * mark before we do.  Our own mark is then the commit point: where it does not
- * follow, nodes_settle() takes theirs back.
+ * mark before we do.  Our own mark is the commit point.  If we do not mark a
+ * key, nodes_settle() clears the nodes' marks.
  */
 #include "postgres.h"
 
-#include "model/object_state.h"
 #include "rules/gc/barrier.h"
-#include "rules/gc/cluster/node.h"
+#include "rules/gc/cluster/node_fence.h"
 #include "rules/gc/gc.h"
+#include "rules/gc/links.h"
 #include "rules/gc/trace.h"
 #include "rules/gc/track/fence.h"
 #include "runtime/step.h"
@@ -62,7 +62,10 @@ find_companions(void *arg)
 						keyset_add(search->batch, ancestor->key)->text);
 }
 
-/* An error is left for the examination to meet, and to lay at the right door. */
+/*
+ * The keys that link to these.  Ignore errors here: collection_examine() meets
+ * them again and records them.
+ */
 List *
 collection_companions(const Dataset *collection, List *removals)
 {
@@ -72,6 +75,7 @@ collection_companions(const Dataset *collection, List *removals)
 																 search.keys;
 }
 
+/* Forget earlier DDL, since we look after it, and read the list of nodes. */
 static void
 prepare(void *arg)
 {
@@ -81,6 +85,9 @@ prepare(void *arg)
 	examination->nodes = nodes_of(examination->collection);
 }
 
+/*
+ * Look for references, and queue the keys that have one for the judge to save.
+ */
 static void
 look(void *arg)
 {
@@ -92,7 +99,7 @@ look(void *arg)
 
 	trace_run(trace);
 
-	/* Only the judge lifts fences. */
+	/* Only the judge makes an object live again. */
 	foreach_ptr(Key, key, trace->set->keys)
 		if (key->is_subject && key->origin)
 			held = lappend(held, key);
@@ -108,7 +115,7 @@ look(void *arg)
 			trace_hold(key);
 }
 
-/* Make subjects of those whose fences no open writer can have missed. */
+/* Add to the trace the keys whose fences no open writer can have missed. */
 static void
 wait_for_writers(const Examination *examination, const List *removals)
 {
@@ -164,6 +171,7 @@ refused_by_nodes(const Examination *examination, const char *step,
 	return refused;
 }
 
+/* Fence on the nodes, look everywhere, and have the nodes mark. */
 static void
 examine_everywhere(void *arg)
 {
@@ -180,7 +188,7 @@ examine_everywhere(void *arg)
 	foreach_ptr(Key, key, refused_by_nodes(examination, "mark", unheld))
 		trace_hold(key);
 
-	/* Whatever comes of their marks, a pass has to settle them soon. */
+	/* Come back soon: the nodes' marks must be confirmed or cleared. */
 	examination->pass->waiting |= examination->nodes && unheld;
 }
 
@@ -192,7 +200,7 @@ settle_nodes(void *arg)
 	nodes_settle(examination->collection, examination->nodes);
 }
 
-/* When one node fails, the others' marks do not wait for its return. */
+/* If one node fails, take back the marks of the others at once. */
 static void
 examine_or_settle(Examination *examination)
 {
@@ -231,7 +239,10 @@ collection_examine(const Dataset *collection, List *removals, Pass *pass)
 	}
 }
 
-/* A subject that does not go after all keeps all that it links to. */
+/*
+ * Spare the keys that were queued again since the look, or all of them if DDL
+ * voided the fences.  A key that is spared keeps all that it links to.
+ */
 void
 collection_confirm(const Dataset *collection, List *removals)
 {
@@ -241,6 +252,7 @@ collection_confirm(const Dataset *collection, List *removals)
 	bool fences_are_sound = fences_stand(collection);
 	const KeySet *queued = queue_find(collection, locked->keys);
 
+	Assert(examination->collection->id == collection->id);
 	examination->pass->waiting |= !fences_are_sound;
 	examination->pass->progress |=
 		queued->keys && examination->pass->apply_rules;
@@ -251,33 +263,6 @@ collection_confirm(const Dataset *collection, List *removals)
 			trace_hold(key);
 	foreach_ptr(Removal, removal, removals)
 		removal->spared |= keyset_find(examined, removal->key)->origin != NULL;
-}
-
-bool
-links_remove(const Dataset *collection, const List *gone)
-{
-	QueryArg id = q_int(collection->id);
-	QueryArg keys;
-
-	if (!query_row("SELECT FROM reclaim.gc_link WHERE collection_id = $1 LIMIT 1",
-				   id))
-		return false;
-	keys = q_keys(gone);
-	query("DELETE FROM reclaim.gc_link WHERE ctid = ANY (ARRAY("
-		  " SELECT l.ctid FROM unnest($2) k, LATERAL (SELECT ctid FROM reclaim.gc_link"
-		  "  WHERE collection_id = $1 AND to_key = k OFFSET 0) l))",
-		  id, keys);
-	return row_bool(query_row("WITH cut AS (DELETE FROM reclaim.gc_link"
-							  "  WHERE collection_id = $1 AND from_key = ANY ($2) RETURNING to_key),"
-							  " queued AS (INSERT INTO reclaim.gc_queue SELECT $1, to_key FROM cut"
-							  "  WHERE NOT EXISTS (SELECT FROM reclaim.object"
-							  "   WHERE store_id = $3 AND key = to_key AND state <>" SQL_LIVE
-							  "))"
-							  " SELECT EXISTS (SELECT FROM cut)",
-							  id, keys,
-							  q_int(collection->store ? collection->store->id :
-														0)),
-					0);
 }
 
 bool

@@ -28,6 +28,7 @@ typedef struct RemovalHolds
 	List *holds;
 } RemovalHolds;
 
+/* "table public.docs on node east" */
 static char *
 describe(const Reference *reference)
 {
@@ -68,6 +69,7 @@ chain(const Key *source, const Key *key)
 	return text;
 }
 
+/* The hold of a row, an alias or a session */
 static List *
 add_root_hold(List *holds, const Reference *root)
 {
@@ -92,6 +94,7 @@ add_root_hold(List *holds, const Reference *root)
 	return append_hold(holds, &hold);
 }
 
+/* Every hold on a traced key */
 static List *
 holds_on(const Trace *trace, const Key *key)
 {
@@ -144,7 +147,7 @@ trace_references(Trace *trace)
 	}
 }
 
-/* What the next pass will make of those that are queued */
+/* Trace those of the keys that are queued, as the next pass will. */
 static Trace *
 trace_losses(const Dataset *collection, const List *keys)
 {
@@ -157,6 +160,7 @@ trace_losses(const Dataset *collection, const List *keys)
 	return trace;
 }
 
+/* Deliver a verdict on each key that is held or queued. */
 static void
 explain_keys(const Dataset *collection, const List *keys, Judgement *judgement)
 {
@@ -193,7 +197,10 @@ explain_keys(const Dataset *collection, const List *keys, Judgement *judgement)
 	}
 }
 
-/* Without a key: those that our own tables name.  Rows alone name too many. */
+/*
+ * Without a key, explain the keys that our own tables name.  The tracked rows
+ * name too many to list.
+ */
 void
 collection_explain(const Dataset *collection, Judgement *judgement)
 {
@@ -240,6 +247,7 @@ collection_explain(const Dataset *collection, Judgement *judgement)
 	query_scan_close(known);
 }
 
+/* The references to a condemned key */
 static void
 find_removal_holds(void *arg)
 {

@@ -4,7 +4,7 @@
  *
  * There is no row and no counter for a live object.  Instead:
  *
- * queue   Losing a reference queues the key (trigger.c, fence.c).
+ * queue   Losing a reference queues the key (track/trigger.c).
  * fence   The judge condemns the queued keys that nothing visible holds
  *         (judge.c).  A writer that names such a key queues it again.
  * wait    The writers that may have missed the fence end (barrier.c).
@@ -43,9 +43,6 @@ extern void collection_examine(const Dataset *collection, List *removals,
 extern void collection_confirm(const Dataset *collection, List *removals);
 extern bool collection_removed(const Dataset *collection, List *removals);
 
-/* Drop the links from and to these deleted Keys.  True if one held another. */
-extern bool links_remove(const Dataset *collection, const List *gone);
-
 /* sweep.c */
 extern void collection_sweep(const Dataset *collection, Output *output,
 							 bool dry_run, bool force);
@@ -55,7 +52,7 @@ extern void collection_compare(const Dataset *collection, Listing *listing,
 extern void collection_verify(const Dataset *collection,
 							  ProblemFunction report, void *arg);
 
-/* departure.c */
+/* track/detached_keys.c */
 extern void detached_keys_note(Oid partition);
 extern void detached_keys_settle(const Dataset *collection);
 

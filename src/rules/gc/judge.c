@@ -14,7 +14,7 @@
 #include "model/kind.h"
 #include "model/object.h"
 #include "model/store.h"
-#include "rules/gc/cluster/node.h"
+#include "rules/gc/cluster/sync.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/session.h"
 #include "rules/gc/trace.h"
@@ -58,7 +58,10 @@ typedef struct Sizing
 	Key *key;
 } Sizing;
 
-/* A dry run cannot end sessions, so it reads their keys where they are. */
+/*
+ * The next batch of queued keys.  A dry run cannot end expired sessions, so it
+ * adds their keys.
+ */
 static Rows *
 next_keys(const GcJudge *judge)
 {
@@ -72,6 +75,9 @@ next_keys(const GcJudge *judge)
 				 q_int(place.batch), q_bool(judge->linked != NULL));
 }
 
+/*
+ * Take the keys out of the queue, or in a dry run only note which are there.
+ */
 static void
 take_from_queue(const GcJudge *judge, const Trace *trace, const List *keys)
 {
@@ -108,7 +114,10 @@ deliver_garbage(GcJudge *judge, Key *key)
 					  &(Verdict){.key = key->text, .bytes = key->bytes});
 }
 
-/* Another loss restarts the grace; merely being reached again does not. */
+/*
+ * Condemn what nothing holds, and rescue what is held.  A key that was queued
+ * again restarts its grace; one that was only reached through a link does not.
+ */
 static void
 deliver_verdicts(GcJudge *judge, const Trace *trace)
 {
@@ -161,8 +170,8 @@ judge_batch(GcJudge *judge)
 }
 
 /*
- * Dropping a row makes the writers that name its key wait, so only a step does
- * it, and last of all.
+ * Drop the records of rescued objects.  Writers that name such a key wait for
+ * our commit, so only a step does this, and last of all.
  */
 static void
 forget_rescued(const Dataset *collection)
@@ -179,6 +188,7 @@ forget_rescued(const Dataset *collection)
 		objects_forget(objects, count);
 }
 
+/* Judge batch after batch, from where the last step stopped. */
 static void
 judge_queue(GcJudge *judge)
 {
@@ -208,6 +218,7 @@ judge_queue(GcJudge *judge)
 	MemoryContextDelete(memory);
 }
 
+/* Fetch the nodes' losses, unless we are partway through the queue. */
 static void
 catch_up_with_nodes(const Dataset *collection, Judgement *judgement)
 {

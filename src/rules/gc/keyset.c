@@ -28,12 +28,7 @@ typedef struct Slot
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
-
-/* Before PostgreSQL 16 this header shadows a variable of its own. */
-#if PG_VERSION_NUM < 160000 && defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic ignored "-Wshadow=compatible-local"
-#endif
-#include "lib/simplehash.h"
+#include "compat/simplehash.h"
 
 KeySet *
 keyset_create(void)

@@ -1,6 +1,6 @@
 /*
  * reference_query.c
- *		The questions that a collection's nodes answer about a batch of keys.
+ *		Who refers to these keys, in this database and on the nodes?
  */
 #include "postgres.h"
 
@@ -8,6 +8,7 @@
 #include "utils/resowner.h"
 
 #include "rules/gc/cluster/node.h"
+#include "rules/gc/links.h"
 #include "rules/gc/reference_query.h"
 #include "rules/gc/session.h"
 #include "rules/gc/track/lookup.h"
@@ -23,34 +24,13 @@ typedef struct RootSearch
 	List *answers;
 } RootSearch;
 
-List *
-add_answer(List *answers, Reference answer)
-{
-	Reference *copy = palloc(sizeof(Reference));
-
-	*copy = answer;
-	return lappend(answers, copy);
-}
-
-List *
-answers_from(const Rows *rows)
-{
-	List *answers = NIL;
-
-	foreach_row(row, rows)
-		answers =
-			add_answer(answers, (Reference){row_text(row, 0), row_text(row, 1),
-											row_text(row, 2), row_text(row, 3),
-											1, row_time(row, 4)});
-	return answers;
-}
-
 static void
 count_key(const char *key, void *set)
 {
 	keyset_find(set, key)->count++;
 }
 
+/* One Reference for each tracked source and wanted key that it names */
 static List *
 find_rows(Lookup *lookup, KeySet *wanted, bool every_row)
 {
@@ -66,22 +46,23 @@ find_rows(Lookup *lookup, KeySet *wanted, bool every_row)
 		{
 			if (key->count > 0)
 				answers =
-					add_answer(answers,
-							   (Reference){key->text, "row", table,
-										   source->expression, key->count});
+					add_reference(answers,
+								  (Reference){key->text, "row", table,
+											  source->expression, key->count});
 			key->count = 0;
 		}
 	}
 	return answers;
 }
 
+/* The aliases and sessions that name the keys */
 static List *
 find_names(const ReferenceQuery *ref_query, const List *keys,
 		   Snapshot snapshot)
 {
 	const Dataset *collection = ref_query->collection;
 
-	return answers_from(
+	return references_from(
 		query_run(&(QueryMode){.snapshot = snapshot, .keep_plan = true},
 				  "SELECT a.key, 'alias', a.alias, NULL, a.since"
 				  "  FROM unnest($2) k JOIN reclaim.gc_alias a ON a.collection_id = $1 AND a.key = k"
@@ -124,6 +105,7 @@ run_and_unlock(void (*function)(void *), void *arg)
 		ReThrowError(error);
 }
 
+/* Read rows, aliases and sessions in one snapshot. */
 static void
 find_roots(void *arg)
 {
@@ -141,41 +123,6 @@ find_roots(void *arg)
 	lookup_end(lookup);
 }
 
-#define REACH(near, far) \
-	query("WITH RECURSIVE reach (key) AS (SELECT l." far " FROM unnest($2) k" \
-		  "  JOIN reclaim.gc_link l ON l.collection_id = $1 AND l." near \
-		  " = k" \
-		  " UNION SELECT l." far " FROM reach r" \
-		  "  JOIN reclaim.gc_link l ON l.collection_id = $1 AND l." near \
-		  " = r.key)" \
-		  " SELECT key, NULL, NULL, NULL, NULL::timestamptz FROM reach", \
-		  id, q_keys(keys))
-
-static List *
-find_links(const ReferenceQuery *ref_query, Question question,
-		   const List *keys)
-{
-	QueryArg id = q_int(ref_query->collection->id);
-
-	if (!query_row("SELECT FROM reclaim.gc_link WHERE collection_id = $1 LIMIT 1",
-				   id))
-		return NIL;
-	if (question == ASK_ALL_LINKS)
-		return answers_from(
-			query("SELECT to_key, 'link', from_key, NULL, NULL::timestamptz"
-				  " FROM reclaim.gc_link WHERE collection_id = $1",
-				  id));
-	if (question == ASK_DESCENDANTS)
-		return answers_from(REACH("from_key", "to_key"));
-	if (question == ASK_ANCESTORS)
-		return answers_from(REACH("to_key", "from_key"));
-	return answers_from(
-		query("SELECT l.to_key, 'link', l.from_key, NULL, NULL::timestamptz"
-			  " FROM unnest($2) k, LATERAL (SELECT * FROM reclaim.gc_link"
-			  "  WHERE collection_id = $1 AND to_key = k OFFSET 0) l",
-			  id, q_keys(keys)));
-}
-
 List *
 reference_query_local(ReferenceQuery *ref_query, Question question,
 					  const List *keys)
@@ -186,9 +133,11 @@ reference_query_local(ReferenceQuery *ref_query, Question question,
 		run_and_unlock(find_roots, &search);
 	if (question == ASK_ROOTED)
 		return search.answers;
-	return list_concat(search.answers, find_links(ref_query, question, keys));
+	return list_concat(search.answers,
+					   links_find(ref_query->collection, question, keys));
 }
 
+/* Put one question to this database and to each node. */
 static List *
 ask_all(ReferenceQuery *ref_query, List *nodes, Question question,
 		const List *keys)
@@ -233,7 +182,10 @@ reach_in_memory(KeySet *reached, List *frontier, const List *links,
 	}
 }
 
-/* Each node follows its own links to their end, and then they swap news. */
+/*
+ * Follow links across nodes.  Each node follows its own links to their end,
+ * and the keys that any of them reached are the next round's start.
+ */
 static List *
 reach_across(ReferenceQuery *ref_query, List *nodes, Question direction,
 			 const List *keys)
@@ -256,7 +208,7 @@ reach_across(ReferenceQuery *ref_query, List *nodes, Question direction,
 						ask_all(ref_query, nodes, ASK_ALL_LINKS, NIL),
 						direction == ASK_DESCENDANTS);
 	foreach_ptr(Key, key, reached->keys)
-		answers = add_answer(answers, (Reference){key->text});
+		answers = add_reference(answers, (Reference){key->text});
 	return answers;
 }
 

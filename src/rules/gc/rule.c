@@ -4,9 +4,10 @@
  */
 #include "postgres.h"
 
+#include "base/schema.h"
 #include "model/kind.h"
 #include "rules/gc/barrier.h"
-#include "rules/gc/cluster/node.h"
+#include "rules/gc/cluster/membership.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/session.h"
 #include "rules/gc/trace.h"
@@ -20,6 +21,7 @@ static const Setting settings[] = {
 	{NULL},
 };
 
+/* The collections in which a pass may find work */
 static List *
 collections_due(void)
 {
@@ -37,7 +39,10 @@ collections_due(void)
 		"  OR" SWEEP_IS_DUE));
 }
 
-/* A new connection costs a node more than a step's work does. */
+/*
+ * Keep the connections to nodes for the round: a new one costs more than a
+ * step.
+ */
 static void
 work(const Dataset *collection, Pass *pass)
 {
@@ -61,7 +66,10 @@ altered(const Dataset *collection, const char *setting)
 					   collection->name));
 }
 
-/* The nodes turn the former coordinator away once they have heard from us. */
+/*
+ * Raise the epoch, so that the nodes refuse the former coordinator once they
+ * have heard from us.
+ */
 static void
 adopted(const Dataset *collection)
 {
@@ -73,30 +81,23 @@ adopted(const Dataset *collection)
 		  q_int(collection->id));
 }
 
-#define CLEAR(table) \
-	query("DELETE FROM reclaim." table " WHERE collection_id = $1", \
-		  q_int(collection->id))
-
 static void
 forget(const Dataset *collection)
 {
+	static const char *const tables[] = {"node",	  "member",	 "parcel",
+										 "far_alias", "count",	 "pause",
+										 "barrier",	  "queue",	 "departure",
+										 "fence",	  "session", "hold",
+										 "alias",	  "link"};
+
 	foreach_ptr(Source, source, sources_of(collection))
 		source_remove(source);
 	nodes_release(collection, nodes_of(collection));
-	CLEAR("gc_node");
-	CLEAR("gc_member");
-	CLEAR("gc_parcel");
-	CLEAR("gc_far_alias");
-	CLEAR("gc_count");
-	CLEAR("gc_pause");
-	CLEAR("gc_barrier");
-	CLEAR("gc_queue");
-	CLEAR("gc_departure");
-	CLEAR("gc_fence");
-	CLEAR("gc_session");
-	CLEAR("gc_hold");
-	CLEAR("gc_alias");
-	CLEAR("gc_link");
+	for (int i = 0; i < (int) lengthof(tables); i++)
+		query_as(schema_owner(),
+				 psprintf("DELETE FROM reclaim.gc_%s WHERE collection_id = $1",
+						  tables[i]),
+				 q_int(collection->id));
 	query("DELETE FROM reclaim.gc_collection WHERE id = $1",
 		  q_int(collection->id));
 }

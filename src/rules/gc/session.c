@@ -42,6 +42,7 @@ typedef struct Session
 	bool is_over;
 } Session;
 
+/* A random number of so many bits */
 static int64
 draw(int bits)
 {
@@ -80,7 +81,8 @@ open_session(const Dataset *collection, const char *purpose, Datum ttl)
 }
 
 /*
- * A session of another node.  Its lease stays there, and with the coordinator.
+ * Make a local record of a session that another node opened.  Its lease is
+ * kept by that node and the coordinator.
  */
 static const Row *
 take_up(int64 id)
@@ -99,6 +101,7 @@ take_up(int64 id)
 	return shared->rows;
 }
 
+/* The session in the first argument, locked against expiry */
 static Session
 find_session(FunctionCallInfo fcinfo)
 {
@@ -249,7 +252,7 @@ gc_session_renew(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The row stays for the judge, along with any hold that is being added. */
+/* The row stays until the judge drops it, as a hold may be being added. */
 Datum
 gc_session_close(PG_FUNCTION_ARGS)
 {

@@ -76,6 +76,7 @@ parent_key_of(const Dataset *collection)
 	return text ? parent_key_text(text, collection->owner) : NULL;
 }
 
+/* Add each subject's parent by parent_key, and their parents in turn. */
 static void
 add_parents(Trace *trace)
 {
@@ -131,6 +132,7 @@ probe(Trace *trace)
 		keyset_add(trace->set, root->key)->is_rooted = true;
 }
 
+/* Read the state of the keys that are new. */
 static void
 read_fences(const Trace *trace)
 {
@@ -145,6 +147,9 @@ read_fences(const Trace *trace)
 	fences_read(trace->ref_query.collection, keys);
 }
 
+/*
+ * Make subjects of the keys that links lead to or from.  Returns the new ones.
+ */
 static List *
 add_reachable(Trace *trace, Question direction, const List *from)
 {
@@ -182,6 +187,7 @@ trace_add_ancestors(Trace *trace)
 	add_reachable(trace, ASK_ANCESTORS, list_copy(trace->set->keys));
 }
 
+/* Record the links into all keys of the trace. */
 static void
 read_links(Trace *trace)
 {
@@ -197,7 +203,10 @@ read_links(Trace *trace)
 	}
 }
 
-/* Breadth first, so depth needs no stack, and chains come out short. */
+/*
+ * Hold all that depends on these keys.  Breadth first needs no stack, and
+ * gives the shortest chains.
+ */
 static void
 spread(List *held)
 {
@@ -232,6 +241,7 @@ trace_run(Trace *trace)
 {
 	List *origins = NIL;
 
+	Assert(trace->ref_query.collection->store != NULL);
 	add_parents(trace);
 	probe(trace);
 	read_links(trace);

@@ -16,8 +16,8 @@
 #include "utils/tuplestore.h"
 
 #include "rules/gc/cluster/cut.h"
-#include "rules/gc/cluster/serve.h"
 #include "rules/gc/gc.h"
+#include "rules/gc/reference_query.h"
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/lookup.h"
 
@@ -78,7 +78,8 @@ serve_stop(NodeCall *call)
 }
 
 /*
- * The tables are locked only now, and one that was rewritten would look empty.
+ * The tables are locked only after the cut.  One that was rewritten in between
+ * would look empty.
  */
 static void
 check_not_rewritten(const Lookup *lookup)
@@ -119,8 +120,9 @@ read_tables(void *arg)
 					census);
 }
 
+/* Report the key of each tracked row, after letting go of the tables. */
 static void
-report_rows(const Dataset *collection, AnswerFunction report, void *arg)
+report_rows(const Dataset *collection, ReferenceFunction report, void *arg)
 {
 	Census census = {collection, tuplestore_begin_heap(false, false, work_mem),
 					 CreateTemplateTupleDesc(1)};
@@ -142,7 +144,7 @@ report_rows(const Dataset *collection, AnswerFunction report, void *arg)
 }
 
 void
-cut_count(const Dataset *collection, AnswerFunction report, void *arg)
+cut_count(const Dataset *collection, ReferenceFunction report, void *arg)
 {
 	TimestampTz start = GetCurrentTimestamp();
 	QueryScan *scan;

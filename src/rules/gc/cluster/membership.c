@@ -2,15 +2,14 @@
  * membership.c
  *		Which nodes serve which coordinator, as both sides record it.
  *
- * The two records do not commit together.  The node's goes first, and either
- * leaves the coordinator free to roll back: a node that joined may join the
+ * The two records do not commit together.  The node's commits first, and the
+ * coordinator may still roll back: a node that joined may join the
  * same coordinator again, and one that was released still answers to its token
  * until it joins another.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "miscadmin.h"
 
 #include "base/schema.h"
@@ -19,7 +18,8 @@
 #include "model/identity/binding.h"
 #include "model/object_state.h"
 #include "rules/gc/barrier.h"
-#include "rules/gc/cluster/serve.h"
+#include "rules/gc/cluster/membership.h"
+#include "rules/gc/cluster/node_fence.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/source.h"
@@ -37,55 +37,9 @@ enum
 	JOIN_TOKENS,
 };
 
-#define refuse(...) \
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), \
-			errmsg(__VA_ARGS__))
-
-static void
-check_is_primary(void)
-{
-	if (RecoveryInProgress())
-		refuse("it is a standby");
-}
-
-/* A copy has the rows that the node had, but not those that it has now. */
-void
-member_check(const NodeCall *call)
-{
-	QueryArg id = q_int(call->collection->id);
-	int64 epoch = call->header[HEADER_EPOCH];
-	const Row *member;
-	bool has_moved;
-
-	check_is_primary();
-	member =
-		query_row("SELECT epoch, released, installation = $3, site, site_key"
-				  " FROM reclaim.gc_member WHERE collection_id = $1 AND token::text = $2",
-				  id, q_text(call->token), q_text(binding_installation()));
-	if (member == NULL)
-		refuse("it is not a member of this collection");
-	if (epoch < row_bigint(member, 0))
-		refuse("it serves a copy of this coordinator that has taken over");
-
-	has_moved = !site_is_here(row_text(member, 3));
-	if (!row_bool(member, 2))
-		refuse("it is a restored copy of the node");
-	if (has_moved && !(site_is_predecessor(row_text(member, 3)) &&
-					   !row_is_null(member, 4) && binding_site_key() &&
-					   strcmp(row_text(member, 4), binding_site_key()) == 0))
-		refuse(
-			"it is a clone of the node, or was promoted or upgraded without a matching pg_reclaim.site_file");
-
-	/* A site that 0.1.0 wrote is written again too, in full. */
-	if (strcmp(row_text(member, 3), site_current()) != 0 ||
-		epoch > row_bigint(member, 0) || row_bool(member, 1) ||
-		(row_is_null(member, 4) && binding_site_key()))
-		query("UPDATE reclaim.gc_member SET epoch = greatest(epoch, $2),"
-			  " site = $3, site_key = $4, released = false WHERE collection_id = $1",
-			  id, q_bigint(epoch), q_text(site_current()),
-			  q_text(binding_site_key()));
-}
-
+/*
+ * Refuse to join if this node serves another coordinator, or this one twice.
+ */
 static void
 check_is_free(const NodeCall *call)
 {
@@ -102,7 +56,10 @@ check_is_free(const NodeCall *call)
 			"it serves another coordinator; if that is gone, call gc_node_leave() on the node");
 }
 
-/* What a former coordinator left here means nothing to the next. */
+/*
+ * Drop the fences and aliases of a former coordinator, and keep the unsent
+ * losses.
+ */
 static void
 forget_coordinator(const Dataset *collection)
 {
@@ -126,8 +83,7 @@ serve_join(NodeCall *call)
 {
 	QueryArg id = q_int(call->collection->id);
 
-	/* In this same database, the coordinator would be holding the lock. */
-	check_is_primary();
+	/* Before the lock: in this same database, the coordinator holds it. */
 	if (site_is_here(call_text(call, JOIN_SITE)))
 		refuse("it is this same database");
 	if (call->collection->store)
@@ -245,7 +201,9 @@ join(const Dataset *collection, Peer *node, const List *others)
 						collection->name));
 }
 
-/* Voiding comes first, so that no key is marked without the newcomer. */
+/*
+ * Void the fences first, so that no key is marked without asking the new node.
+ */
 Datum
 gc_node_add(PG_FUNCTION_ARGS)
 {
@@ -266,7 +224,7 @@ gc_node_add(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* A copy of the coordinator must not send the original's nodes away. */
+/* A copy of the coordinator must not release the original's nodes. */
 void
 nodes_release(const Dataset *collection, const List *nodes)
 {

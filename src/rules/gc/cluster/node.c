@@ -24,17 +24,9 @@ PG_FUNCTION_INFO_V1(gc_node_states);
 
 typedef struct Stream
 {
-	AnswerFunction report;
+	ReferenceFunction report;
 	void *arg;
 } Stream;
-
-static void
-init_remote(void *arg)
-{
-	Remote *remote = arg;
-
-	remote_init(remote, remote->server, remote->user);
-}
 
 List *
 nodes_of(const Dataset *collection)
@@ -57,7 +49,7 @@ nodes_of(const Dataset *collection)
 					   row_text(row, 1),
 					   {PROTOCOL_VERSION, row_bigint(row, 2),
 						row_bigint(row, 3), row_bigint(row, 4)}};
-		if ((error = attempt_in_subtransaction(init_remote, node)) != NULL)
+		if ((error = attempt_in_subtransaction(remote_init, node)) != NULL)
 		{
 			node->remote.error = error->message;
 			node->remote.sqlerrcode = error->sqlerrcode;
@@ -67,6 +59,7 @@ nodes_of(const Dataset *collection)
 	return nodes;
 }
 
+/* An array literal */
 static char *
 number_array(const int64 *numbers, int count)
 {
@@ -79,7 +72,9 @@ number_array(const int64 *numbers, int count)
 	return psprintf("{%s}", literal.data);
 }
 
-/* array_out() would need a transaction. */
+/*
+ * An array literal, of Keys or strings.  array_out() would need a transaction.
+ */
 static char *
 text_array(const List *elements, bool are_keys)
 {
@@ -133,43 +128,35 @@ prepare_all(const List *nodes, const Request *request)
 	}
 }
 
-static Reference
-answer_from(const Remote *remote, char **columns)
-{
-	return (Reference){columns[0],
-					   columns[1],
-					   columns[2],
-					   columns[3],
-					   columns[4] ? strtoll(columns[4], NULL, 10) : 0,
-					   columns[5] ? strtoll(columns[5], NULL, 10) : 0,
-					   remote->server};
-}
-
+/* Keep a reply in its Peer, or pass it on if there is a Stream. */
 static void
-keep_answer(Remote *remote, char **columns, int ncolumns, void *arg)
-{
-	Peer *node = (Peer *) remote;
-
-	for (int i = 0; i < ncolumns; i++)
-		columns[i] = columns[i] ? pstrdup(columns[i]) : NULL;
-	node->answers = add_answer(node->answers, answer_from(remote, columns));
-}
-
-static void
-pass_answer_on(Remote *remote, char **columns, int ncolumns, void *arg)
+take_reply(Remote *remote, char **columns, void *arg)
 {
 	const Stream *stream = arg;
-	Reference answer = answer_from(remote, columns);
+	Peer *node = (Peer *) remote;
+	Reference reply;
 
-	stream->report(&answer, stream->arg);
+	for (int i = 0; stream == NULL && i < 4; i++)
+		columns[i] = columns[i] ? pstrdup(columns[i]) : NULL;
+	reply = (Reference){columns[0],
+						columns[1],
+						columns[2],
+						columns[3],
+						columns[4] ? strtoll(columns[4], NULL, 10) : 0,
+						columns[5] ? strtoll(columns[5], NULL, 10) : 0,
+						remote->server};
+	if (stream)
+		stream->report(&reply, stream->arg);
+	else
+		node->answers = add_reference(node->answers, reply);
 }
 
-/* Half an answer is none. */
+/* The replies of a node that fails midway are dropped. */
 void
 nodes_ask_within(const List *nodes, const Request *request, int timeout_ms)
 {
 	prepare_all(nodes, request);
-	remotes_run(nodes, timeout_ms, keep_answer, NULL);
+	remotes_run(nodes, timeout_ms, take_reply, NULL);
 	foreach_ptr(Peer, node, nodes)
 		if (node->remote.error)
 			node->answers = NIL;
@@ -182,11 +169,11 @@ nodes_ask(const List *nodes, const Request *request)
 }
 
 void
-nodes_stream(const List *nodes, const Request *request, AnswerFunction report,
-			 void *arg)
+nodes_stream(const List *nodes, const Request *request,
+			 ReferenceFunction report, void *arg)
 {
 	prepare_all(nodes, request);
-	remotes_run(nodes, reclaim_io_timeout_ms, pass_answer_on,
+	remotes_run(nodes, reclaim_io_timeout_ms, take_reply,
 				&(Stream){report, arg});
 }
 
@@ -249,6 +236,7 @@ nodes_all_answered(const List *nodes)
 	return true;
 }
 
+/* The nodes, each with its error if it does not answer now */
 static List *
 ping(const Dataset *collection)
 {
@@ -259,7 +247,9 @@ ping(const Dataset *collection)
 	return nodes;
 }
 
-/* Explain asks for each object, so the answer stands for a statement. */
+/*
+ * Explain asks once for each object, so the result is kept for the statement.
+ */
 List *
 nodes_holds(const Dataset *collection)
 {

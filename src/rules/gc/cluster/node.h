@@ -11,8 +11,10 @@
 #define RECLAIM_RULES_GC_CLUSTER_NODE_H
 
 #include "base/hold.h"
+#include "model/dataset.h"
 #include "rules/gc/cluster/remote.h"
-#include "rules/gc/reference_query.h"
+#include "rules/gc/keyset.h"
+#include "rules/gc/reference.h"
 
 #define PROTOCOL_VERSION 1
 
@@ -47,24 +49,23 @@ typedef struct Peer
 	List *answers; /* to the last request */
 } Peer;
 
-typedef void (*AnswerFunction)(const Reference *answer, void *arg);
-
-/* One that cannot be used, for want of a mapping say, has failed already. */
+/* A node that cannot be used, as without a user mapping, has its error set. */
 extern List *nodes_of(const Dataset *collection);
 
 /*
- * These go to all that have not failed, and raise no node's error.  A NULL
- * request leaves each with the one that node_prepare() gave it.
+ * These go to the nodes that have not failed yet.  A node's error is not
+ * raised: see nodes_check().  With a NULL request, each node is sent the one
+ * that node_prepare() gave it.
  */
 extern void node_prepare(Peer *node, const Request *request);
 extern void nodes_ask(const List *nodes, const Request *request);
 extern void nodes_ask_within(const List *nodes, const Request *request,
 							 int timeout_ms);
 extern void nodes_stream(const List *nodes, const Request *request,
-						 AnswerFunction report, void *arg);
+						 ReferenceFunction report, void *arg);
 extern void nodes_execute(const List *nodes, const char *sql);
 
-/* "fence" or "mark"; then, whether it agreed to the n-th key */
+/* Send "fence" or "mark"; node_agreed() then has the reply for the n-th key. */
 extern void nodes_step(const List *nodes, const Request *request);
 extern bool node_agreed(const Peer *node, int n);
 
@@ -74,20 +75,5 @@ extern bool nodes_all_answered(const List *nodes);
 
 /* A Hold for each that does not answer now */
 extern List *nodes_holds(const Dataset *collection);
-
-/* membership.c: tell them that they are free, if they can be told. */
-extern void nodes_release(const Dataset *collection, const List *nodes);
-
-/* Refuse a node, and a copy of a coordinator. */
-extern void check_is_coordinator(const Dataset *collection);
-
-/*
- * sync.c: queue their losses, and pass on the news of sessions, aliases and
- * fences.  The caller holds LOCK_JUDGE.  Returns true if there is more.
- */
-extern bool nodes_sync(const Dataset *collection);
-
-/* Bring their fences in line with our objects, unless a purge is at work. */
-extern void nodes_settle(const Dataset *collection, const List *nodes);
 
 #endif

@@ -15,8 +15,9 @@
 #include "base/schema.h"
 #include "model/object_state.h"
 #include "rules/gc/barrier.h"
-#include "rules/gc/cluster/serve.h"
+#include "rules/gc/cluster/node_fence.h"
 #include "rules/gc/gc.h"
+#include "rules/gc/links.h"
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/source.h"
 #include "runtime/horizon.h"
@@ -94,7 +95,10 @@ put_up_fence(Metatable *fences, const NodeCall *call, const Key *key,
 		metatable_save(fences);
 }
 
-/* A late request takes the round, and so makes the present one's mark fail. */
+/*
+ * Fence the keys, and record the round.  If a late request overwrites the
+ * round, the present one marks nothing, which is safe.
+ */
 static void
 put_up_fences(void *arg)
 {
@@ -114,6 +118,7 @@ put_up_fences(void *arg)
 	metatable_finish(fences);
 }
 
+/* Agree to the keys whose fences no writer or snapshot is older than. */
 static void
 find_settled(void *arg)
 {
@@ -184,8 +189,9 @@ mark_locked(const NodeCall *call, const List *keys)
 }
 
 /*
- * A rescue is in the queue, or in a parcel, or the coordinator has it and will
- * spare the key itself.  It moves in that order, so it is looked for in that.
+ * Mark the keys that no writer has rescued.  A rescue moves from the queue to
+ * a parcel, and then to the coordinator, which spares the key itself.  We look
+ * in that order, so we cannot miss it.
  */
 static void
 mark_unrescued(void *arg)
@@ -303,8 +309,9 @@ serve_settle(NodeCall *call)
 }
 
 /*
- * Only a deletion after the node's mark counts, as the key may have been in
- * use again since an earlier one.
+ * The coordinator's state for each of a node's fences.  Only a deletion after
+ * the node's mark counts, as the key may have been reused since an earlier
+ * one.
  */
 static Rows *
 fates_of(const Dataset *collection, const List *fences)
@@ -384,7 +391,10 @@ settle_page(const Dataset *collection, const List *nodes)
 	return unfinished;
 }
 
-/* Between a purge's mark on the nodes and its own, theirs must stand. */
+/*
+ * Needs LOCK_PURGE: a purge relies on the nodes' marks until it has made its
+ * own.
+ */
 void
 nodes_settle(const Dataset *collection, const List *nodes)
 {

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <poll.h>
-
 #include "access/xact.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
@@ -15,10 +13,10 @@
 #include "storage/fd.h"
 #include "utils/acl.h"
 #include "utils/memutils.h"
-#include "utils/wait_event.h"
 
 #include "base/query.h"
 #include "compat/foreach.h"
+#include "compat/wait_event_set.h"
 #include "rules/gc/cluster/remote.h"
 #include "runtime/step.h"
 
@@ -45,7 +43,7 @@ typedef struct Exchange
 	Remote *remote;
 	Connection *connection;
 	Phase phase;
-	short events; /* to poll for */
+	uint32 events; /* to wait for */
 	TimestampTz last_heard;
 } Exchange;
 
@@ -56,11 +54,13 @@ typedef struct RemoteRun
 	int timeout_ms;
 	RemoteRowFunction on_row;
 	void *arg;
+	WaitEventSet *waiting; /* here so that an error cannot leak it */
 } RemoteRun;
 
 static List *connections;
 static bool keeps_connections;
 
+/* Is it a connection option, other than one for debugging? */
 static bool
 is_libpq_option(const char *name)
 {
@@ -105,17 +105,17 @@ usable_server(const char *name, Oid user)
 }
 
 void
-remote_init(Remote *remote, const char *name, Oid user)
+remote_init(void *arg)
 {
-	const ForeignServer *server = usable_server(name, user);
+	Remote *remote = arg;
+	Oid user = remote->user;
+	const ForeignServer *server = usable_server(remote->server, user);
 	const List *options =
 		list_concat_copy(server->options,
 						 GetUserMapping(user, server->serverid)->options);
 	bool has_password = false;
 	int count = 0;
 
-	remote->server = pstrdup(name);
-	remote->user = user;
 	remote->needs_password = !superuser_arg(user);
 	remote->keywords = palloc0(sizeof(char *) * (list_length(options) + 3));
 	remote->values = palloc0(sizeof(char *) * (list_length(options) + 3));
@@ -135,7 +135,7 @@ remote_init(Remote *remote, const char *name, Oid user)
 	remote->keywords[count] = "client_encoding";
 	remote->values[count] = GetDatabaseEncodingName();
 	if (remote->needs_password && !has_password)
-		refuse_without_password(name);
+		refuse_without_password(remote->server);
 }
 
 static void
@@ -188,6 +188,7 @@ at_transaction_end(XactEvent event, void *arg)
 		remotes_hang_up();
 }
 
+/* The open or closed connection for this server and user */
 static Connection *
 connection_for(const Remote *remote)
 {
@@ -212,6 +213,7 @@ connection_for(const Remote *remote)
 	return added;
 }
 
+/* End the exchange with the first line of this message. */
 static void
 fail(Exchange *exchange, int sqlerrcode, const char *message)
 {
@@ -255,6 +257,7 @@ ignore_notice(void *arg, const char *message)
 {
 }
 
+/* Begin to connect, unless the connection is open. */
 static void
 start(Exchange *exchange)
 {
@@ -262,7 +265,7 @@ start(Exchange *exchange)
 	Connection *connection = exchange->connection;
 
 	exchange->last_heard = GetCurrentTimestamp();
-	exchange->events = POLLOUT;
+	exchange->events = WL_SOCKET_WRITEABLE;
 	exchange->phase = connection->conn ? PHASE_READY : PHASE_CONNECTING;
 	if (connection->conn)
 		return;
@@ -287,7 +290,8 @@ go_on_connecting(Exchange *exchange)
 	PGconn *conn = exchange->connection->conn;
 	PostgresPollingStatusType status = PQconnectPoll(conn);
 
-	exchange->events = status == PGRES_POLLING_READING ? POLLIN : POLLOUT;
+	exchange->events = status == PGRES_POLLING_READING ? WL_SOCKET_READABLE :
+														 WL_SOCKET_WRITEABLE;
 	if (status == PGRES_POLLING_FAILED)
 		fail_connection(exchange);
 	else if (status != PGRES_POLLING_OK)
@@ -317,6 +321,7 @@ send_statement(Exchange *exchange)
 		(void) PQsetSingleRowMode(conn);
 }
 
+/* Pass on the rows of a result, or record its error. */
 static void
 take_result(const RemoteRun *run, Exchange *exchange, const PGresult *result)
 {
@@ -336,7 +341,7 @@ take_result(const RemoteRun *run, Exchange *exchange, const PGresult *result)
 		for (int i = 0; i < ncolumns; i++)
 			if (!PQgetisnull(result, row, i))
 				columns[i] = PQgetvalue(result, row, i);
-		run->on_row(exchange->remote, columns, ncolumns, run->arg);
+		run->on_row(exchange->remote, columns, run->arg);
 	}
 }
 
@@ -351,7 +356,8 @@ go_on_receiving(const RemoteRun *run, Exchange *exchange)
 		fail_connection(exchange);
 		return;
 	}
-	exchange->events = unsent ? POLLIN | POLLOUT : POLLIN;
+	exchange->events =
+		unsent ? WL_SOCKET_READABLE | WL_SOCKET_WRITEABLE : WL_SOCKET_READABLE;
 	while (exchange->phase == PHASE_WAITING && !PQisBusy(connection->conn))
 	{
 		if ((connection->result = PQgetResult(connection->conn)) == NULL)
@@ -363,6 +369,7 @@ go_on_receiving(const RemoteRun *run, Exchange *exchange)
 	}
 }
 
+/* Do what can be done without waiting. */
 static void
 go_on(const RemoteRun *run, Exchange *exchange)
 {
@@ -375,73 +382,82 @@ go_on(const RemoteRun *run, Exchange *exchange)
 	exchange->last_heard = GetCurrentTimestamp();
 }
 
-/* Returns false once all are done. */
+/*
+ * Wait once, and advance the exchanges that are ready.  Returns false when all
+ * are done.  The set is made anew, as libpq may change sockets while
+ * connecting.
+ */
 static bool
-wait_for_any(const RemoteRun *run, struct pollfd *sockets)
+wait_for_any(RemoteRun *run, WaitEvent *events)
 {
 	bool is_busy = false;
+	int count = 0;
 	TimestampTz now;
 
-	for (int i = 0; i < run->count; i++)
-	{
-		const Exchange *exchange = &run->exchanges[i];
-		bool is_done = exchange->phase == PHASE_DONE;
-
-		sockets[i] =
-			(struct pollfd){is_done ? -1 :
-									  PQsocket(exchange->connection->conn),
-							exchange->events};
-		is_busy |= !is_done;
-	}
-	if (!is_busy)
-		return false;
-
-	pgstat_report_wait_start(wait_event_for(WAIT_FOR_NODE));
-	(void) poll(sockets, run->count,
-				Min(WAIT_POLL_MS, run->timeout_ms / 20 + 1));
-	pgstat_report_wait_end();
+	run->waiting = wait_event_set_create(run->count + 2);
+	AddWaitEventToSet(run->waiting, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch,
+					  NULL);
+	AddWaitEventToSet(run->waiting, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET,
+					  NULL, NULL);
+	for (Exchange *each = run->exchanges; each < run->exchanges + run->count;
+		 each++)
+		if (each->phase != PHASE_DONE)
+		{
+			AddWaitEventToSet(run->waiting, each->events,
+							  PQsocket(each->connection->conn), NULL, each);
+			is_busy = true;
+		}
+	if (is_busy)
+		count = WaitEventSetWait(run->waiting,
+								 Min(WAIT_POLL_MS, run->timeout_ms / 20 + 1),
+								 events, run->count + 2,
+								 wait_event_for(WAIT_FOR_NODE));
+	FreeWaitEventSet(run->waiting);
+	run->waiting = NULL;
 	now = GetCurrentTimestamp();
+
+	for (int i = 0; i < count; i++)
+		if (events[i].user_data)
+			go_on(run, events[i].user_data);
+		else
+			ResetLatch(MyLatch);
 	wait_check_interrupts();
 
-	for (int i = 0; i < run->count; i++)
-	{
-		Exchange *exchange = &run->exchanges[i];
-
-		if (exchange->phase == PHASE_DONE)
-			continue;
-		if (sockets[i].revents)
-			go_on(run, exchange);
-		else if (TimestampDifferenceExceeds(exchange->last_heard, now,
-											run->timeout_ms))
-			fail(exchange, ERRCODE_CONNECTION_FAILURE,
+	/* A set latch may be reported alone, and then says nothing of sockets. */
+	for (Exchange *each = run->exchanges; each < run->exchanges + run->count;
+		 each++)
+		if (each->phase != PHASE_DONE && (count == 0 || events[0].user_data) &&
+			TimestampDifferenceExceeds(each->last_heard, now, run->timeout_ms))
+			fail(each, ERRCODE_CONNECTION_FAILURE,
 				 psprintf("no answer in %d ms", run->timeout_ms));
-	}
-	return true;
+	return is_busy;
 }
 
 void
 remotes_run(const List *remotes, int timeout_ms, RemoteRowFunction on_row,
 			void *arg)
 {
-	RemoteRun run = {palloc0(sizeof(Exchange) * list_length(remotes)), 0,
-					 timeout_ms, on_row, arg};
-	struct pollfd *sockets =
-		palloc(sizeof(struct pollfd) * list_length(remotes));
+	RemoteRun *run = palloc(sizeof(RemoteRun));
+	WaitEvent *events = palloc(sizeof(WaitEvent) * (list_length(remotes) + 2));
 
+	*run = (RemoteRun){palloc0(sizeof(Exchange) * list_length(remotes)), 0,
+					   timeout_ms, on_row, arg};
 	foreach_ptr(Remote, remote, remotes)
 		if (remote->error == NULL)
-			run.exchanges[run.count++] =
+			run->exchanges[run->count++] =
 				(Exchange){remote, connection_for(remote)};
 
 	PG_TRY();
 	{
-		for (int i = 0; i < run.count; i++)
-			start(&run.exchanges[i]);
-		while (wait_for_any(&run, sockets))
+		for (int i = 0; i < run->count; i++)
+			start(&run->exchanges[i]);
+		while (run->count > 0 && wait_for_any(run, events))
 			;
 	}
 	PG_CATCH();
 	{
+		if (run->waiting)
+			FreeWaitEventSet(run->waiting);
 		remotes_hang_up();
 		PG_RE_THROW();
 	}

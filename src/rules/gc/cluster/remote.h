@@ -29,11 +29,10 @@ typedef struct Remote
 } Remote;
 
 /* Each column is text or NULL, and is valid until the function returns. */
-typedef void (*RemoteRowFunction)(Remote *remote, char **columns, int ncolumns,
-								  void *arg);
+typedef void (*RemoteRowFunction)(Remote *remote, char **columns, void *arg);
 
-/* Read the server and the user's mapping.  Raises an error if unusable. */
-extern void remote_init(Remote *remote, const char *server, Oid user);
+/* Fill a Remote in from its server and user.  Raises an error if unusable. */
+extern void remote_init(void *remote);
 
 /* One that is silent for "timeout_ms" fails.  Needs no transaction. */
 extern void remotes_run(const List *remotes, int timeout_ms,

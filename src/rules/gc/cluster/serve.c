@@ -4,95 +4,18 @@
  */
 #include "postgres.h"
 
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "base/schema.h"
-#include "model/dataset.h"
-#include "rules/gc/cluster/serve.h"
+#include "rules/gc/cluster/cut.h"
+#include "rules/gc/cluster/membership.h"
+#include "rules/gc/cluster/node_fence.h"
+#include "rules/gc/cluster/sync.h"
 #include "rules/gc/gc.h"
+#include "rules/gc/reference_query.h"
 #include "rules/gc/track/lookup.h"
 
 PG_FUNCTION_INFO_V1(gc_serve);
-
-/* Users queue behind a request that waits. */
-#define LOCK_TIMEOUT_MS 25
-
-void
-set_milliseconds(const char *setting, int64 ms)
-{
-	set_config_option(setting,
-					  psprintf(INT64_FORMAT, Min(Max(ms, 1), PG_INT32_MAX)),
-					  PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
-					  false);
-}
-
-static void
-refuse_malformed(const NodeCall *call)
-{
-	ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
-			errmsg("malformed request \"%s\"", call->name));
-}
-
-int64
-call_number(const NodeCall *call, int n)
-{
-	if (n >= call->numbers.count)
-		refuse_malformed(call);
-	return DatumGetInt64(call->numbers.values[n]);
-}
-
-char *
-call_text(const NodeCall *call, int n)
-{
-	if (n >= call->texts.count)
-		refuse_malformed(call);
-	return TextDatumGetCString(call->texts.values[n]);
-}
-
-NodeCall *
-call_begin(FunctionCallInfo fcinfo)
-{
-	NodeCall *call = palloc0(sizeof(NodeCall));
-	ArrayArg header = arg_array(fcinfo, 2, "header");
-	ArrayArg keys = arg_array(fcinfo, 5, "keys");
-
-	if (header.count != HEADER_LENGTH ||
-		DatumGetInt64(header.values[HEADER_VERSION]) != PROTOCOL_VERSION)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("its pg_reclaim %s is incompatible with the coordinator's",
-					   PG_RECLAIM_VERSION));
-	*call = (NodeCall){.collection = dataset_from_arg(fcinfo, &gc_rule),
-					   .token = arg_text(fcinfo, 1, "token"),
-					   .name = arg_text(fcinfo, 3, "request"),
-					   .numbers = arg_array(fcinfo, 4, "numbers"),
-					   .keys = keyset_create(),
-					   .texts = arg_array(fcinfo, 6, "texts"),
-					   .fcinfo = fcinfo};
-	for (int i = 0; i < HEADER_LENGTH; i++)
-		call->header[i] = DatumGetInt64(header.values[i]);
-	for (int i = 0; i < keys.count; i++)
-		keyset_add(call->keys, TextDatumGetCString(keys.values[i]));
-
-	set_milliseconds("lock_timeout", LOCK_TIMEOUT_MS);
-	if (strcmp(call->name, "join") != 0)
-		member_check(call);
-	return call;
-}
-
-void
-call_reply(const Reference *answer, void *arg)
-{
-	const NodeCall *call = arg;
-	MemoryContext caller = MemoryContextSwitchTo(call->reply_memory);
-
-	output_row(call->output, q_text(answer->key), q_text(answer->kind),
-			   q_text(answer->holder), q_text(answer->detail),
-			   q_bigint(answer->count), q_bigint(answer->since));
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(call->reply_memory);
-	lookup_heartbeat();
-}
 
 static void
 serve_ping(NodeCall *call)
@@ -101,7 +24,8 @@ serve_ping(NodeCall *call)
 	collection_check(call->collection, ERROR);
 }
 
-/* Numbers: the Question, and the Inquiry's "yields" and "ignores_expired" */
+/* Numbers: the Question, and the ReferenceQuery's "yields" and
+ * "ignores_expired" */
 static void
 serve_reference_query(NodeCall *call)
 {

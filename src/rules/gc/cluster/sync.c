@@ -9,7 +9,8 @@
 #include "access/xact.h"
 
 #include "base/server_settings.h"
-#include "rules/gc/cluster/serve.h"
+#include "rules/gc/cluster/node_fence.h"
+#include "rules/gc/cluster/sync.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/session.h"
 #include "rules/gc/track/fence.h"
@@ -52,9 +53,10 @@ local_news(const Dataset *collection)
 				  " (SELECT bit_xor(" ALIAS_HASH ")"
 				  "  FROM reclaim.gc_far_alias WHERE collection_id = $1)",
 				  id);
-	List *news = add_answer(NIL, (Reference){"", "aliases",
-											 .count = row_bigint(digests, 0),
-											 .since = row_bigint(digests, 1)});
+	List *news =
+		add_reference(NIL, (Reference){"", "aliases",
+									   .count = row_bigint(digests, 0),
+									   .since = row_bigint(digests, 1)});
 
 	foreach_row(row,
 				query("SELECT id::text, closed, (extract(epoch FROM ttl) * 1e6)::bigint,"
@@ -62,19 +64,22 @@ local_news(const Dataset *collection)
 					  " FROM reclaim.gc_session"
 					  " WHERE collection_id = $1 AND purpose = 'session' AND announced = false",
 					  id))
-		news = add_answer(news, (Reference){row_text(row, 0), "session",
-											row_bool(row, 1) ? "closed" :
-											row_bool(row, 4) ? "renewed" :
-															   "used",
-											.count = row_is_null(row, 2) ?
-														 -1 :
-														 row_bigint(row, 2),
-											.since = GetCurrentTimestamp() -
-													 row_time(row, 3)});
+		news = add_reference(news, (Reference){row_text(row, 0), "session",
+											   row_bool(row, 1) ? "closed" :
+											   row_bool(row, 4) ? "renewed" :
+																  "used",
+											   .count = row_is_null(row, 2) ?
+															-1 :
+															row_bigint(row, 2),
+											   .since = GetCurrentTimestamp() -
+														row_time(row, 3)});
 	return news;
 }
 
-/* Ids rise under the lock on the member's row, whatever order requests take. */
+/*
+ * Move keys from the queue into a parcel.  The lock on the member's row keeps
+ * the ids rising, in whatever order requests arrive.
+ */
 static void
 pack_parcel(const NodeCall *call)
 {
@@ -89,7 +94,7 @@ pack_parcel(const NodeCall *call)
 		  q_int(call->collection->id), q_bigint(call->header[HEADER_RECEIVED]),
 		  q_int(PARCEL_KEYS));
 
-	/* Were a crash to undo it, its id would go to other keys. */
+	/* If a crash undid this, other keys would get the same id. */
 	ForceSyncCommit();
 }
 
@@ -138,6 +143,7 @@ serve_sync(NodeCall *call)
 		call_reply(answer, call);
 }
 
+/* Sort the replies to "sync" by their kind. */
 static NodeReport *
 read_report(Peer *node, const List *answers)
 {
@@ -265,7 +271,7 @@ end_sessions(const Dataset *collection, const List *nodes, const List *reports)
 static List *
 own_aliases(const Dataset *collection)
 {
-	return answers_from(
+	return references_from(
 		query("SELECT key, 'alias', alias, NULL, since"
 			  " FROM reclaim.gc_alias WHERE collection_id = $1",
 			  q_int(collection->id)));
@@ -296,6 +302,7 @@ serve_far_aliases(NodeCall *call)
 	replace_far_aliases(call->collection, call_texts(call));
 }
 
+/* The aliases of the other nodes, as the texts of "far aliases" */
 static List *
 aliases_not_of(const List *aliases, const char *node)
 {
@@ -321,7 +328,10 @@ q_strings(const List *strings)
 	return q_texts(array, list_length(strings));
 }
 
-/* A digest is an XOR, so each side's two must come to that of all aliases. */
+/*
+ * Send the aliases around if any copy is stale.  A digest is an XOR, so each
+ * side's own and far digests must add up to that of all aliases.
+ */
 static void
 share_aliases(const Dataset *collection, const List *nodes,
 			  const List *reports)

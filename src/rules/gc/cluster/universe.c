@@ -18,6 +18,8 @@
 #include "model/failure.h"
 #include "purge/condemn.h"
 #include "rules/gc/cluster/cut.h"
+#include "rules/gc/cluster/membership.h"
+#include "rules/gc/cluster/sync.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/session.h"
 #include "rules/gc/trace.h"
@@ -51,6 +53,7 @@ typedef struct Universe
 	int64 condemned;
 } Universe;
 
+/* Stop here, and then on each node, within what is left of the limit. */
 static void
 stop_all(void *arg)
 {
@@ -65,6 +68,7 @@ stop_all(void *arg)
 					 (int) Max(left / 1000, 1));
 }
 
+/* Stop everywhere, take the snapshots, and go on. */
 static void
 take_cut(Universe *universe)
 {
@@ -117,6 +121,7 @@ flush_counts(Universe *universe)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Add a reply to "count" to the totals or the graph. */
 static void
 take_in(const Reference *answer, void *arg)
 {
@@ -124,11 +129,11 @@ take_in(const Reference *answer, void *arg)
 
 	if (strcmp(answer->kind, "time") == 0)
 		universe->times =
-			add_answer(universe->times,
-					   (Reference){.count = answer->count,
-								   .since = answer->since,
-								   .node =
-									   answer->node ? answer->node : "local"});
+			add_reference(universe->times,
+						  (Reference){.count = answer->count,
+									  .since = answer->since,
+									  .node = answer->node ? answer->node :
+															 "local"});
 	else if (!is_valid_key(universe->collection, answer->key))
 		return;
 	else if (strcmp(answer->kind, "link") == 0)
@@ -166,7 +171,7 @@ count_roots(Universe *universe)
 	flush_counts(universe);
 }
 
-/* Only roots are in the totals yet.  The links join them afterwards. */
+/* Hold what the roots lead to, and then add the links to the totals. */
 static void
 trace_graph(Universe *universe)
 {
@@ -184,8 +189,8 @@ trace_graph(Universe *universe)
 }
 
 /*
- * What the cut left unreachable is checked against parent_key, and the
- * present.
+ * Condemn what the cut left unreachable, unless parent_key or a newer
+ * reference holds it.
  */
 static void
 condemn_unreachable(Universe *universe)
@@ -260,6 +265,7 @@ record_times(const Universe *universe)
 			  q_bigint(time->count), q_bigint(time->since));
 }
 
+/* One try at the whole job, in one transaction */
 static void
 attempt(void *arg)
 {
@@ -277,9 +283,7 @@ attempt(void *arg)
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("another transaction is reclaiming the collection"));
 
-	/*
-	 * So that expired sessions, and the links of deleted objects, do not count
-	 */
+	/* Expired sessions, and the links of deleted objects, must not count. */
 	while (sessions_expire(universe->collection))
 		;
 	(void) nodes_sync(universe->collection);

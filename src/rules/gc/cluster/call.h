@@ -1,12 +1,12 @@
 /*
- * serve.h
+ * call.h
  *		A coordinator's request, as a node sees it.
  *
  * The coordinator gives up on a node that is silent, so any request may also
  * run late, after newer ones.  None may do harm then.
  */
-#ifndef RECLAIM_RULES_GC_CLUSTER_SERVE_H
-#define RECLAIM_RULES_GC_CLUSTER_SERVE_H
+#ifndef RECLAIM_RULES_GC_CLUSTER_CALL_H
+#define RECLAIM_RULES_GC_CLUSTER_CALL_H
 
 #include "base/args.h"
 #include "rules/gc/cluster/node.h"
@@ -25,6 +25,10 @@ typedef struct NodeCall
 	MemoryContext reply_memory;
 } NodeCall;
 
+#define refuse(...) \
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), \
+			errmsg(__VA_ARGS__))
+
 /* The arguments of reclaim.gc_serve() that go on to queries as they are */
 #define call_numbers(call) arg_for_query((call)->fcinfo, 4, INT8ARRAYOID)
 #define call_texts(call) arg_for_query((call)->fcinfo, 6, TEXTARRAYOID)
@@ -33,31 +37,12 @@ typedef struct NodeCall
 extern NodeCall *call_begin(FunctionCallInfo fcinfo);
 extern int64 call_number(const NodeCall *call, int n);
 extern char *call_text(const NodeCall *call, int n);
+extern void refuse_malformed(const NodeCall *call);
 
-/* An AnswerFunction on a Call */
+/* Send one reply.  This is a ReferenceFunction on a NodeCall. */
 extern void call_reply(const Reference *answer, void *call);
 
-/* membership.c */
-extern void member_check(const NodeCall *call);
-extern void serve_join(NodeCall *call);
-extern void serve_release(NodeCall *call);
-
-/* node_fence.c */
-extern void serve_fences(NodeCall *call);
-extern void serve_settle(NodeCall *call);
-
-/* sync.c */
-extern void serve_sync(NodeCall *call);
-extern void serve_close(NodeCall *call);
-extern void serve_aliases(NodeCall *call);
-extern void serve_far_aliases(NodeCall *call);
-
-/* cut.c */
-extern void serve_stop(NodeCall *call);
-extern void serve_count(NodeCall *call);
-extern void serve_totals(NodeCall *call);
-
-/* Until the end of the transaction, or of the subtransaction if it aborts */
+/* Set a timeout until the end of the transaction. */
 extern void set_milliseconds(const char *setting, int64 ms);
 
 #endif
