@@ -75,6 +75,7 @@ adopted(const Dataset *collection)
 {
 	barrier_reset(collection);
 	restore_settle(collection);
+	(void) collection_check(collection, WARNING);
 	query("UPDATE reclaim.gc_collection SET epoch = greatest(epoch + 1, $2) WHERE id = $1",
 		  q_int(collection->id), q_bigint(GetCurrentTimestamp()));
 	query("UPDATE reclaim.gc_node SET received_xid = NULL WHERE collection_id = $1",

@@ -8,11 +8,10 @@
 #include "catalog/pg_inherits.h"
 #include "commands/event_trigger.h"
 #include "storage/lmgr.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "base/schema.h"
-#include "model/dataset.h"
+#include "compat/generated_columns.h"
 #include "partition/rewrite/rewrite.h"
 #include "rules/gc/track/ddl.h"
 #include "rules/gc/track/fence.h"
@@ -23,11 +22,11 @@
 PG_FUNCTION_INFO_V1(gc_watch_ddl);
 
 /* A source, parsed before a rename so that it can be written out after it */
-typedef struct Parsed
+typedef struct ParsedSource
 {
 	const Source *source;
 	Expression *expression;
-} Parsed;
+} ParsedSource;
 
 typedef struct Arrival
 {
@@ -40,7 +39,7 @@ typedef struct Arrival
 static List *parsed_sources;
 
 static void
-complain(const char *key, void *arg)
+report_deleting_key(const char *key, void *arg)
 {
 	const Arrival *arrival = arg;
 
@@ -50,7 +49,7 @@ complain(const char *key, void *arg)
 			errdetail("The object is being deleted."));
 }
 
-/* Voiding comes first: it stops more keys from being marked. */
+/* Void the fences first, so that no more keys are marked while we look. */
 void
 rows_arrived(const Dataset *collection, const Source *source, Oid table,
 			 int level)
@@ -60,10 +59,12 @@ rows_arrived(const Dataset *collection, const Source *source, Oid table,
 	fences_void(collection);
 	deleting = keys_being_deleted(collection);
 	if (deleting->keys != NIL)
-		table_find_keys(collection, source, table, deleting, complain,
+		table_find_keys(collection, source, table, deleting,
+						report_deleting_key,
 						&(Arrival){collection, table, level});
 }
 
+/* Could it rename something that an expression names? */
 static bool
 is_rename(const Node *statement)
 {
@@ -80,11 +81,11 @@ is_rename(const Node *statement)
 			((const AlterObjectSchemaStmt *) statement)->relation == NULL);
 }
 
-/* The lock is let go at once, or two renames would deadlock on it. */
+/* Releases the table at once: two renames would deadlock on that lock. */
 static void
 parse_source(void *arg)
 {
-	Parsed *parsed = arg;
+	ParsedSource *parsed = arg;
 	const Source *source = parsed->source;
 	const Dataset *collection = dataset_get(source->collection);
 
@@ -96,6 +97,7 @@ parse_source(void *arg)
 	UnlockRelationOid(parsed->source->table, AccessShareLock);
 }
 
+/* Parse the sources while their text still has the right names. */
 static void
 before_rename(const Node *statement)
 {
@@ -115,11 +117,11 @@ before_rename(const Node *statement)
 						  " AND ($1 OR expression <> quote_ident(columns[1]))",
 						  q_bool(is_column))))
 	{
-		Parsed *parsed;
+		ParsedSource *parsed;
 
 		if (is_column && !list_member_oid(tables, source->table))
 			continue;
-		parsed = palloc0(sizeof(Parsed));
+		parsed = palloc0(sizeof(ParsedSource));
 		parsed->source = source;
 		if (!attempt_in_subtransaction(parse_source, parsed) &&
 			parsed->expression)
@@ -128,13 +130,14 @@ before_rename(const Node *statement)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Write the parsed sources out again, with the new names. */
 static void
 after_rename(void)
 {
 	const List *sources = parsed_sources;
 
 	parsed_sources = NIL;
-	foreach_ptr(Parsed, parsed, sources)
+	foreach_ptr(ParsedSource, parsed, sources)
 	{
 		Oid table = parsed->source->table;
 
@@ -148,6 +151,7 @@ after_rename(void)
 	}
 }
 
+/* Mark the sources whose table or column was dropped. */
 static void
 after_drop(void)
 {
@@ -163,7 +167,7 @@ after_drop(void)
 
 /* Rows that came in with a table, or that a rewrite changed */
 static void
-note_arrival(Oid table, bool is_newcomer)
+note_arrival(Oid table, bool is_new_table)
 {
 	foreach_ptr(Source, source, sources_above(table))
 	{
@@ -171,7 +175,7 @@ note_arrival(Oid table, bool is_newcomer)
 
 		if (collection == NULL)
 			continue;
-		if (is_newcomer)
+		if (is_new_table)
 			source_watch(source, table);
 
 		/* A merge brings no new row, and users wait while it attaches. */
@@ -194,30 +198,23 @@ after_alter(Oid table, const AlterTableStmt *statement)
 	}
 
 	foreach_ptr(AlterTableCmd, command, statement->cmds)
-		switch (command->subtype)
+	{
+		if (command->subtype == AT_AttachPartition)
 		{
-			case AT_AttachPartition:
-				note_arrival(RangeVarGetRelid(castNode(PartitionCmd,
-													   command->def)
-												  ->name,
-											  NoLock, false),
-							 true);
-				break;
-			case AT_AddInherit:
-				note_arrival(table, true);
-				break;
-			case AT_AlterColumnType:
-#if PG_VERSION_NUM >= 170000
-			case AT_SetExpression:
-#endif
-				foreach_oid(each, find_all_inheritors(table, NoLock, NULL))
-					note_arrival(each, false);
-				break;
-			default:
-				break;
+			const RangeVar *name = castNode(PartitionCmd, command->def)->name;
+
+			note_arrival(RangeVarGetRelid(name, NoLock, false), true);
 		}
+		else if (command->subtype == AT_AddInherit)
+			note_arrival(table, true);
+		else if (command->subtype == AT_AlterColumnType ||
+				 is_set_expression(command))
+			foreach_oid(each, find_all_inheritors(table, NoLock, NULL))
+				note_arrival(each, false);
+	}
 }
 
+/* Handle each table that the statement created or altered. */
 static void
 after_command(const Node *statement)
 {

@@ -10,7 +10,6 @@
 
 #include "utils/memutils.h"
 
-#include "model/dataset.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/lookup.h"
@@ -24,8 +23,9 @@ typedef struct DetachedKeys
 	KeySet *keys; /* in a memory context of their own */
 } DetachedKeys;
 
+/* Write the keys so far to reclaim.gc_departure, and free them. */
 static void
-put_aside(DetachedKeys *detached)
+save_keys(DetachedKeys *detached)
 {
 	MemoryContext memory = detached->keys->memory;
 	MemoryContext caller = MemoryContextSwitchTo(memory);
@@ -47,7 +47,7 @@ note_key(const char *key, void *arg)
 	if (is_valid_key(detached->collection, key))
 		keyset_add(detached->keys, key);
 	if (list_length(detached->keys->keys) == KEYS_PER_ROW)
-		put_aside(detached);
+		save_keys(detached);
 }
 
 void
@@ -61,7 +61,7 @@ detached_keys_note(Oid partition)
 		return;
 	query("DELETE FROM reclaim.gc_departure WHERE partition = $1",
 		  q_oid(partition));
-	MemoryContextSwitchTo(AllocSetContextCreate(caller, "pg_reclaim departure",
+	MemoryContextSwitchTo(AllocSetContextCreate(caller, "pg_reclaim keys",
 												ALLOCSET_DEFAULT_SIZES));
 	detached.keys = keyset_create();
 	MemoryContextSwitchTo(caller);
@@ -73,10 +73,11 @@ detached_keys_note(Oid partition)
 			continue;
 		table_find_keys(detached.collection, source, partition, NULL, note_key,
 						&detached);
-		put_aside(&detached);
+		save_keys(&detached);
 	}
 }
 
+/* Queue the keys of the partitions that have left. */
 void
 detached_keys_settle(const Dataset *collection)
 {

@@ -14,15 +14,16 @@
 #include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
 #include "parser/parser.h"
-#include "rewrite/rewriteHandler.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/uuid.h"
 
 #include "base/schema.h"
+#include "compat/generated_columns.h"
 #include "rules/gc/track/expression.h"
 
 #define MAX_EXPRESSION_BYTES 4096
@@ -35,6 +36,7 @@ typedef struct ExpressionCall
 	Expression *expression;
 } ExpressionCall;
 
+/* Parse the text, and refuse anything but a single expression. */
 static Node *
 parse_raw(const char *text)
 {
@@ -95,6 +97,7 @@ analyze(Relation table, const char *text)
 	return tree;
 }
 
+/* Refuses a type that cannot give keys. */
 static KeyType
 key_type(Oid declared)
 {
@@ -123,8 +126,9 @@ key_type(Oid declared)
 	}
 }
 
+/* The functions listed here cannot fail on any value. */
 static bool
-is_wild_function(Oid function, void *context)
+is_unsafe_function(Oid function, void *context)
 {
 	switch (function)
 	{
@@ -145,8 +149,9 @@ is_wild_function(Oid function, void *context)
 	}
 }
 
+/* Could it fail, or run a user's code? */
 static bool
-is_wild(Node *node, void *context)
+is_unsafe(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
@@ -160,13 +165,14 @@ is_wild(Node *node, void *context)
 		case T_OpExpr:
 		case T_FuncExpr:
 		case T_CoerceViaIO:
-			return check_functions_in_node(node, is_wild_function, NULL) ||
-				   expression_tree_walker(node, is_wild, NULL);
+			return check_functions_in_node(node, is_unsafe_function, NULL) ||
+				   expression_tree_walker(node, is_unsafe, NULL);
 		default:
 			return true;
 	}
 }
 
+/* The attribute numbers, in ascending order */
 static List *
 columns_read(Node *tree)
 {
@@ -191,9 +197,7 @@ compile(Oid relation, const char *text)
 	if (named == NIL || linitial_int(named) <= 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 				errmsg("expression \"%s\" must read ordinary columns", text));
-#if PG_VERSION_NUM >= 180000
-	tree = expand_generated_columns_in_expr(copyObject(tree), table, 1);
-#endif
+	tree = expand_virtual_columns(tree, table);
 	relation_close(table, NoLock);
 
 	expression->type = key_type(exprType(tree));
@@ -204,7 +208,7 @@ compile(Oid relation, const char *text)
 				errdetail(
 					"A row must give the same keys whenever it is read."));
 	expression->attnums = columns_read(tree);
-	expression->is_tame = !is_wild((Node *) expression->planned, NULL);
+	expression->is_safe = !is_unsafe((Node *) expression->planned, NULL);
 	return expression;
 }
 
@@ -237,20 +241,13 @@ static void
 deparse(void *arg)
 {
 	ExpressionCall *call = arg;
-	bool quote_all = quote_all_identifiers;
 
-	quote_all_identifiers = false;
-	PG_TRY();
-	{
-		call->text = deparse_expression(call->expression->tree,
-										deparse_context_for("t", call->table),
-										false, false);
-	}
-	PG_FINALLY();
-	{
-		quote_all_identifiers = quote_all;
-	}
-	PG_END_TRY();
+	/* call_as() restores the setting. */
+	set_config_option("quote_all_identifiers", "off", PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	call->text = deparse_expression(call->expression->tree,
+									deparse_context_for("t", call->table),
+									false, false);
 }
 
 char *
@@ -272,7 +269,7 @@ expression_columns(const Expression *expression, Oid table)
 	return q_keys(names->keys);
 }
 
-/* Every string and number in it, at any depth: in doubt, keep. */
+/* Every string and number in it is a key, at any depth. */
 static void
 jsonb_keys(Jsonb *document, KeyFunction report, void *arg)
 {
@@ -335,6 +332,7 @@ value_keys(KeyType type, Datum value, KeyFunction report, void *arg)
 			scalar_keys(type.element, value, report, arg);
 }
 
+/* Is the key such an integer, written as PostgreSQL prints it? */
 static bool
 is_integer_between(const char *key, int64 least, int64 most)
 {

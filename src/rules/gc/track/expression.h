@@ -22,7 +22,7 @@ typedef struct Expression
 	Expr *planned; /* as it is run */
 	KeyType type;
 	List *attnums; /* of the columns that it reads */
-	bool is_tame;  /* it runs no user's code, and cannot fail */
+	bool is_safe;  /* it runs no user's code, and cannot fail */
 } Expression;
 
 /*
@@ -33,8 +33,10 @@ typedef struct Expression
 extern Expression *expression_from_user(Oid table, const char *text);
 extern Expression *expression_load(Oid table, const char *text, Oid owner);
 
-/* In its one form, which means the same under any search_path */
+/* Its canonical text, which means the same under any search_path */
 extern char *expression_text(const Expression *expression, Oid table);
+
+/* The names of the columns that it reads, as a text[] */
 extern QueryArg expression_columns(const Expression *expression, Oid table);
 
 /* Report each key in a value that is not NULL. */

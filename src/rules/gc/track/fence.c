@@ -23,9 +23,9 @@
 #include "runtime/wake.h"
 
 /*
- * A statement that has looked up this many keys tries to read all the fences
- * into a filter, and again at four times as many.  It gives up when there are
- * more than reading is worth.
+ * After this many lookups, a statement tries to read all the fences into a
+ * Bloom filter.  If there are over FENCES_PER_LOOKUP for each lookup so far,
+ * it gives up, and tries again after four times as many lookups.
  */
 #define FIRST_FILTER_AT 128
 #define FENCES_PER_LOOKUP 8
@@ -60,25 +60,19 @@ struct Writer
 };
 
 Writer *
-writer_begin(const Dataset *collection)
+writer_begin_on(const Dataset *collection, Oid table)
 {
 	const Store *store = collection->store;
 	Writer *writer = palloc(sizeof(Writer));
 
 	lock_take(LOCK_GC_CHANGE, collection->id, ShareLock);
 	(void) GetCurrentTransactionId();
-	*writer = (Writer){collection, store ? &objects : &node_fences,
+	*writer = (Writer){collection,
+					   store ? &objects : &node_fences,
 					   Int32GetDatum(store ? store->id : collection->id),
-					   CurrentMemoryContext, .filter_at = FIRST_FILTER_AT};
-	return writer;
-}
-
-Writer *
-writer_begin_on(const Dataset *collection, Oid table)
-{
-	Writer *writer = writer_begin(collection);
-
-	writer->table = table;
+					   CurrentMemoryContext,
+					   .filter_at = FIRST_FILTER_AT,
+					   .table = table};
 	return writer;
 }
 
@@ -185,6 +179,7 @@ lacks_key(const Writer *writer, const KeyTable *table, const char *key)
 					   METATABLE_KEY(writer->id, CStringGetTextDatum(key)));
 }
 
+/* The quick test: true if the key has no fence and no line of history. */
 static bool
 is_surely_unfenced(Writer *writer, const char *key)
 {
@@ -243,6 +238,7 @@ enqueue(const Dataset *collection, const char *key)
 	metatable_finish(queue);
 }
 
+/* Fail the write, unless it is replicated. */
 static void
 refuse(const Writer *writer, const char *key, Fence fence)
 {
@@ -261,12 +257,14 @@ refuse(const Writer *writer, const char *key, Fence fence)
 				"Use another key. To use this one again once it is gone, call gc_expect() first and then upload."));
 }
 
+/* A reference to the key appears: rescue the key, or refuse. */
 static void
 gain(Writer *writer, const char *key, bool may_reuse)
 {
 	const Dataset *collection = writer->collection;
 	Fence fence;
 
+	Assert(TransactionIdIsValid(GetTopTransactionIdIfAny()));
 	if (is_surely_unfenced(writer, key) || !is_valid_key(collection, key))
 		return;
 	fence = lock_fence(writer, key);
@@ -307,7 +305,7 @@ writer_lose(const char *key, void *writer)
 		return;
 	enqueue(collection, key);
 
-	/* Against a long grace, the worker's nap is not worth cutting short. */
+	/* Waking the worker early is worth it only if the grace is short. */
 	if (collection->store &&
 		collection->store->grace < reclaim_naptime_ms * INT64CONST(1000))
 		wake_at_commit();
@@ -321,6 +319,7 @@ queue_add(const Dataset *collection, const List *keys)
 			enqueue(collection, key->text);
 }
 
+/* Return those of the keys that are queued, and take them out if asked to. */
 static KeySet *
 search_queue(const Dataset *collection, const List *keys, bool take)
 {
@@ -386,7 +385,7 @@ fences_renew(const Dataset *collection)
 		  q_int(collection->id));
 }
 
-/* The new row stands in for the old ones, so that they do not pile up. */
+/* Replace the earlier empty keys, so that they do not pile up. */
 void
 fences_void(const Dataset *collection)
 {

@@ -11,10 +11,10 @@
 /* One statement's changes to a collection's references */
 typedef struct Writer Writer;
 
-extern Writer *writer_begin(const Dataset *collection);
-
 /* For a table's trigger.  A replicated row is reported, not refused. */
 extern Writer *writer_begin_on(const Dataset *collection, Oid table);
+
+#define writer_begin(collection) writer_begin_on(collection, InvalidOid)
 
 /*
  * These are KeyFunctions on a Writer, and ignore what cannot be a key. Gaining
@@ -55,6 +55,7 @@ extern void fences_renew(const Dataset *collection);
 /* In the step that marks: has nothing voided them since, and nothing will? */
 extern bool fences_stand(const Dataset *collection);
 
+/* Those that are marked as deleting, here or on the coordinator */
 extern KeySet *keys_being_deleted(const Dataset *collection);
 
 #endif

@@ -12,24 +12,22 @@
 #include "access/xact.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_coerce.h"
 #include "storage/lmgr.h"
-#include "storage/proc.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat/lock_waiters.h"
 #include "rules/gc/track/lookup.h"
 #include "runtime/step.h"
 
-/* Between two looks for waiting DDL */
+/* Between two checks for waiting DDL */
 #define PROBES_PER_QUERY 4000
-#define ROWS_PER_LOOK 1000
+#define ROWS_PER_CHECK 1000
 
 typedef struct TableLookup
 {
@@ -42,20 +40,20 @@ typedef struct TableLookup
 
 #define HEARTBEAT_MS 50
 
-static TimestampTz beating_statement;
+static TimestampTz heartbeat_statement;
 static TimestampTz last_heartbeat;
 
 void
 lookups_send_heartbeats(void)
 {
-	beating_statement = last_heartbeat = GetCurrentStatementStartTimestamp();
+	heartbeat_statement = last_heartbeat = GetCurrentStatementStartTimestamp();
 }
 
-/* A coordinator takes silence for a frozen node. */
+/* A coordinator gives up on a node that says nothing for too long. */
 void
 lookup_heartbeat(void)
 {
-	if (beating_statement != GetCurrentStatementStartTimestamp() ||
+	if (heartbeat_statement != GetCurrentStatementStartTimestamp() ||
 		!TimestampDifferenceExceeds(last_heartbeat, GetCurrentTimestamp(),
 									HEARTBEAT_MS))
 		return;
@@ -99,32 +97,22 @@ lookup_end(Lookup *lookup)
 	UnregisterSnapshot(lookup->snapshot);
 }
 
-/*
- * LockHasWaiters() cannot be asked about a fast-path lock.  Reading without a
- * lock will do here: at worst we yield a moment late, or for nothing.
- */
+/* Raise a lock error if somebody waits for us, and we are to give way. */
 static void
 yield_to_ddl(const Lookup *lookup)
 {
+	int waiter = lookup->yields ? lock_waiter() : 0;
+
 	wait_check_interrupts();
 	lookup_heartbeat();
-	for (uint32 i = 0; lookup->yields && i < ProcGlobal->allProcCount; i++)
-	{
-		const volatile PGPROC *proc = &ProcGlobal->allProcs[i];
-		const LOCK *lock = proc->waitLock;
-
-		if (lock && proc->waitLockMode == AccessExclusiveLock &&
-			lock->tag.locktag_type == LOCKTAG_RELATION &&
-			lock->tag.locktag_field1 == MyDatabaseId &&
-			list_member_oid(lookup->tables, lock->tag.locktag_field2))
-			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-					errmsg("the search for references gave way to backend %d",
-						   proc->pid));
-	}
+	if (waiter != 0)
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("the search for references gave way to backend %d",
+					   waiter));
 }
 
 static Node *
-bare(void *expression)
+without_relabeling(void *expression)
 {
 	Node *node = expression;
 
@@ -133,10 +121,11 @@ bare(void *expression)
 	return node;
 }
 
+/* Can this index find the rows in which the expression gives a certain key? */
 static bool
 index_serves(Relation index, const Expression *expression)
 {
-	Node *value = bare(expression->planned);
+	Node *value = without_relabeling(expression->planned);
 	AttrNumber column = index->rd_index->indkey.values[0];
 	List *predicate = RelationGetIndexPredicate(index);
 	NullTest *not_null = makeNode(NullTest);
@@ -154,7 +143,8 @@ index_serves(Relation index, const Expression *expression)
 		return false;
 	if (column != 0)
 		return IsA(value, Var) && ((Var *) value)->varattno == column;
-	return equal(value, bare(linitial(RelationGetIndexExpressions(index))));
+	return equal(value, without_relabeling(
+							linitial(RelationGetIndexExpressions(index))));
 }
 
 static bool
@@ -217,8 +207,9 @@ report_if_wanted(const char *key, void *arg)
 		search->report(key, search->arg);
 }
 
+/* Report the wanted keys in the values that this query returns. */
 static void
-run(TableLookup *search, const char *sql, const List *keys)
+run_query(TableLookup *search, const char *sql, const List *keys)
 {
 	const Lookup *lookup = search->lookup;
 	MemoryContext memory =
@@ -238,14 +229,14 @@ run(TableLookup *search, const char *sql, const List *keys)
 			value_keys(search->type, row->values[0], report_if_wanted, search);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(memory);
-		if (n % ROWS_PER_LOOK == 0)
+		if (n % ROWS_PER_CHECK == 0)
 			yield_to_ddl(lookup);
 	}
 	query_scan_close(scan);
 	MemoryContextDelete(memory);
 }
 
-/* Stale statistics must not turn each probe into a scan. */
+/* Probe for a few keys at a time, by index whatever the statistics say. */
 static void
 run_probes(TableLookup *search, const char *sql, const List *keys)
 {
@@ -261,7 +252,7 @@ run_probes(TableLookup *search, const char *sql, const List *keys)
 		some = lappend(some, key);
 		if (list_length(some) < size && key != llast(keys))
 			continue;
-		run(search, sql, some);
+		run_query(search, sql, some);
 		yield_to_ddl(search->lookup);
 		some = NIL;
 	}
@@ -315,23 +306,23 @@ lookup_find(Lookup *lookup, const Source *source, Oid table,
 
 		/* A row with two wanted keys must not be counted in two queries. */
 		if (every_row && search.type.is_array)
-			run(&search, sql, keys);
+			run_query(&search, sql, keys);
 		else
 			run_probes(&search, sql, keys);
 		return;
 	}
 
-	/* The stray rows make the scan come up for air, however few match. */
+	/* Also return 3% of the rows, so that we check regularly for waiting DDL. */
 	lookup->has_scanned = true;
 	if (wanted && can_be_searched(expression) && !search.type.is_array)
 		select = psprintf("%s WHERE %s = ANY ($1::%s[]) OR random() < 0.03",
 						  select, value, format_type_be(search.type.element));
-	run(&search, select, keys);
+	run_query(&search, select, keys);
 }
 
 /*
- * A grant on a table does not cover its partitions by name, so their own owner
- * reads them, unless that would run the collection's code.
+ * A grant on a table does not let one read its partitions by name.  So a
+ * partition's owner reads it, unless that would run_query another role's code.
  */
 void
 table_find_keys(const Dataset *collection, const Source *source, Oid table,
@@ -341,7 +332,7 @@ table_find_keys(const Dataset *collection, const Source *source, Oid table,
 
 	LockRelationOid(table, AccessShareLock);
 	if (table != source->table &&
-		expression_load(table, source->expression, collection->owner)->is_tame)
+		expression_load(table, source->expression, collection->owner)->is_safe)
 		lookup.reader =
 			row_oid(query_row("SELECT relowner FROM pg_class WHERE oid = $1",
 							  q_oid(table)),

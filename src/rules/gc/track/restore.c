@@ -12,7 +12,6 @@
 #include "base/args.h"
 #include "base/ref_types.h"
 #include "base/schema.h"
-#include "compat/foreach.h"
 #include "model/identity/dump.h"
 #include "rules/gc/track/restore.h"
 
@@ -37,21 +36,13 @@ is_missing(const Row *dumped)
 	return row_oid(dumped, DUMPED_TABLE) == NOT_RESTORED;
 }
 
+/* Is the table missing, or without the rows that it had? */
 static bool
 is_lacking(const Row *dumped)
 {
 	return row_bool(dumped, DUMPED_IS_LACKING) || is_missing(dumped) ||
 		   (row_bool(dumped, DUMPED_HAD_ROWS) &&
 			relation_is_blank(row_oid(dumped, DUMPED_TABLE)));
-}
-
-/* With the source's own table first */
-static Rows *
-dumped_tables(const Source *source)
-{
-	return query("SELECT" DUMPED_COLUMNS "FROM reclaim.gc_dumped_table t"
-				 " WHERE source_id = $1 ORDER BY is_root DESC, name",
-				 q_int(source->id));
 }
 
 static void
@@ -100,89 +91,73 @@ gc_dumped_table_rows(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static Hold *
-problem_of(const Source *source, const Row *dumped)
-{
-	const char *name = row_text(dumped, DUMPED_NAME);
-
-	if (source->table == NOT_RESTORED)
-		return linitial(
-			add_hold(NIL, .kind = "suspended", .holder = name,
-					 .detail =
-						 psprintf("the tracked table %s was not restored",
-								  name),
-					 .hint =
-						 "Track whatever took its place with gc_track(), and then call gc_untrack() on it."));
-	return linitial(
-		add_hold(NIL, .kind = "suspended", .holder = name,
-				 .detail =
-					 psprintf(is_missing(dumped) ?
-								  "%s, a part of a tracked table, was not restored" :
-								  "the rows of %s were not restored",
-							  name),
-				 .hint =
-					 "Load the rows, unless their objects may be deleted. Then call gc_track() again."));
-}
-
 Hold *
-restore_problem(const Source *source)
+restore_problem(int32 source, Oid table, const char *expression)
 {
-	if (source->dropped || !OidIsValid(source->table) || !schema_is_current())
+	Hold hold = {"suspended"};
+
+	foreach_row(dumped,
+				query("SELECT" DUMPED_COLUMNS "FROM reclaim.gc_dumped_table t"
+					  " WHERE source_id = $1 ORDER BY is_root DESC, name",
+					  q_int(source)))
+	{
+		if (!is_lacking(dumped))
+			continue;
+		hold.holder = row_text(dumped, DUMPED_NAME);
+		hold.detail =
+			psprintf(table == NOT_RESTORED ?
+						 "the tracked table %s was not restored" :
+					 is_missing(dumped) ?
+						 "%s, a part of a tracked table, was not restored" :
+						 "the rows of %s were not restored",
+					 hold.holder);
+		hold.hint =
+			table == NOT_RESTORED ?
+				"Track whatever took its place with gc_track(), and then call gc_untrack() on it." :
+				"Load the rows, unless their objects may be deleted. Then call gc_track() again.";
+		return linitial(append_hold(NIL, &hold));
+	}
+	if (table != NOT_RESTORED)
 		return NULL;
-	foreach_row(dumped, dumped_tables(source))
-		if (is_lacking(dumped))
-			return problem_of(source, dumped);
 
 	/* A dump of 0.1.0 has no list, so the table's name is not known. */
-	if (source->table == NOT_RESTORED)
-		return linitial(
-			add_hold(NIL, .kind = "suspended", .holder = source->expression,
-					 .detail =
-						 psprintf("the table of the source %s was not restored",
-								  source->expression),
-					 .hint =
-						 "Track whatever took its place with gc_track(), and then call gc_untrack() with NULL for the table."));
-	return NULL;
+	hold.holder = expression;
+	hold.detail =
+		psprintf("the table of the source %s was not restored", expression);
+	hold.hint =
+		"Track whatever took its place with gc_track(), and then call gc_untrack() with NULL for the table.";
+	return linitial(append_hold(NIL, &hold));
 }
+
+#define IS_OF_COLLECTION \
+	" source_id IN (SELECT id FROM reclaim.gc_source WHERE collection_id = $1) "
 
 void
 restore_settle(const Dataset *collection)
 {
-	foreach_ptr(Source, source, sources_of(collection))
+	foreach_row(dumped,
+				query("SELECT" DUMPED_COLUMNS "FROM reclaim.gc_dumped_table t"
+					  " WHERE" IS_OF_COLLECTION,
+					  q_int(collection->id)))
 	{
-		foreach_row(dumped, dumped_tables(source))
-		{
-			Oid table = row_oid(dumped, DUMPED_TABLE);
+		Oid table = row_oid(dumped, DUMPED_TABLE);
 
-			LockRelationOid(table, AccessShareLock);
-			if (is_lacking(dumped))
-				query("UPDATE reclaim.gc_dumped_table SET is_lacking = true"
-					  " WHERE source_id = $1 AND tbl = $2",
-					  q_int(source->id), q_oid(table));
-			UnlockRelationOid(table, AccessShareLock);
-		}
-		query("DELETE FROM reclaim.gc_dumped_table WHERE source_id = $1 AND NOT is_lacking",
-			  q_int(source->id));
+		LockRelationOid(table, AccessShareLock);
+		if (is_lacking(dumped))
+			query("UPDATE reclaim.gc_dumped_table SET is_lacking = true"
+				  " WHERE source_id = $1 AND tbl = $2",
+				  q_int(row_int(dumped, DUMPED_SOURCE)), q_oid(table));
+		UnlockRelationOid(table, AccessShareLock);
 	}
-	(void) collection_check(collection, WARNING);
+	query("DELETE FROM reclaim.gc_dumped_table"
+		  " WHERE NOT is_lacking AND" IS_OF_COLLECTION,
+		  q_int(collection->id));
 }
 
 void
-restore_accept(const Source *source)
-{
-	const Hold *problem = restore_problem(source);
-
-	if (problem)
-		ereport(WARNING, errmsg("%s", problem->detail),
-				errdetail(
-					"From now on, only the rows that are there keep objects."));
-	restore_forget(source);
-}
-
-void
-restore_forget(const Source *source)
+restore_forget(int32 source)
 {
 	if (schema_is_current())
 		query("DELETE FROM reclaim.gc_dumped_table WHERE source_id = $1",
-			  q_int(source->id));
+			  q_int(source));
 }

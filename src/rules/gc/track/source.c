@@ -177,7 +177,7 @@ void
 source_remove(const Source *source)
 {
 	query("DELETE FROM reclaim.gc_source WHERE id = $1", q_int(source->id));
-	restore_forget(source);
+	restore_forget(source->id);
 	foreach_row(row, query("SELECT t.tgrelid, t.tgname::text FROM pg_trigger t"
 						   " WHERE t.tgparentid = 0 AND" IS_ITS_TRIGGER
 						   "ORDER BY t.oid",
@@ -196,11 +196,19 @@ suspension(const char *holder, TimestampTz since, const char *detail,
 }
 
 Hold *
+source_restore_problem(const Source *source)
+{
+	if (source->dropped || !OidIsValid(source->table) || !schema_is_current())
+		return NULL;
+	return restore_problem(source->id, source->table, source->expression);
+}
+
+Hold *
 source_problem(const Source *source)
 {
 	const Row *gap;
 	const char *name;
-	Hold *unrestored = restore_problem(source);
+	Hold *unrestored = source_restore_problem(source);
 
 	if (unrestored)
 		return unrestored;

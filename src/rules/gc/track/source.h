@@ -43,6 +43,11 @@ extern void sources_invalidate(void);
 
 /* Why the source's references cannot be trusted, or NULL.  Takes no lock. */
 extern Hold *source_problem(const Source *source);
+
+/* The same, if the reason is an incomplete restore */
+extern Hold *source_restore_problem(const Source *source);
+
+/* The problems of all its sources */
 extern List *collection_problems(const Dataset *collection);
 
 /* Report the first of those, at this level.  Returns true if there is none. */

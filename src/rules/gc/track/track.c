@@ -13,7 +13,6 @@
 
 #include "base/ref_types.h"
 #include "base/schema.h"
-#include "model/dataset.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/track/ddl.h"
 #include "rules/gc/track/lookup.h"
@@ -25,11 +24,11 @@ PG_FUNCTION_INFO_V1(gc_untrack);
 PG_FUNCTION_INFO_V1(gc_untrack_by_name);
 PG_FUNCTION_INFO_V1(gc_source_problem);
 
-typedef struct Spelling
+typedef struct SourceText
 {
 	Oid table;
 	const char *text;
-} Spelling;
+} SourceText;
 
 static void
 check_trackable(Oid table)
@@ -72,6 +71,7 @@ find_or_add(const Dataset *collection, Oid table, const Expression *expression)
 	return source_get(row_int(row, 0));
 }
 
+/* Say that no index serves the source, and which one would. */
 static void
 suggest_index(const Source *source, const Expression *expression)
 {
@@ -103,8 +103,9 @@ gc_track(PG_FUNCTION_ARGS)
 	const Hold *problem;
 
 	(void) schema_check_current(ERROR);
-	/* Once so that a stranger cannot take the lock, and once under it */
 	PreventCommandIfReadOnly("gc_track()");
+
+	/* Check before locking, so that a stranger cannot block the table. */
 	check_trackable(table);
 	LockRelationOid(table, ShareRowExclusiveLock);
 	check_trackable(table);
@@ -115,7 +116,11 @@ gc_track(PG_FUNCTION_ARGS)
 			 psprintf("SELECT (%s) FROM %s LIMIT 0", source->expression,
 					  table_name(table)));
 	source_watch(source, table);
-	restore_accept(source);
+	if ((problem = source_restore_problem(source)) != NULL)
+		ereport(WARNING, errmsg("%s", problem->detail),
+				errdetail(
+					"From now on, only the rows that are there keep objects."));
+	restore_forget(source->id);
 	if ((problem = source_problem(source)) != NULL)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot track %s: %s", table_name(table),
@@ -127,27 +132,28 @@ gc_track(PG_FUNCTION_ARGS)
 }
 
 static void
-respell(void *arg)
+make_canonical(void *arg)
 {
-	Spelling *spelling = arg;
+	SourceText *written = arg;
 
-	LockRelationOid(spelling->table, AccessShareLock);
-	spelling->text =
-		expression_text(expression_from_user(spelling->table, spelling->text),
-						spelling->table);
+	LockRelationOid(written->table, AccessShareLock);
+	written->text =
+		expression_text(expression_from_user(written->table, written->text),
+						written->table);
 }
 
+/* Is this text, as a user may write it, the source?  NULL matches any. */
 static bool
-is_meant(const Source *source, const char *text)
+source_matches(const Source *source, const char *text)
 {
-	Spelling spelling = {source->table, text};
+	SourceText written = {source->table, text};
 
 	return text == NULL || strcmp(source->expression, text) == 0 ||
 		   strcmp(source->expression, quote_identifier(text)) == 0 ||
 		   strcmp(source->expression, psprintf("(%s)", text)) == 0 ||
 		   (OidIsValid(source->table) &&
-			!attempt_in_subtransaction(respell, &spelling) &&
-			strcmp(source->expression, spelling.text) == 0);
+			!attempt_in_subtransaction(make_canonical, &written) &&
+			strcmp(source->expression, written.text) == 0);
 }
 
 /*
@@ -176,7 +182,7 @@ untrack(FunctionCallInfo fcinfo, Oid table, const char *name)
 						  q_int(collection->id), q_oid(table), q_text(name),
 						  q_bool(PG_ARGISNULL(1)))))
 	{
-		if (!is_meant(source, text))
+		if (!source_matches(source, text))
 			continue;
 		if (source->dropped || source->table == NOT_RESTORED)
 			dropped = lappend(dropped, source);

@@ -4,7 +4,7 @@
  *
  * It fails a write for one reason only: the row names an object that is being
  * deleted, or has been.  If it cannot tell a row's keys, it voids the fences,
- * and leaves the complaint to the judge, which will meet the same error.
+ * and ignores the error: the judge meets it again, and records it.
  */
 #include "postgres.h"
 
@@ -20,7 +20,6 @@
 
 #include "base/replication.h"
 #include "base/schema.h"
-#include "model/dataset.h"
 #include "rules/gc/track/expression.h"
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/source.h"
@@ -65,6 +64,7 @@ typedef struct Watch
 	/* For an expression that is not just a column */
 	ExprState *program;
 	ExprContext *context;
+	TupleTableSlot *row;
 	Datum value;
 	bool isnull;
 } Watch;
@@ -91,6 +91,7 @@ function_changed(Datum arg, int cache_id, uint32 hash)
 	cache.valid = false;
 }
 
+/* Empty the cache if it was invalidated. */
 static void
 refresh_cache(void)
 {
@@ -135,7 +136,10 @@ try_to_compile(void *arg)
 		expression_load(job->table, job->source->expression, job->owner);
 }
 
-/* Anyone can put this trigger on a table, so its argument proves nothing. */
+/*
+ * Anyone can put this trigger on a table, with any argument.  So check that
+ * the source covers this table.
+ */
 static Compiled
 compile(int32 id, Oid table)
 {
@@ -226,10 +230,14 @@ evaluate(void *arg)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(watch->memory);
 
+		if (watch->context == NULL)
+			watch->context = CreateStandaloneExprContext();
 		watch->program =
 			ExecInitExpr(watch->compiled.expression.planned, NULL);
 		MemoryContextSwitchTo(caller);
 	}
+	ResetExprContext(watch->context);
+	watch->context->ecxt_scantuple = watch->row;
 	watch->value = ExecEvalExprSwitchContext(watch->program, watch->context,
 											 &watch->isnull);
 }
@@ -255,16 +263,8 @@ read_value(Watch *watch, TupleTableSlot *row)
 						 &watch->isnull);
 		return true;
 	}
-	if (watch->context == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(watch->memory);
-
-		watch->context = CreateStandaloneExprContext();
-		MemoryContextSwitchTo(caller);
-	}
-	ResetExprContext(watch->context);
-	watch->context->ecxt_scantuple = row;
-	if (expression->is_tame)
+	watch->row = row;
+	if (expression->is_safe)
 		evaluate(watch);
 	else if (attempt_in_subtransaction(evaluate_as_owner, watch))
 	{
@@ -275,6 +275,7 @@ read_value(Watch *watch, TupleTableSlot *row)
 	return true;
 }
 
+/* Report the row's keys, or void the fences if they cannot be computed. */
 static void
 row_keys(Watch *watch, TupleTableSlot *row, KeyFunction report, void *arg)
 {
@@ -310,6 +311,7 @@ columns_are_unchanged(const Expression *expression, TupleTableSlot *before,
 	return expression->planned != NULL;
 }
 
+/* Gain the keys that only the new row has, and lose those of only the old. */
 static void
 note_update(Watch *watch, TupleTableSlot *before, TupleTableSlot *after)
 {
@@ -373,8 +375,9 @@ note_event(Watch *watch, const TriggerData *event)
 		note_truncate(watch, event->tg_relation);
 }
 
+/* Is this one of the three triggers that gc_track() creates? */
 static bool
-is_one_of_ours(const TriggerData *event)
+is_expected_event(const TriggerData *event)
 {
 	TriggerEvent how = event->tg_event;
 
@@ -407,7 +410,7 @@ gc_watch(PG_FUNCTION_ARGS)
 {
 	const TriggerData *event = (TriggerData *) fcinfo->context;
 
-	if (!CALLED_AS_TRIGGER(fcinfo) || !is_one_of_ours(event))
+	if (!CALLED_AS_TRIGGER(fcinfo) || !is_expected_event(event))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("gc_watch() is only for the triggers of gc_track()"));
 	trigger_call(watch_row, fcinfo);
