@@ -77,7 +77,7 @@ $(OBJS) $(AGENT_OBJS): $(srcdir)/Makefile $(srcdir)/pg_reclaim.control
 
 pg_reclaim_agent: $(AGENT_OBJS)
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) -L$(pkglibdir) -lpgcommon -lpgport \
-		$(libpq) $(STORE_LIBS) -lm -o $@
+		$(libpq) $(STORE_LIBS) $(filter -lcrypto,$(LIBS)) -lm -o $@
 
 # Depending on the folders too notices a file that was removed.
 $(shlib): $(addprefix $(srcdir)/,$(sort $(dir $(OBJS))))

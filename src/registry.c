@@ -11,15 +11,15 @@
 #include "rules/ledger/ledger.h"
 #include "rules/region/region.h"
 #include "rules/wal/wal.h"
+#include "stores/bucket/s3.h"
 #include "stores/directory/directory.h"
 #include "stores/external/external.h"
 #include "stores/large_object/large_object.h"
 #include "stores/partitions/partitions.h"
-#include "stores/s3/s3.h"
 
 const StoreKind *const store_kinds[] = {
 	&directory_kind,  &external_kind, &large_object_kind,
-	&partitions_kind, &s3_kind,		  NULL,
+	&partitions_kind, &s3_kind.kind,  NULL,
 };
 
 /* A pass applies them in this order. */

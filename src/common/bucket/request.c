@@ -1,159 +1,160 @@
 /*
- * reply.c
- *		What an S3 service's reply means, and how to tell the user.
+ * request.c
+ *		A request to a bucket's service, and what its reply means.
  */
-#include "postgres.h"
+#include "common/portable.h"
 
-#include "stores/s3/request.h"
+#include "common/bucket/request.h"
+#include "common/http/url.h"
 
-#define MAX_SHOWN_BYTES 400
+/* A key has up to 1 kB, and escaping can make it six times as long. */
+#define REPLY_BYTES (64 * 1024)
+#define REPLY_BYTES_PER_KEY (8 * 1024)
 
-/* What the service wrote may quote our request, and may be any bytes at all. */
-char *
-s3_fit_to_show(const S3Request *request, const char *text)
+/*
+ * libcurl resolves "." and ".." in a path, and newer ones refuse to sign with
+ * that turned off.  Callers refuse such keys.  Should one get here all the
+ * same, the request would be for another object.
+ */
+static char *
+key_as_path(const char *key)
 {
-	char *shown = s3_without_secrets(&request->credentials, text);
+	const char *parts = psprintf("/%s/", key);
 
-	if (strlen(shown) > MAX_SHOWN_BYTES)
-		strlcpy(shown + MAX_SHOWN_BYTES - 3, "...", 4);
-	for (char *c = shown; *c; c++)
-		if ((unsigned char) *c < ' ' || (unsigned char) *c > '~')
-			*c = '?';
-	return shown;
+	if (strstr(parts, "/./") || strstr(parts, "/../"))
+		elog(ERROR, "a key has \".\" or \"..\" as a part");
+	return url_encode(key, true);
+}
+
+/* libcurl signs the URL as it is given, so this is the canonical form. */
+static void
+prepare_attempt(HttpRequest *http)
+{
+	BucketRequest *request = (BucketRequest *) http;
+
+	request->document = NULL;
+	request->code = NULL;
+	http->max_reply_bytes =
+		REPLY_BYTES + (size_t) request->keys * REPLY_BYTES_PER_KEY;
+	http->url = psprintf("%s%s%s%s", request->bucket->url,
+						 request->key ? key_as_path(request->key) : "",
+						 request->query ? "?" : "",
+						 request->query ? request->query : "");
+	request->bucket->protocol->sign(request);
 }
 
 char *
-s3_error_text(const S3Request *request, const XmlElement *error)
+bucket_error_text(const BucketRequest *request, const XmlElement *error)
 {
 	const char *code = xml_text(error, "Code");
 	const char *message = xml_text(error, "Message");
 
 	if (code == NULL)
 		code = "an error without a code";
-	return s3_fit_to_show(request, message && message[0] ?
-									   psprintf("%s: %s", code, message) :
-									   code);
+	return credentials_hide(&request->credentials,
+							message && message[0] ?
+								psprintf("%s: %s", code, message) :
+								code);
 }
 
 bool
-s3_reply_is(const S3Reply *reply, const char *code)
+bucket_error_is(const BucketRequest *request, const char *code)
 {
-	return reply->code && strcmp(reply->code, code) == 0;
-}
-
-void
-s3_reply_reject(S3Request *request, const char *problem)
-{
-	request->reply.result = S3_FAILED;
-	request->reply.reason = psprintf("the reply is malformed: %s", problem);
-}
-
-static S3Result
-kind_of_error(const S3Reply *reply)
-{
-	long status = reply->status;
-
-	if (status == 408 || status == 429 || (status >= 500 && status != 501) ||
-		s3_reply_is(reply, "SlowDown") ||
-		s3_reply_is(reply, "InternalError") ||
-		s3_reply_is(reply, "RequestTimeout"))
-		return S3_BUSY;
-	return status >= 400 && status < 500 ? S3_REFUSED : S3_FAILED;
+	return request->code && strcmp(request->code, code) == 0;
 }
 
 /* "error" is NULL if the reply has no <Error>, as a proxy's has not. */
 static void
-read_error(S3Request *request, const XmlElement *error)
+read_error(BucketRequest *request, XmlElement *error)
 {
-	S3Reply *reply = &request->reply;
+	HttpReply *reply = &request->http.reply;
+	long status = reply->status;
 
-	if (error)
-	{
-		const char *region = xml_text(error, "Region");
-
-		reply->code = xml_text(error, "Code");
-		reply->reason = psprintf("the service answered HTTP %ld, %s",
-								 reply->status, s3_error_text(request, error));
-		if (region && reply->region[0] == '\0')
-			strlcpy(reply->region, s3_fit_to_show(request, region),
-					sizeof(reply->region));
-	}
+	request->document = error;
+	request->code = error ? xml_text(error, "Code") : NULL;
+	reply->reason = psprintf("the service answered HTTP %ld%s%s", status,
+							 error ? ", " : "",
+							 error ? bucket_error_text(request, error) : "");
+	if (status == 408 || status == 429 || (status >= 500 && status != 501) ||
+		bucket_error_is(request, "SlowDown") ||
+		bucket_error_is(request, "InternalError") ||
+		bucket_error_is(request, "RequestTimeout"))
+		reply->result = HTTP_BUSY;
 	else
-		reply->reason =
-			psprintf("the service answered HTTP %ld", reply->status);
-	reply->result = kind_of_error(reply);
+		reply->result =
+			status >= 400 && status < 500 ? HTTP_REFUSED : HTTP_FAILED;
 }
 
-/* A service that fails after it has sent "200 OK" puts the error in the body. */
-void
-s3_reply_read(S3Request *request)
+/* A service that fails after sending "200 OK" puts the error in the body. */
+static void
+judge_reply(HttpRequest *http)
 {
-	S3Reply *reply = &request->reply;
-	bool is_get = strcmp(request->method, "GET") == 0;
+	BucketRequest *request = (BucketRequest *) http;
+	HttpReply *reply = &http->reply;
+	bool is_get = strcmp(http->method, "GET") == 0;
 	bool is_ok = reply->status == 200 || (reply->status == 204 && !is_get);
 	const char *problem;
-	const XmlElement *document;
+	XmlElement *document;
 
-	reply->result = S3_SUCCEEDED;
+	reply->result = HTTP_SUCCEEDED;
 	if (is_ok && request->root_element == NULL &&
-		(is_get || reply->length == 0))
+		(is_get || reply->body.length == 0))
 		return;
 
-	document = xml_read(reply->body, reply->length, &problem);
+	document = xml_read(reply->body.data, reply->body.length, &problem);
 	if (document && xml_is(document, "Error"))
 		read_error(request, document);
 	else if (!is_ok)
 		read_error(request, NULL);
 	else if (document == NULL)
-		s3_reply_reject(request, problem);
+		http_reject(http, problem);
 	else if (request->root_element && xml_is(document, request->root_element))
-		reply->document = document;
+		request->document = document;
 	else
-		s3_reply_reject(request, "it does not answer the request");
+		http_reject(http, "it does not answer the request");
 }
 
-static const char *
-advice(const S3Root *root, const S3Request *request, int *sqlstate)
+BucketRequest *
+bucket_request(Bucket *bucket, const char *method, const char *key)
 {
-	const S3Reply *reply = &request->reply;
+	BucketRequest *request = palloc(sizeof(BucketRequest));
 
-	*sqlstate = ERRCODE_INVALID_PARAMETER_VALUE;
-	if (s3_reply_is(reply, "NoSuchBucket"))
-		return "Check the bucket's name, and the option \"endpoint\".";
-	if (s3_reply_is(reply, "AuthorizationHeaderMalformed") ||
-		(reply->status >= 300 && reply->status < 400))
-		return reply->region[0] && strcmp(reply->region, root->region) != 0 ?
-				   psprintf("Set the option \"region\" to \"%s\".",
-							s3_fit_to_show(request, reply->region)) :
-				   "Check the options \"region\" and \"endpoint\". Redirections are not followed.";
+	*request = (BucketRequest){{method, .prepare = prepare_attempt,
+								.judge = judge_reply},
+							   bucket,
+							   key};
+	return request;
+}
 
-	*sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE;
-	if (s3_reply_is(reply, "RequestTimeTooSkewed"))
-		return "Check the server's clock.";
-	if (reply->status == 401 || reply->status == 403 ||
-		s3_reply_is(reply, "ExpiredToken") ||
-		s3_reply_is(reply, "InvalidToken"))
-		return "Check the server's credentials, and that they may list, read, write and delete there.";
+const HttpReply *
+bucket_send(BucketRequest *request)
+{
+	HttpRequest *http = &request->http;
 
-	*sqlstate = ERRCODE_IO_ERROR;
-	return psprintf("Check that %s is the right S3 service, and is working.",
-					root->endpoint);
+	http_send(&(HttpBatch){&http, 1, 1, request->bucket->timeout_ms});
+	return &request->http.reply;
 }
 
 void
-s3_check(const S3Root *root, const S3Request *request, const char *action)
+bucket_check(const BucketRequest *request, const char *action)
 {
+	const HttpRequest *http = &request->http;
+	const char *reason = http->reply.reason;
 	int sqlstate;
 	const char *hint;
 
-	if (request->reply.result == S3_SUCCEEDED)
+	if (http->reply.result == HTTP_SUCCEEDED)
 		return;
-	hint = advice(root, request, &sqlstate);
+
+	/* With no reply the reason is libcurl's, which may quote the service. */
+	if (http->reply.status == 0)
+		reason = credentials_hide(&request->credentials, reason);
+	hint = request->bucket->protocol->advice(request, &sqlstate);
 	ereport(ERROR, errcode(sqlstate),
-			errmsg("could not %s \"%s\": %s", action, root->location,
-				   request->reply.reason),
-			request->attempts > 1 ?
-				errdetail("It was tried %d times.", request->attempts) :
+			errmsg("could not %s \"%s\": %s", action,
+				   request->bucket->location, reason),
+			http->attempts > 1 ?
+				errdetail("It was tried %d times.", http->attempts) :
 				0,
 			errhint("%s", hint));
 }

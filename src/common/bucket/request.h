@@ -1,84 +1,44 @@
 /*
  * request.h
- *		A request to an S3 service, and what came of it.
+ *		A request to a bucket's service, and what its reply means.
  */
-#ifndef RECLAIM_STORES_S3_REQUEST_H
-#define RECLAIM_STORES_S3_REQUEST_H
+#ifndef RECLAIM_COMMON_BUCKET_REQUEST_H
+#define RECLAIM_COMMON_BUCKET_REQUEST_H
 
-#include "runtime/step.h"
-#include "stores/s3/credentials.h"
-#include "stores/s3/s3.h"
-#include "stores/s3/xml.h"
+#include "common/bucket/bucket.h"
+#include "common/bucket/credentials.h"
+#include "common/http/client.h"
+#include "common/http/xml.h"
 
-typedef enum S3Result
+typedef struct BucketRequest
 {
-	S3_UNSENT, /* because an earlier request failed */
-	S3_SUCCEEDED,
-	S3_REFUSED, /* the service works, and says no to this request */
-	S3_BUSY,	/* it may well work in a moment */
-	S3_FAILED,
-} S3Result;
+	HttpRequest http; /* must be first */
+	Bucket *bucket;
+	const char *key; /* with the prefix; NULL: the bucket */
 
-typedef struct S3Reply
-{
-	S3Result result;
-	long status;
-	char *body; /* ends with a zero, which "length" leaves out */
-	int length;
-	const XmlElement *document;
-
-	/* From the headers */
-	int64 object_bytes; /* -1: not given */
-	int64 retry_after_s;
-	bool is_delete_marker;
-	char region[64];
-
-	/* Unless it succeeded.  "reason" is fit to show; "code" may be NULL. */
-	const char *code;
-	const char *reason;
-} S3Reply;
-
-typedef struct S3Request
-{
-	const char *method;
-	const char *key;		  /* with the prefix; NULL: the bucket */
-	const char *query;		  /* encoded, and sorted by name; may be NULL */
-	const char *body;		  /* may be NULL */
+	/* The caller may set these before sending. */
+	const char *query;		  /* encoded, and sorted by name */
 	const char *root_element; /* of a good reply; NULL: that is not XML */
 	int keys;				  /* how many the reply may tell of */
 
-	int attempts;
-	S3Credentials credentials; /* of the last attempt */
-	S3Reply reply;
-} S3Request;
+	/* Of the last attempt */
+	Credentials credentials;
+	XmlElement *document; /* the root element, or an <Error> */
+	const char *code;	  /* of the error; may be NULL */
+} BucketRequest;
 
-/*
- * s3_send.c.  Send the requests, some at a time, each again while the service
- * is busy.  None is started after one has failed.  Trouble with the service is
- * left in the replies, and not raised.  "meanwhile", unless NULL, is called
- * once, if possible while the service is at work.
- */
-extern void s3_send_all(const S3Root *root, const List *requests,
-						int in_flight, StepFunction meanwhile, void *arg);
-extern const S3Reply *s3_send(const S3Root *root, S3Request *request);
+extern BucketRequest *bucket_request(Bucket *bucket, const char *method,
+									 const char *key);
+extern const HttpReply *bucket_send(BucketRequest *request);
 
-/* s3_http.c */
-extern char *s3_url_encode(const char *text, bool keep_slashes);
+/* Did the service answer with this error code? */
+extern bool bucket_error_is(const BucketRequest *request, const char *code);
 
-/* s3_reply.c */
-extern void s3_reply_read(S3Request *request);
-extern void s3_reply_reject(S3Request *request, const char *problem);
-extern bool s3_reply_is(const S3Reply *reply, const char *code);
-
-/*
- * Text from the service, or an <Error>'s, made short, printable and
- * secret-free
- */
-extern char *s3_fit_to_show(const S3Request *request, const char *text);
-extern char *s3_error_text(const S3Request *request, const XmlElement *error);
+/* "Code: Message" of an <Error>, fit to show */
+extern char *bucket_error_text(const BucketRequest *request,
+							   const XmlElement *error);
 
 /* Raise "could not ACTION ..." unless the request succeeded. */
-extern void s3_check(const S3Root *root, const S3Request *request,
-					 const char *action);
+extern void bucket_check(const BucketRequest *request, const char *action);
 
 #endif

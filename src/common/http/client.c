@@ -1,41 +1,33 @@
 /*
- * send.c
+ * client.c
  *		Sending requests: several at a time, interruptibly, and with back-off.
  *
  * When the service is busy, all requests pause and then go one at a time, with
  * one more for each that succeeds.  A longer outage is left to the purge's own
  * back-off, so that other stores get their turn.
  */
-#include "postgres.h"
+#include "common/portable.h"
 
 #include <pthread.h>
 #include <signal.h>
 
 #include "common/pg_prng.h"
-#include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
-#include "base/server_settings.h"
-#include "runtime/step.h"
-#include "stores/s3/http.h"
+#include "common/http/client.h"
 
 #define MAX_ATTEMPTS 5
 #define FIRST_PAUSE_MS 50
 
-/* Earlier versions leave the body's hash out of the signature. */
-#define OLDEST_CURL 0x075800
-
-typedef struct Sending
+typedef struct HttpSending
 {
-	const S3Root *root;
-	List *waiting; /* the next to go is the last */
-	S3Transfer *transfers;
-	int ntransfers;
-	int active;
-	int allowed;
-	TimestampTz paused_until;
+	HttpBatch batch;
+	int next; /* the batch's requests from here on are waiting */
+	HttpRequest *active[HTTP_MAX_IN_FLIGHT];
+	int nactive;
+	int allowed; /* in flight at present */
+	int64 paused_until_ms;
 	bool has_failed;
-} Sending;
+} HttpSending;
 
 /* It lasts as long as the process, and so keeps its connections open. */
 static CURLM *multi = NULL;
@@ -51,224 +43,185 @@ check_multi(CURLMcode result)
 static void
 start_libcurl(void)
 {
-	const curl_version_info_data *library = curl_version_info(CURLVERSION_NOW);
-
-	if (library->version_num < OLDEST_CURL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("an s3 store needs libcurl 7.88 or later"),
-				errdetail("The server has libcurl %s.", library->version));
 	if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK)
 		multi = curl_multi_init();
 	if (multi == NULL)
 		ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR),
 				errmsg("could not initialize libcurl"));
 	check_multi(curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS,
-								  (long) S3_MAX_IN_FLIGHT));
+								  (long) HTTP_MAX_IN_FLIGHT));
 }
 
 static bool
-has_more_to_start(const Sending *sending)
+has_more_to_start(const HttpSending *sending)
 {
-	return sending->waiting != NIL && !sending->has_failed;
+	return sending->next < sending->batch.count && !sending->has_failed;
 }
 
 static void
-start_transfers(Sending *sending)
+start_transfers(HttpSending *sending)
 {
-	S3Transfer *transfer = sending->transfers;
-
-	while (has_more_to_start(sending) && sending->active < sending->allowed &&
-		   GetCurrentTimestamp() >= sending->paused_until)
+	while (has_more_to_start(sending) && sending->nactive < sending->allowed &&
+		   http_clock_ms() >= sending->paused_until_ms)
 	{
-		while (transfer->request)
-			transfer++;
-		s3_transfer_open(transfer, sending->root, llast(sending->waiting));
-		sending->waiting = list_delete_last(sending->waiting);
-		sending->active++;
-		check_multi(curl_multi_add_handle(multi, transfer->curl));
+		HttpRequest *request = sending->batch.requests[sending->next++];
+
+		sending->active[sending->nactive++] = request;
+		transfer_open(request);
+		check_multi(curl_multi_add_handle(multi, request->curl));
 	}
 }
 
-/* Returns false if the request has had its chances. */
+/* Pause, and make this request the next.  False if it is not to be retried. */
 static bool
-back_off(Sending *sending, S3Request *request)
+back_off(HttpSending *sending, HttpRequest *request)
 {
 	int64 pause_ms = (int64) FIRST_PAUSE_MS << (request->attempts - 1);
+	int64 retry_after_s = Max(request->reply.retry_after_s, 0);
 
 	if (request->attempts == MAX_ATTEMPTS ||
-		request->reply.retry_after_s > reclaim_io_timeout_ms / 1000)
+		retry_after_s > sending->batch.timeout_ms / 1000)
 		return false;
 	pause_ms +=
 		(int64) pg_prng_uint64_range(&pg_global_prng_state, 0, pause_ms);
-	if (request->reply.retry_after_s > 0)
-		pause_ms = Max(pause_ms, request->reply.retry_after_s * 1000);
-
-	sending->paused_until =
-		Max(sending->paused_until,
-			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), pause_ms));
+	pause_ms = Max(pause_ms, retry_after_s * 1000) + http_clock_ms();
+	sending->paused_until_ms = Max(sending->paused_until_ms, pause_ms);
 	sending->allowed = 1;
-	sending->waiting = lappend(sending->waiting, request);
+	sending->batch.requests[--sending->next] = request;
 	return true;
 }
 
 static void
-close_transfer(S3Transfer *transfer)
+close_active(HttpSending *sending, int index)
 {
-	if (transfer->curl)
-		curl_multi_remove_handle(multi, transfer->curl);
-	s3_transfer_close(transfer);
+	HttpRequest *request = sending->active[index];
+
+	if (request->curl)
+		curl_multi_remove_handle(multi, request->curl);
+	transfer_close(request);
+	sending->active[index] = sending->active[--sending->nactive];
 }
 
-static void
-end_transfer(Sending *sending, S3Transfer *transfer)
-{
-	S3Request *request = transfer->request;
-	S3Result result = request->reply.result;
-
-	close_transfer(transfer);
-	sending->active--;
-	if (result == S3_SUCCEEDED || result == S3_REFUSED)
-		sending->allowed = Min(sending->allowed + 1, sending->ntransfers);
-	else if (result == S3_FAILED || !back_off(sending, request))
-		sending->has_failed = true;
-}
-
-/* libcurl starts threads to look up names; signals must stay with this one. */
+/*
+ * Let libcurl send and receive, and flag the requests that it has finished.
+ * These may belong to an outer http_send(), whose "meanwhile" called us.
+ */
 static void
 move_data(void)
 {
 	sigset_t all;
 	sigset_t before;
-	int running;
+	int ignored;
 	CURLMcode result;
+	const CURLMsg *message;
 
+	/* libcurl starts threads to look up names, which must get no signals. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	result = curl_multi_perform(multi, &running);
+	result = curl_multi_perform(multi, &ignored);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	check_multi(result);
-}
 
-/* These may belong to an outer s3_send_all(), whose "meanwhile" called us. */
-static void
-note_finished(void)
-{
-	const CURLMsg *message;
-	int left;
-
-	while ((message = curl_multi_info_read(multi, &left)) != NULL)
+	while ((message = curl_multi_info_read(multi, &ignored)) != NULL)
 	{
-		char *address;
-		S3Transfer *transfer;
+		char *request;
 
-		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &address);
-		transfer = (S3Transfer *) address;
-		transfer->is_finished = true;
-		transfer->result = message->data.result;
+		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &request);
+		((HttpRequest *) request)->is_finished = true;
+		((HttpRequest *) request)->curl_result = message->data.result;
 	}
 }
 
-/* Returns whether any transfer has ended. */
+/* Close the transfers that have ended, and return whether there were any. */
 static bool
-collect_replies(Sending *sending)
+collect_replies(HttpSending *sending)
 {
-	int active = sending->active;
+	int before = sending->nactive;
 
-	note_finished();
-	for (int i = 0; i < sending->ntransfers; i++)
+	for (int i = before - 1; i >= 0; i--)
 	{
-		S3Transfer *transfer = &sending->transfers[i];
+		HttpRequest *request = sending->active[i];
+		HttpResult result;
 
-		if (transfer->is_finished)
-			s3_transfer_conclude(transfer);
-		else if (transfer->request == NULL || !s3_transfer_expire(transfer))
+		if (!transfer_has_ended(request, sending->batch.timeout_ms))
 			continue;
-		end_transfer(sending, transfer);
+		close_active(sending, i);
+		result = request->reply.result;
+		if (result == HTTP_SUCCEEDED || result == HTTP_REFUSED)
+			sending->allowed =
+				Min(sending->allowed + 1, sending->batch.in_flight);
+		else if (result == HTTP_FAILED || !back_off(sending, request))
+			sending->has_failed = true;
 	}
-	return sending->active < active;
+	return sending->nactive < before;
 }
 
-/* Would the requests under way lose nothing if we left them for a moment? */
+/* Are all requests under way only waiting for their replies? */
 static bool
-all_are_sent(const Sending *sending)
+all_are_sent(const HttpSending *sending)
 {
-	for (int i = 0; i < sending->ntransfers; i++)
-		if (sending->transfers[i].request &&
-			!s3_transfer_is_sent(&sending->transfers[i]))
+	for (int i = 0; i < sending->nactive; i++)
+		if (!transfer_is_sent(sending->active[i]))
 			return false;
 	return true;
 }
 
+/* Wait for data, or for the end of a pause. */
 static void
-wait_for_service(const Sending *sending)
+wait_for_service(const HttpSending *sending)
 {
-	long pause_ms = TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
-													sending->paused_until);
+	int64 ms = sending->nactive > 0 ?
+				   IO_WAIT_MS :
+				   Max(sending->paused_until_ms - http_clock_ms(), 0);
 	CURLMcode result;
 
-	if (sending->active == 0)
-	{
-		wait_sleep(Min(pause_ms, WAIT_POLL_MS), WAIT_FOR_STORE);
-		return;
-	}
-	pgstat_report_wait_start(wait_event_for(WAIT_FOR_STORE));
-	result = curl_multi_poll(multi, NULL, 0, WAIT_POLL_MS, NULL);
-	pgstat_report_wait_end();
+	io_wait_begin();
+	result = curl_multi_poll(multi, NULL, 0, (int) Min(ms, IO_WAIT_MS), NULL);
+	io_wait_end();
 	check_multi(result);
-
-	/* This looks for interrupts, and for the postmaster's death. */
-	wait_sleep(0, WAIT_FOR_STORE);
 }
 
 static void
-run(Sending *sending, StepFunction meanwhile, void *arg)
+run(HttpSending *sending)
 {
-	while (sending->active > 0 || has_more_to_start(sending))
+	HttpBatch *batch = &sending->batch;
+
+	while (sending->nactive > 0 || has_more_to_start(sending))
 	{
-		wait_check_interrupts();
 		start_transfers(sending);
 		move_data();
 		if (collect_replies(sending))
 			continue;
-		if (meanwhile && all_are_sent(sending))
+		if (batch->meanwhile && all_are_sent(sending))
 		{
-			meanwhile(arg);
-			meanwhile = NULL;
+			batch->meanwhile(batch->arg);
+			batch->meanwhile = NULL;
 		}
 		else
 			wait_for_service(sending);
 	}
-	if (meanwhile)
-		meanwhile(arg);
+	if (batch->meanwhile)
+		batch->meanwhile(batch->arg);
 }
 
 void
-s3_send_all(const S3Root *root, const List *requests, int in_flight,
-			StepFunction meanwhile, void *arg)
+http_send(const HttpBatch *batch)
 {
-	S3Transfer *transfers = palloc0(sizeof(S3Transfer) * in_flight);
-	Sending sending = {root, NIL, transfers, in_flight, .allowed = in_flight};
+	HttpSending *sending = palloc(sizeof(HttpSending));
 
+	Assert(batch->in_flight >= 1 && batch->in_flight <= HTTP_MAX_IN_FLIGHT);
+	*sending = (HttpSending){*batch, .allowed = batch->in_flight};
 	if (multi == NULL)
 		start_libcurl();
-	for (int i = list_length(requests) - 1; i >= 0; i--)
-		sending.waiting = lappend(sending.waiting, list_nth(requests, i));
-
 	PG_TRY();
 	{
-		run(&sending, meanwhile, arg);
+		run(sending);
 	}
 	PG_FINALLY();
 	{
-		for (int i = 0; i < in_flight; i++)
-			close_transfer(&transfers[i]);
+		while (sending->nactive > 0)
+			close_active(sending, 0);
 	}
 	PG_END_TRY();
-}
-
-const S3Reply *
-s3_send(const S3Root *root, S3Request *request)
-{
-	s3_send_all(root, list_make1(request), 1, NULL, NULL);
-	return &request->reply;
+	pfree(sending);
 }

@@ -1,35 +1,38 @@
 /*
- * http.c
- *		One attempt at a request, as a transfer of libcurl's.
+ * transfer.c
+ *		An HTTP request, and one attempt at it as a transfer of libcurl's.
  *
- * libcurl signs the URL as it is given, so the path and the query must be in
- * their canonical form already.  Its callbacks must never raise an error.
+ * By default libcurl verifies TLS and follows no redirection.  Its callbacks
+ * must never raise an error.
  */
-#include "postgres.h"
+#include "common/portable.h"
 
-#include "common/base64.h"
-#include "common/cryptohash.h"
-#include "common/md5.h"
-#include "common/sha2.h"
-#include "utils/resowner.h"
-#include "utils/timestamp.h"
+#include <time.h>
 
-#include "base/server_settings.h"
-#include "model/store.h"
-#include "stores/s3/http.h"
+#include "common/http/transfer.h"
 
-/* Escaping can make a key six times as long. */
-#define REPLY_BYTES (64 * 1024)
-#define REPLY_BYTES_PER_KEY (8 * MAX_KEY_BYTES)
+#define MAX_HEADER_BYTES (256 * 1024)
 
-/* A reply that trickles in gets this many times pg_reclaim.io_timeout. */
+/* A reply that trickles in gets this many times the timeout. */
 #define MAX_TIMEOUTS 8
 
-#define set_option(transfer, option, value) \
-	check_option(curl_easy_setopt((transfer)->curl, option, value), #option)
+#ifdef FRONTEND
+#define TIMEOUT_NAME "the timeout"
+#else
+#define TIMEOUT_NAME "pg_reclaim.io_timeout"
+#endif
 
-static void
-check_option(CURLcode result, const char *name)
+int64
+http_clock_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void
+http_check_option(CURLcode result, const char *name)
 {
 	if (result != CURLE_OK)
 		ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR),
@@ -37,242 +40,119 @@ check_option(CURLcode result, const char *name)
 					   curl_easy_strerror(result)));
 }
 
-static void
-check_allocated(const void *memory)
+static void *
+check_allocated(void *memory)
 {
 	if (memory == NULL)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
 				errmsg("out of memory"));
+	return memory;
+}
+
+void
+http_add_header(HttpRequest *request, const char *name, const char *value)
+{
+	char *line = psprintf("%s: %s", name, value);
+
+	request->headers =
+		check_allocated(curl_slist_append(request->headers, line));
+	pfree(line);
 }
 
 char *
-s3_url_encode(const char *text, bool keep_slashes)
+http_header(const char *lines, const char *name)
 {
-	StringInfoData encoded;
+	size_t length = strlen(name);
 
-	initStringInfo(&encoded);
-	for (; *text; text++)
-	{
-		unsigned char c = *text;
+	for (; *lines; lines += strcspn(lines, "\n"), lines += *lines == '\n')
+		if (pg_strncasecmp(lines, name, length) == 0 && lines[length] == ':')
+		{
+			const char *value = lines + length + 1;
 
-		if ((c < 0x80 && isalnum(c)) || strchr("-._~", c) ||
-			(c == '/' && keep_slashes))
-			appendStringInfoChar(&encoded, *text);
-		else
-			appendStringInfo(&encoded, "%%%02X", c);
-	}
-	return encoded.data;
+			value += strspn(value, " \t");
+			return pnstrdup(value, strcspn(value, "\r\n"));
+		}
+	return NULL;
 }
 
-/* Hashing needs a resource owner, and between steps a worker has none. */
-static void
-hash(pg_cryptohash_type type, const char *text, uint8 *digest, size_t size)
+void
+http_reject(HttpRequest *request, const char *problem)
 {
-	static ResourceOwner ours = NULL;
-	ResourceOwner callers = CurrentResourceOwner;
-
-	if (ours == NULL)
-		ours = ResourceOwnerCreate(NULL, "pg_reclaim hash");
-	CurrentResourceOwner = ours;
-	PG_TRY();
-	{
-		pg_cryptohash_ctx *state = pg_cryptohash_create(type);
-		bool failed = pg_cryptohash_init(state) < 0 ||
-					  pg_cryptohash_update(state, (const uint8 *) text,
-										   strlen(text)) < 0 ||
-					  pg_cryptohash_final(state, digest, size) < 0;
-		const char *reason = failed ? pg_cryptohash_error(state) : NULL;
-
-		pg_cryptohash_free(state);
-		if (failed)
-			elog(ERROR, "could not compute a request's checksum: %s", reason);
-	}
-	PG_FINALLY();
-	{
-		CurrentResourceOwner = callers;
-	}
-	PG_END_TRY();
+	request->reply.result = HTTP_FAILED;
+	request->reply.reason = psprintf("the reply is malformed: %s", problem);
 }
 
-static char *
-sha256_in_hex(const char *text)
-{
-	uint8 digest[PG_SHA256_DIGEST_LENGTH];
-	char *hex = palloc0(PG_SHA256_DIGEST_STRING_LENGTH);
-
-	hash(PG_SHA256, text, digest, sizeof(digest));
-	hex_encode((const char *) digest, sizeof(digest), hex);
-	return hex;
-}
-
-static char *
-md5_in_base64(const char *text)
-{
-	uint8 digest[MD5_DIGEST_LENGTH];
-	int length = pg_b64_enc_len(sizeof(digest));
-	char *base64 = palloc0(length + 1);
-
-	hash(PG_MD5, text, digest, sizeof(digest));
-	if (pg_b64_encode((const void *) digest, sizeof(digest), base64, length) <
-		0)
-		elog(ERROR, "could not encode a request's checksum");
-	return base64;
-}
-
-static void
-add_header(S3Transfer *transfer, const char *name, const char *value)
-{
-	struct curl_slist *headers =
-		curl_slist_append(transfer->headers, psprintf("%s: %s", name, value));
-
-	check_allocated(headers);
-	transfer->headers = headers;
-}
-
-/*
- * libcurl resolves "." and ".." in a path, and newer ones refuse to sign with
- * that turned off.  Callers refuse such keys.  Should one get here all the
- * same, the request would be for another object.
+/* libcurl's callback: append to an HttpBuffer.  Returning 0 ends the transfer.
  */
-static char *
-key_as_path(const char *key)
-{
-	const char *parts = psprintf("/%s/", key);
-
-	if (strstr(parts, "/./") || strstr(parts, "/../"))
-		elog(ERROR, "an S3 key has \".\" or \"..\" as a part");
-	return s3_url_encode(key, true);
-}
-
-static void
-set_content(S3Transfer *transfer, const S3Root *root)
-{
-	const S3Request *request = transfer->request;
-
-	set_option(transfer, CURLOPT_URL,
-			   psprintf("%s%s%s%s", root->url,
-						request->key ? key_as_path(request->key) : "",
-						request->query ? "?" : "",
-						request->query ? request->query : ""));
-	set_option(transfer, CURLOPT_CUSTOMREQUEST, request->method);
-	set_option(transfer, CURLOPT_NOBODY,
-			   (long) (strcmp(request->method, "HEAD") == 0));
-	if (request->body == NULL)
-		return;
-	set_option(transfer, CURLOPT_POSTFIELDS, request->body);
-	add_header(transfer, "Content-MD5", md5_in_base64(request->body));
-	add_header(transfer, "Content-Type",
-			   request->key ? "text/plain" : "application/xml");
-}
-
-static void
-set_signature(S3Transfer *transfer, const S3Root *root)
-{
-	const S3Request *request = transfer->request;
-
-	set_option(transfer, CURLOPT_AWS_SIGV4,
-			   psprintf("aws:amz:%s:s3", root->region));
-	set_option(transfer, CURLOPT_USERNAME, request->credentials.key_id);
-	set_option(transfer, CURLOPT_PASSWORD, request->credentials.secret);
-	add_header(transfer, "x-amz-content-sha256",
-			   sha256_in_hex(request->body ? request->body : ""));
-	if (request->credentials.token)
-		add_header(transfer, "x-amz-security-token",
-				   request->credentials.token);
-}
-
-/*
- * libcurl's defaults do the rest: it verifies TLS, and follows no redirection.
- */
-static void
-set_connection(S3Transfer *transfer)
-{
-	const char *authorities = s3_variable("AWS_CA_BUNDLE");
-
-	if (authorities)
-		set_option(transfer, CURLOPT_CAINFO, authorities);
-	set_option(transfer, CURLOPT_USERAGENT, "pg_reclaim/" PG_RECLAIM_VERSION);
-	set_option(transfer, CURLOPT_NOSIGNAL, 1L);
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
-	/* Or a cancellation would wait for a name server that does not answer. */
-	set_option(transfer, CURLOPT_QUICK_EXIT, 1L);
-#endif
-}
-
 static size_t
-receive_body(char *data, size_t unit, size_t length, void *arg)
+receive(char *data, size_t unit, size_t length, void *arg)
 {
-	S3Transfer *transfer = arg;
-	S3Reply *reply = &transfer->request->reply;
-	size_t total = reply->length + length;
+	HttpBuffer *buffer = arg;
+	size_t total = buffer->length + length;
 
-	transfer->is_oversized =
-		total >
-		REPLY_BYTES + (size_t) transfer->request->keys * REPLY_BYTES_PER_KEY;
-	if (transfer->is_oversized)
+	if (total > buffer->limit)
 		return 0;
-	if (total >= (size_t) transfer->capacity)
+	if (total >= buffer->capacity)
 	{
 		char *larger = palloc_extended(2 * total + 1, MCXT_ALLOC_NO_OOM);
 
 		if (larger == NULL)
 			return 0;
-		memcpy(larger, reply->body, reply->length);
-		pfree(reply->body);
-		reply->body = larger;
-		transfer->capacity = (int) (2 * total + 1);
+		memcpy(larger, buffer->data, buffer->length);
+		pfree(buffer->data);
+		buffer->data = larger;
+		buffer->capacity = 2 * total + 1;
 	}
-	memcpy(reply->body + reply->length, data, length);
-	reply->length = (int) total;
-	reply->body[total] = '\0';
-	return length;
-}
-
-static size_t
-receive_header(char *data, size_t unit, size_t length, void *arg)
-{
-	S3Reply *reply = arg;
-	char line[128] = {0};
-	char *value;
-
-	memcpy(line, data, Min(length, sizeof(line) - 1));
-	value = strchr(line, ':');
-	if (value == NULL)
-		return length;
-	*value++ = '\0';
-	value += strspn(value, " \t");
-	value[strcspn(value, " \t\r\n")] = '\0';
-
-	if (pg_strcasecmp(line, "x-amz-delete-marker") == 0)
-		reply->is_delete_marker = pg_strcasecmp(value, "true") == 0;
-	else if (pg_strcasecmp(line, "x-amz-bucket-region") == 0 &&
-			 strlen(value) < sizeof(reply->region))
-		strlcpy(reply->region, value, sizeof(reply->region));
+	memcpy(buffer->data + buffer->length, data, length);
+	buffer->length = total;
+	buffer->data[total] = '\0';
 	return length;
 }
 
 void
-s3_transfer_open(S3Transfer *transfer, const S3Root *root, S3Request *request)
+transfer_open(HttpRequest *request)
 {
-	TimestampTz now = GetCurrentTimestamp();
+	HttpReply *reply = &request->reply;
 
+	Assert(request->curl == NULL);
 	request->attempts++;
-	request->credentials = s3_credentials(root->profile);
-	request->reply = (S3Reply){.body = pstrdup("")};
-	*transfer = (S3Transfer){request, curl_easy_init(), .started = now,
-							 .last_progress = now};
-	check_allocated(transfer->curl);
+	request->curl = check_allocated(curl_easy_init());
+	request->prepare(request);
+	request->started_ms = request->progressed_ms = http_clock_ms();
+	*reply =
+		(HttpReply){.headers = {pstrdup(""), .limit = MAX_HEADER_BYTES},
+					.body = {pstrdup(""), .limit = request->max_reply_bytes}};
 
-	set_content(transfer, root);
-	set_signature(transfer, root);
-	set_connection(transfer);
-	set_option(transfer, CURLOPT_HTTPHEADER, transfer->headers);
-	set_option(transfer, CURLOPT_WRITEFUNCTION, receive_body);
-	set_option(transfer, CURLOPT_WRITEDATA, transfer);
-	set_option(transfer, CURLOPT_HEADERFUNCTION, receive_header);
-	set_option(transfer, CURLOPT_HEADERDATA, &request->reply);
-	set_option(transfer, CURLOPT_PRIVATE, transfer);
-	set_option(transfer, CURLOPT_ERRORBUFFER, transfer->error);
+	http_set_option(request, CURLOPT_URL, request->url);
+	http_set_option(request, CURLOPT_CUSTOMREQUEST, request->method);
+	http_set_option(request, CURLOPT_NOBODY,
+					(long) (strcmp(request->method, "HEAD") == 0));
+	if (request->body)
+		http_set_option(request, CURLOPT_POSTFIELDS, request->body);
+	http_set_option(request, CURLOPT_HTTPHEADER, request->headers);
+	http_set_option(request, CURLOPT_USERAGENT,
+					"pg_reclaim/" PG_RECLAIM_VERSION);
+	http_set_option(request, CURLOPT_NOSIGNAL, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+	/* Or a cancellation would wait for a name server that does not answer. */
+	http_set_option(request, CURLOPT_QUICK_EXIT, 1L);
+#endif
+	http_set_option(request, CURLOPT_WRITEFUNCTION, receive);
+	http_set_option(request, CURLOPT_WRITEDATA, &reply->body);
+	http_set_option(request, CURLOPT_HEADERDATA, &reply->headers);
+	http_set_option(request, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+	http_set_option(request, CURLOPT_PRIVATE, request);
+	http_set_option(request, CURLOPT_ERRORBUFFER, request->error);
+}
+
+void
+transfer_close(HttpRequest *request)
+{
+	curl_easy_cleanup(request->curl);
+	curl_slist_free_all(request->headers);
+	request->curl = NULL;
+	request->headers = NULL;
+	request->is_finished = false;
 }
 
 static bool
@@ -283,83 +163,71 @@ connection_broke(CURLcode result)
 		   result == CURLE_HTTP2 || result == CURLE_HTTP2_STREAM;
 }
 
-void
-s3_transfer_conclude(S3Transfer *transfer)
+/* Fill in the reply, now that libcurl has finished. */
+static void
+read_result(HttpRequest *request)
 {
-	CURLcode result = transfer->result;
-	S3Reply *reply = &transfer->request->reply;
-	curl_off_t bytes = -1;
+	CURLcode result = request->curl_result;
+	HttpReply *reply = &request->reply;
 	curl_off_t retry_after = 0;
 
-	if (transfer->is_oversized)
-		s3_reply_reject(transfer->request, "it is too large");
+	if (result == CURLE_WRITE_ERROR)
+		http_reject(request, "it is too large");
 	else if (result != CURLE_OK)
 	{
-		reply->result = connection_broke(result) ? S3_BUSY : S3_FAILED;
+		reply->result = connection_broke(result) ? HTTP_BUSY : HTTP_FAILED;
 		reply->reason =
-			s3_fit_to_show(transfer->request, transfer->error[0] ?
-												  transfer->error :
-												  curl_easy_strerror(result));
+			request->error[0] ? request->error : curl_easy_strerror(result);
 	}
 	else
 	{
-		curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE,
+		curl_easy_getinfo(request->curl, CURLINFO_RESPONSE_CODE,
 						  &reply->status);
-		curl_easy_getinfo(transfer->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T,
-						  &bytes);
-		curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &retry_after);
-		reply->object_bytes = bytes;
+		curl_easy_getinfo(request->curl, CURLINFO_RETRY_AFTER, &retry_after);
 		reply->retry_after_s = retry_after;
-		s3_reply_read(transfer->request);
+		request->judge(request);
 	}
 }
 
 static curl_off_t
-bytes_sent(const S3Transfer *transfer)
+bytes_sent(const HttpRequest *request)
 {
 	curl_off_t sent = 0;
 
-	curl_easy_getinfo(transfer->curl, CURLINFO_SIZE_UPLOAD_T, &sent);
+	curl_easy_getinfo(request->curl, CURLINFO_SIZE_UPLOAD_T, &sent);
 	return sent;
 }
 
 bool
-s3_transfer_is_sent(const S3Transfer *transfer)
+transfer_is_sent(const HttpRequest *request)
 {
-	const char *body = transfer->request->body;
-
-	return body && bytes_sent(transfer) >= (curl_off_t) strlen(body);
+	return request->body &&
+		   bytes_sent(request) >= (curl_off_t) strlen(request->body);
 }
 
 bool
-s3_transfer_expire(S3Transfer *transfer)
+transfer_has_ended(HttpRequest *request, int timeout_ms)
 {
-	S3Reply *reply = &transfer->request->reply;
-	TimestampTz now = GetCurrentTimestamp();
-	curl_off_t sent = bytes_sent(transfer);
+	HttpReply *reply = &request->reply;
+	int64 now = http_clock_ms();
+	curl_off_t moved = bytes_sent(request) + (curl_off_t) reply->body.length;
 
-	if (sent + reply->length != transfer->bytes_moved)
-		transfer->last_progress = now;
-	transfer->bytes_moved = sent + reply->length;
+	if (request->is_finished)
+	{
+		read_result(request);
+		return true;
+	}
+	if (moved != request->bytes_moved)
+		request->progressed_ms = now;
+	request->bytes_moved = moved;
 
-	if (TimestampDifferenceExceeds(transfer->last_progress, now,
-								   reclaim_io_timeout_ms))
-		reply->reason =
-			"the service was silent for longer than pg_reclaim.io_timeout";
-	else if (TimestampDifferenceExceeds(transfer->started, now,
-										MAX_TIMEOUTS * reclaim_io_timeout_ms))
-		reply->reason = "the reply took over " CppAsString2(
-			MAX_TIMEOUTS) " times pg_reclaim.io_timeout";
+	if (now - request->progressed_ms >= timeout_ms)
+		reply->reason = "the service was silent for longer than " TIMEOUT_NAME;
+	else if (now - request->started_ms >= (int64) MAX_TIMEOUTS * timeout_ms)
+		reply->reason = psprintf("the reply took over %d times " TIMEOUT_NAME,
+								 MAX_TIMEOUTS);
 	else
 		return false;
-	reply->result = S3_FAILED;
+	reply->result = HTTP_FAILED;
 	return true;
-}
-
-void
-s3_transfer_close(S3Transfer *transfer)
-{
-	curl_easy_cleanup(transfer->curl);
-	curl_slist_free_all(transfer->headers);
-	*transfer = (S3Transfer){0};
 }

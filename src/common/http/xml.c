@@ -1,16 +1,15 @@
 /*
  * xml.c
- *		The XML that an S3 service reads and writes.
+ *		Reading a reply's XML into a tree, and writing text into a request's.
  *
  * A reply is read whole before any of it is believed.  Expat allocates from
  * the current memory context, so an error that jumps out of it leaks nothing.
  */
-#include "postgres.h"
+#include "common/portable.h"
 
 #include <expat.h>
 
-#include "compat/foreach.h"
-#include "stores/s3/xml.h"
+#include "common/http/xml.h"
 
 /* A page of a listing is four levels deep, with up to 15 elements a key. */
 #define MAX_DEPTH 16
@@ -18,15 +17,17 @@
 
 #define NAMESPACE_END '\n'
 
-typedef struct Reader
+typedef struct XmlReader
 {
 	XML_Parser parser;
+	XmlElement *root;
 	XmlElement *open[MAX_DEPTH];
+	XmlElement **link; /* where the next element goes */
 	int depth;
 	int elements;
 	StringInfoData text; /* since the last start tag */
 	const char *problem;
-} Reader;
+} XmlReader;
 
 static void *
 reallocate(void *memory, size_t size)
@@ -42,7 +43,7 @@ release(void *memory)
 }
 
 static void
-give_up(Reader *reader, const char *problem)
+give_up(XmlReader *reader, const char *problem)
 {
 	reader->problem = problem;
 	XML_StopParser(reader->parser, XML_FALSE);
@@ -51,7 +52,7 @@ give_up(Reader *reader, const char *problem)
 static void
 start_element(void *arg, const char *name, const char **attributes)
 {
-	Reader *reader = arg;
+	XmlReader *reader = arg;
 	const char *separator = strrchr(name, NAMESPACE_END);
 	XmlElement *element;
 
@@ -62,12 +63,8 @@ start_element(void *arg, const char *name, const char **attributes)
 	}
 	element = palloc0(sizeof(XmlElement));
 	element->name = pstrdup(separator ? separator + 1 : name);
-	if (reader->depth > 0)
-	{
-		XmlElement *parent = reader->open[reader->depth - 1];
-
-		parent->children = lappend(parent->children, element);
-	}
+	*reader->link = element;
+	reader->link = &element->children;
 	reader->open[reader->depth++] = element;
 	resetStringInfo(&reader->text);
 }
@@ -75,24 +72,25 @@ start_element(void *arg, const char *name, const char **attributes)
 static void
 end_element(void *arg, const char *name)
 {
-	Reader *reader = arg;
+	XmlReader *reader = arg;
 	XmlElement *element;
 
 	/* Expat ends an empty element even if it was stopped at its start. */
 	if (reader->problem)
 		return;
 	element = reader->open[--reader->depth];
-	if (element->children == NIL)
+	reader->link = &element->next;
+	if (element->children == NULL)
 		element->text = pstrdup(reader->text.data);
 }
 
 static void
 add_text(void *arg, const char *text, int length)
 {
-	appendBinaryStringInfo(&((Reader *) arg)->text, text, length);
+	appendBinaryStringInfo(&((XmlReader *) arg)->text, text, length);
 }
 
-/* Without one there are no entities, to expand or to fetch. */
+/* Without a document type there are no entities to expand or to fetch. */
 static void
 refuse_doctype(void *reader, const char *name, const char *system_id,
 			   const char *public_id, int has_subset)
@@ -101,27 +99,43 @@ refuse_doctype(void *reader, const char *name, const char *system_id,
 }
 
 XmlElement *
-xml_read(const char *document, int length, const char **problem)
+xml_read(const char *document, size_t length, const char **problem)
 {
 	static const XML_Memory_Handling_Suite memory = {palloc, reallocate,
 													 release};
-	Reader reader = {
+	XmlReader reader = {
 		XML_ParserCreate_MM("UTF-8", &memory, (char[]){NAMESPACE_END, '\0'})};
 
+	reader.link = &reader.root;
 	initStringInfo(&reader.text);
 	XML_SetUserData(reader.parser, &reader);
 	XML_SetElementHandler(reader.parser, start_element, end_element);
 	XML_SetCharacterDataHandler(reader.parser, add_text);
 	XML_SetStartDoctypeDeclHandler(reader.parser, refuse_doctype);
-	if (XML_Parse(reader.parser, document, length, true) != XML_STATUS_OK &&
+	if (XML_Parse(reader.parser, document, (int) length, true) !=
+			XML_STATUS_OK &&
 		reader.problem == NULL)
 		reader.problem =
 			psprintf("it is not XML: %s",
 					 XML_ErrorString(XML_GetErrorCode(reader.parser)));
 	XML_ParserFree(reader.parser);
+	pfree(reader.text.data);
 
 	*problem = reader.problem;
-	return reader.problem ? NULL : reader.open[0];
+	return reader.problem ? NULL : reader.root;
+}
+
+void
+xml_free(XmlElement *element)
+{
+	for (XmlElement *next; element; element = next)
+	{
+		next = element->next;
+		xml_free(element->children);
+		pfree(element->name);
+		release(element->text);
+		pfree(element);
+	}
 }
 
 bool
@@ -135,24 +149,24 @@ xml_count(const XmlElement *parent, const char *name)
 {
 	int count = 0;
 
-	foreach_ptr(XmlElement, child, parent->children)
+	foreach_child(child, parent)
 		count += xml_is(child, name);
 	return count;
 }
 
-const char *
+char *
 xml_text(const XmlElement *parent, const char *name)
 {
 	if (xml_count(parent, name) == 1)
-		foreach_ptr(XmlElement, child, parent->children)
+		foreach_child(child, parent)
 			if (xml_is(child, name))
 				return child->text;
 	return NULL;
 }
 
 /*
- * XML 1.0 has no way to write most control characters, U+FFFE or U+FFFF.  And a
- * parser that trims a key, or mends its line ends, would name another object.
+ * XML 1.0 cannot hold most control characters, U+FFFE or U+FFFF.  And a parser
+ * that trims a key, or changes its line ends, would name another object.
  */
 bool
 xml_can_carry(const char *text)

@@ -1,29 +1,33 @@
 /*
  * xml.h
- *		The XML that an S3 service reads and writes.
+ *		Reading a reply's XML into a tree, and writing text into a request's.
  */
-#ifndef RECLAIM_STORES_S3_XML_H
-#define RECLAIM_STORES_S3_XML_H
+#ifndef RECLAIM_COMMON_HTTP_XML_H
+#define RECLAIM_COMMON_HTTP_XML_H
 
 #include "lib/stringinfo.h"
-#include "nodes/pg_list.h"
 
 typedef struct XmlElement
 {
-	char *name;		  /* without its namespace */
-	const char *text; /* UTF-8; NULL if it has children */
-	List *children;
+	char *name; /* without its namespace */
+	char *text; /* UTF-8; NULL if it has children */
+	struct XmlElement *children;
+	struct XmlElement *next;
 } XmlElement;
 
+#define foreach_child(child, parent) \
+	for (XmlElement *child = (parent)->children; child; child = child->next)
+
 /* The root element, or NULL and what is wrong with the document */
-extern XmlElement *xml_read(const char *document, int length,
+extern XmlElement *xml_read(const char *document, size_t length,
 							const char **problem);
+extern void xml_free(XmlElement *element);
 
 extern bool xml_is(const XmlElement *element, const char *name);
 extern int xml_count(const XmlElement *parent, const char *name);
 
 /* NULL unless there is exactly one such child, and it holds only text */
-extern const char *xml_text(const XmlElement *parent, const char *name);
+extern char *xml_text(const XmlElement *parent, const char *name);
 
 /* Will every service read this UTF-8 text back as it is? */
 extern bool xml_can_carry(const char *text);

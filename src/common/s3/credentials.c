@@ -8,18 +8,10 @@
  *
  * Any line of the file may hold a secret, so errors give only its number.
  */
-#include "postgres.h"
+#include "common/portable.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "common/s3/credentials.h"
 
-#include "lib/stringinfo.h"
-#include "storage/fd.h"
-
-#include "stores/s3/credentials.h"
-
-#define MAX_FILE_BYTES (1024 * 1024)
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
@@ -32,21 +24,13 @@ typedef struct CredentialSearch
 	bool in_any_profile;
 	bool in_profile;
 	bool found_profile;
-	S3Credentials found;
+	Credentials found;
 } CredentialSearch;
-
-const char *
-s3_variable(const char *name)
-{
-	const char *value = getenv(name);
-
-	return value && value[0] != '\0' ? value : NULL;
-}
 
 static const char *
 file_path(void)
 {
-	const char *path = s3_variable("AWS_SHARED_CREDENTIALS_FILE");
+	const char *path = environment_value("AWS_SHARED_CREDENTIALS_FILE");
 	char home[MAXPGPATH];
 
 	if (path == NULL)
@@ -57,54 +41,10 @@ file_path(void)
 }
 
 static void
-refuse_file(const char *path, const char *detail)
-{
-	ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
-			errmsg("invalid credentials file \"%s\"", path),
-			errdetail_internal("%s", detail));
-}
-
-/* Opening a pipe must not block. */
-static char *
-read_file(const char *path)
-{
-	int file = OpenTransientFile(path, O_RDONLY | O_NONBLOCK | PG_BINARY);
-	struct stat status;
-	char *text = NULL;
-	ssize_t length = -1;
-	int error;
-
-	if (file < 0)
-		ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
-				errmsg("could not open credentials file \"%s\": %m", path),
-				errhint(
-					"Create it, or start the server with AWS_SHARED_CREDENTIALS_FILE, or with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."));
-	if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
-		status.st_size <= MAX_FILE_BYTES)
-	{
-		text = palloc0(status.st_size + 1);
-		length = read(file, text, status.st_size);
-	}
-	error = errno;
-	CloseTransientFile(file);
-
-	if (text == NULL)
-		refuse_file(path, "It must be a regular file of at most 1 MB.");
-	else if (length < 0)
-		refuse_file(path,
-					psprintf("It could not be read: %s.", strerror(error)));
-	else if (length == 0)
-		refuse_file(path, "It is empty.");
-	else if (strlen(text) != (size_t) length)
-		refuse_file(path,
-					"It holds zero bytes, as UTF-16 does. Save it as UTF-8.");
-	return text;
-}
-
-static void
 refuse_line(const CredentialSearch *search, const char *problem)
 {
-	refuse_file(search->path, psprintf("Line %d %s.", search->line, problem));
+	credentials_refuse_file(search->path,
+							psprintf("Line %d %s.", search->line, problem));
 }
 
 static char *
@@ -130,7 +70,7 @@ unquote(char *text)
 	return text + 1;
 }
 
-/* Text that is pasted from a web page or joined from files brings these. */
+/* Replace an invisible character, as pasted or joined text has, by spaces. */
 static void
 blank_out(char *text, const char *invisible)
 {
@@ -171,7 +111,7 @@ read_heading(CredentialSearch *search, char *line)
 }
 
 static const char **
-field_named(S3Credentials *credentials, const char *name)
+field_named(Credentials *credentials, const char *name)
 {
 	if (pg_strcasecmp(name, "aws_access_key_id") == 0)
 		return &credentials->key_id;
@@ -205,7 +145,7 @@ read_setting(CredentialSearch *search, char *line)
 	*field = value;
 }
 
-/* What is wrong in other profiles is not our business. */
+/* Lines of other profiles are not checked. */
 static void
 read_lines(CredentialSearch *search, char *text)
 {
@@ -227,12 +167,19 @@ read_lines(CredentialSearch *search, char *text)
 	}
 }
 
-static S3Credentials
+static Credentials
 from_file(const char *profile)
 {
 	CredentialSearch search = {file_path(), profile};
+	char *text = credentials_read_file(search.path);
 
-	read_lines(&search, read_file(search.path));
+	if (text == NULL)
+		ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
+				errmsg("could not open credentials file \"%s\": %m",
+					   search.path),
+				errhint(
+					"Create it, or start the server with AWS_SHARED_CREDENTIALS_FILE, or with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."));
+	read_lines(&search, text);
 	if (!search.found_profile)
 		ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
 				errmsg("credentials file \"%s\" has no profile \"%s\"",
@@ -251,7 +198,7 @@ from_file(const char *profile)
 	return search.found;
 }
 
-/* The key's id and the token go into headers. */
+/* Refuse what could not go into a header. */
 static void
 check_printable(const char *value, const char *what)
 {
@@ -264,13 +211,13 @@ check_printable(const char *value, const char *what)
 }
 
 /* As with AWS's own tools, naming a profile overrides the variables. */
-S3Credentials
+Credentials
 s3_credentials(const char *profile)
 {
-	S3Credentials keys = {s3_variable("AWS_ACCESS_KEY_ID"),
-						  s3_variable("AWS_SECRET_ACCESS_KEY"),
-						  s3_variable("AWS_SESSION_TOKEN")};
-	const char *usual = s3_variable("AWS_PROFILE");
+	Credentials keys = {environment_value("AWS_ACCESS_KEY_ID"),
+						environment_value("AWS_SECRET_ACCESS_KEY"),
+						environment_value("AWS_SESSION_TOKEN")};
+	const char *usual = environment_value("AWS_PROFILE");
 
 	if (profile)
 		keys = from_file(profile);
@@ -286,35 +233,4 @@ s3_credentials(const char *profile)
 	check_printable(keys.secret, "secret access key");
 	check_printable(keys.token, "session token");
 	return keys;
-}
-
-static size_t
-length_if_at(const char *text, const char *secret)
-{
-	size_t length = secret && secret[0] == text[0] ? strlen(secret) : 0;
-
-	return length > 0 && strncmp(text, secret, length) == 0 ? length : 0;
-}
-
-/* The id too: it may be a secret that was put on the wrong line. */
-char *
-s3_without_secrets(const S3Credentials *credentials, const char *text)
-{
-	StringInfoData safe;
-
-	initStringInfo(&safe);
-	while (*text)
-	{
-		size_t id = length_if_at(text, credentials->key_id);
-		size_t secret = length_if_at(text, credentials->secret);
-		size_t token = length_if_at(text, credentials->token);
-		size_t hidden = Max(id, Max(secret, token));
-
-		if (hidden > 0)
-			appendStringInfoString(&safe, "[hidden]");
-		else
-			appendStringInfoChar(&safe, *text);
-		text += Max(hidden, 1);
-	}
-	return safe.data;
 }

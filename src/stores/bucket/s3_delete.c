@@ -1,5 +1,5 @@
 /*
- * remove.c
+ * s3_delete.c
  *		Deleting the objects of an s3 store.
  *
  * An object is done only when the service names it as deleted or missing, so
@@ -9,43 +9,46 @@
 
 #include "utils/memutils.h"
 
+#include "common/bucket/request.h"
 #include "compat/foreach.h"
 #include "model/removal.h"
 #include "model/store.h"
-#include "stores/s3/request.h"
+#include "stores/bucket/s3.h"
 
-typedef struct Target
+typedef struct DeleteTarget
 {
 	const char *key; /* with the prefix */
 	Removal *removal;
 	const XmlElement *verdict; /* its <Deleted> or <Error> */
-} Target;
+} DeleteTarget;
 
 /* One request: a multi-object delete, or a DELETE of one target */
 typedef struct Deletion
 {
-	S3Request request;
-	Target *targets; /* in key order */
+	BucketRequest *request;
+	DeleteTarget *targets; /* in key order */
 	int count;
 } Deletion;
 
 static int
 compare_targets(const void *a, const void *b)
 {
-	return strcmp(((const Target *) a)->key, ((const Target *) b)->key);
+	return strcmp(((const DeleteTarget *) a)->key,
+				  ((const DeleteTarget *) b)->key);
 }
 
 static Deletion *
-delete_one(Target *target)
+delete_one(Bucket *bucket, DeleteTarget *target)
 {
 	Deletion *deletion = palloc(sizeof(Deletion));
 
-	*deletion = (Deletion){{"DELETE", target->key}, target, 1};
+	*deletion =
+		(Deletion){bucket_request(bucket, "DELETE", target->key), target, 1};
 	return deletion;
 }
 
 static Deletion *
-delete_many(Target *targets, int count)
+delete_many(Bucket *bucket, DeleteTarget *targets, int count)
 {
 	Deletion *deletion = palloc(sizeof(Deletion));
 	StringInfoData body;
@@ -62,27 +65,30 @@ delete_many(Target *targets, int count)
 	}
 	appendStringInfoString(&body, "</Delete>");
 
-	*deletion = (Deletion){{"POST", .query = "delete=", .body = body.data,
-							.root_element = "DeleteResult", .keys = count},
-						   targets,
-						   count};
+	*deletion =
+		(Deletion){bucket_request(bucket, "POST", NULL), targets, count};
+	deletion->request->query = "delete=";
+	deletion->request->http.body = body.data;
+	deletion->request->root_element = "DeleteResult";
+	deletion->request->keys = count;
 	return deletion;
 }
 
 /* A key that might spoil a request for the others gets one of its own. */
 static List *
-plan_deletions(const S3Root *root, const List *removals, int keys_per_request)
+plan_deletions(Bucket *bucket, const List *removals, int keys_per_request)
 {
-	Target *targets = palloc(sizeof(Target) * list_length(removals));
+	DeleteTarget *targets =
+		palloc(sizeof(DeleteTarget) * list_length(removals));
 	int shared = 0;
 	int alone = list_length(removals);
 	List *deletions = NIL;
 
 	foreach_ptr(Removal, removal, removals)
 	{
-		Target target = {psprintf("%s%s", root->prefix, removal->key),
-						 removal};
-		const char *problem = s3_key_problem(removal->key);
+		DeleteTarget target = {psprintf("%s%s", bucket->prefix, removal->key),
+							   removal};
+		const char *problem = bucket_store_key_problem(removal->key);
 
 		if (problem)
 			removal_fail(removal, problem);
@@ -92,14 +98,15 @@ plan_deletions(const S3Root *root, const List *removals, int keys_per_request)
 		else
 		{
 			targets[--alone] = target;
-			deletions = lappend(deletions, delete_one(&targets[alone]));
+			deletions =
+				lappend(deletions, delete_one(bucket, &targets[alone]));
 		}
 	}
 
-	qsort(targets, shared, sizeof(Target), compare_targets);
+	qsort(targets, shared, sizeof(DeleteTarget), compare_targets);
 	for (int i = 0; i < shared; i += keys_per_request)
 		deletions =
-			lappend(deletions, delete_many(&targets[i],
+			lappend(deletions, delete_many(bucket, &targets[i],
 										   Min(keys_per_request, shared - i)));
 	return deletions;
 }
@@ -113,17 +120,16 @@ match_verdicts(const Deletion *deletion)
 {
 	int matched = 0;
 
-	foreach_ptr(XmlElement, verdict,
-				deletion->request.reply.document->children)
+	foreach_child(verdict, deletion->request->document)
 	{
-		Target named = {xml_text(verdict, "Key")};
-		Target *target = NULL;
+		DeleteTarget named = {xml_text(verdict, "Key")};
+		DeleteTarget *target = NULL;
 
 		if (!xml_is(verdict, "Deleted") && !xml_is(verdict, "Error"))
 			continue;
 		if (named.key)
 			target = bsearch(&named, deletion->targets, deletion->count,
-							 sizeof(Target), compare_targets);
+							 sizeof(DeleteTarget), compare_targets);
 		if (target == NULL)
 			return "it tells of a key that was not in the request";
 		if (target->verdict)
@@ -142,8 +148,16 @@ means_missing(const char *code)
 					strcmp(code, "KeyTooLongError") == 0);
 }
 
+/* Of a delete that succeeded, given what it says of a delete marker */
+static Outcome
+outcome_of(const char *marker)
+{
+	return marker && pg_strcasecmp(marker, "true") == 0 ? OUTCOME_HIDDEN :
+														  OUTCOME_DELETED;
+}
+
 static void
-follow_verdict(const S3Request *request, const Target *target)
+follow_verdict(const BucketRequest *request, const DeleteTarget *target)
 {
 	const XmlElement *verdict = target->verdict;
 	Removal *removal = target->removal;
@@ -151,43 +165,38 @@ follow_verdict(const S3Request *request, const Target *target)
 	if (verdict == NULL)
 		removal_fail(removal, "the service's reply did not mention it");
 	else if (xml_is(verdict, "Deleted"))
-	{
-		const char *marker = xml_text(verdict, "DeleteMarker");
-
-		removal->outcome = marker && pg_strcasecmp(marker, "true") == 0 ?
-							   OUTCOME_HIDDEN :
-							   OUTCOME_DELETED;
-	}
+		removal->outcome = outcome_of(xml_text(verdict, "DeleteMarker"));
 	else if (means_missing(xml_text(verdict, "Code")))
 		removal->outcome = OUTCOME_MISSING;
 	else
 		removal_fail(removal, psprintf("the service answered %s",
-									   s3_error_text(request, verdict)));
+									   bucket_error_text(request, verdict)));
 }
 
 /* Returns false if the trouble is the service's, and not these objects'. */
 static bool
 set_outcomes(Deletion *deletion)
 {
-	S3Request *request = &deletion->request;
-	const S3Reply *reply = &request->reply;
-	const char *problem = reply->document ? match_verdicts(deletion) : NULL;
+	BucketRequest *request = deletion->request;
+	const HttpReply *reply = &request->http.reply;
+	bool has_verdicts = reply->result == HTTP_SUCCEEDED && request->document;
+	const char *problem = has_verdicts ? match_verdicts(deletion) : NULL;
 
 	if (problem)
-		s3_reply_reject(request, problem);
-	if (reply->result != S3_SUCCEEDED && reply->result != S3_REFUSED)
-		return reply->result == S3_UNSENT;
+		http_reject(&request->http, problem);
+	if (reply->result != HTTP_SUCCEEDED && reply->result != HTTP_REFUSED)
+		return reply->result == HTTP_UNSENT;
 
 	for (int i = 0; i < deletion->count; i++)
 	{
 		Removal *removal = deletion->targets[i].removal;
 
-		if (reply->document)
+		if (has_verdicts)
 			follow_verdict(request, &deletion->targets[i]);
-		else if (reply->result == S3_SUCCEEDED)
-			removal->outcome =
-				reply->is_delete_marker ? OUTCOME_HIDDEN : OUTCOME_DELETED;
-		else if (request->key && means_missing(reply->code))
+		else if (reply->result == HTTP_SUCCEEDED)
+			removal->outcome = outcome_of(
+				http_header(reply->headers.data, "x-amz-delete-marker"));
+		else if (request->key && means_missing(request->code))
 			removal->outcome = OUTCOME_MISSING;
 		else
 			removal_fail(removal, reply->reason);
@@ -204,28 +213,31 @@ s3_remove_while(const Store *store, List *removals, void (*meanwhile)(void *),
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim S3 deletes",
 							  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	const S3Root *root = s3_root(store);
+	Bucket *bucket = bucket_of_store(store);
 	List *deletions =
-		plan_deletions(root, removals,
+		plan_deletions(bucket, removals,
 					   (int) setting_count(settings, "keys_per_request"));
-	List *requests = NIL;
-	const S3Request *failed = NULL;
+	HttpBatch batch = {palloc(sizeof(HttpRequest *) * list_length(deletions)),
+					   0,
+					   (int) setting_count(settings, "requests_in_flight"),
+					   bucket->timeout_ms,
+					   meanwhile,
+					   arg};
+	const BucketRequest *failed = NULL;
 
 	foreach_ptr(Deletion, deletion, deletions)
-		requests = lappend(requests, &deletion->request);
-	s3_send_all(root, requests,
-				(int) setting_count(settings, "requests_in_flight"), meanwhile,
-				arg);
+		batch.requests[batch.count++] = &deletion->request->http;
+	http_send(&batch);
 	foreach_ptr(Deletion, deletion, deletions)
 		if (!set_outcomes(deletion) && failed == NULL)
-			failed = &deletion->request;
+			failed = deletion->request;
 
 	MemoryContextSwitchTo(caller);
 	foreach_ptr(Removal, removal, removals)
 		if (removal->outcome == OUTCOME_SETBACK)
 			removal->setback.detail = pstrdup(removal->setback.detail);
 	if (failed)
-		s3_check(root, failed, "delete from");
+		bucket_check(failed, "delete from");
 	MemoryContextDelete(memory);
 }
 

@@ -1,85 +1,186 @@
 /*
- * s3.c
- *		The s3 store: objects under a prefix of a bucket.
+ * store.c
+ *		What the kinds of store that are a prefix of a bucket have in common.
  */
-#include "postgres.h"
+#include "common/portable.h"
 
+#include "common/string.h"
+#include "mb/pg_wchar.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
+#include "base/server_settings.h"
+#include "common/bucket/listing.h"
+#include "common/http/url.h"
 #include "common/marker_format.h"
 #include "model/identity/marker.h"
 #include "runtime/step.h"
-#include "stores/s3/request.h"
+#include "stores/bucket/store.h"
 
-typedef struct S3Walk
+typedef struct BucketWalk
 {
 	const Store *store;
+	Bucket *bucket;
+	MemoryContext memory; /* the caller's */
 	ListFunction report;
 	void *arg;
-} S3Walk;
+} BucketWalk;
+
+void
+io_wait_begin(void)
+{
+	pgstat_report_wait_start(wait_event_for(WAIT_FOR_STORE));
+}
+
+/* Sleeping for no time also notices the postmaster's death. */
+void
+io_wait_end(void)
+{
+	pgstat_report_wait_end();
+	wait_sleep(0, WAIT_FOR_STORE);
+}
+
+/* A service's keys are UTF-8.  Converting would take a transaction. */
+const char *
+bucket_store_key_problem(const char *key)
+{
+	int encoding = GetDatabaseEncoding();
+
+	if (encoding == PG_SQL_ASCII ?
+			!pg_verify_mbstr(PG_UTF8, key, (int) strlen(key), true) :
+			encoding != PG_UTF8 && !pg_is_ascii(key))
+		return "A key must be UTF-8, and so ASCII in a database of another encoding.";
+	return bucket_key_problem(key);
+}
+
+Bucket *
+bucket_of_store(const Store *store)
+{
+	const Settings *settings = &store->settings;
+	Bucket *bucket = bucket_parse(((const BucketKind *) store->kind)->protocol,
+								  store->location ? store->location : "");
+
+	bucket->options = (BucketOptions){setting_text(settings, "endpoint"),
+									  setting_text(settings, "region"),
+									  setting_text(settings, "profile"),
+									  setting_text(settings, "addressing")};
+	bucket->timeout_ms = reclaim_io_timeout_ms;
+	bucket->protocol->locate(bucket);
+	return bucket;
+}
+
+void
+bucket_store_locate(Store *store)
+{
+	const Bucket *bucket = bucket_of_store(store);
+
+	bucket_check_prefix(bucket->protocol,
+						store->kind->key_problem(
+							psprintf("%skey", bucket->prefix)));
+	store->location = pstrdup(bucket->location);
+}
+
+/* If one service has two names, only the markers show the overlap. */
+bool
+bucket_store_overlaps(const Store *store, const Store *other)
+{
+	size_t shorter = Min(strlen(store->location), strlen(other->location));
+
+	return strncmp(store->location, other->location, shorter) == 0 &&
+		   strcmp(bucket_of_store(store)->endpoint,
+				  bucket_of_store(other)->endpoint) == 0;
+}
 
 /*
- * The marker at this key, or NULL.  Only the service's own word says that
+ * The marker at this key, or NULL.  Only the service's error code says that
  * there is none: any web server answers 404.
  */
 static char *
-get_marker(const S3Root *root, const char *key, bool must_read)
+get_marker(Bucket *bucket, const char *key, bool must_read)
 {
-	S3Request request = {"GET", key};
-	const S3Reply *reply = s3_send(root, &request);
+	BucketRequest *request = bucket_request(bucket, "GET", key);
+	const HttpReply *reply = bucket_send(request);
 
-	if (reply->result == S3_REFUSED && (s3_reply_is(reply, "NoSuchKey") ||
-										(!must_read && reply->status == 403)))
+	if (reply->result == HTTP_REFUSED &&
+		(bucket_error_is(request, bucket->protocol->missing_code) ||
+		 (!must_read && reply->status == 403)))
 		return NULL;
-	s3_check(root, &request, "read the marker of");
-	return pnstrdup(reply->body, MARKER_MAX_BYTES - 1);
+	bucket_check(request, "read the marker of");
+	return pnstrdup(reply->body.data, MARKER_MAX_BYTES - 1);
 }
 
+/* Write a marker, or with no text remove it. */
 static void
-put_marker(const S3Root *root, const char *key, const char *text)
+put_marker(Bucket *bucket, const char *key, const char *text)
 {
-	S3Request request = {text ? "PUT" : "DELETE", key, .body = text};
-	const S3Reply *reply = s3_send(root, &request);
+	BucketRequest *request =
+		bucket_request(bucket, text ? "PUT" : "DELETE", key);
 
-	if (text || !s3_reply_is(reply, "NoSuchKey"))
-		s3_check(root, &request,
-				 text ? "write the marker of" : "remove the marker of");
+	request->http.body = text;
+	bucket_send(request);
+	if (text || !bucket_error_is(request, bucket->protocol->missing_code))
+		bucket_check(request,
+					 text ? "write the marker of" : "remove the marker of");
 }
 
-static char *
-read_marker(const Store *store)
+char *
+bucket_store_read_marker(const Store *store)
 {
-	const S3Root *root = s3_root(store);
+	Bucket *bucket = bucket_of_store(store);
 
-	return get_marker(root, psprintf("%s" MARKER_NAME, root->prefix), true);
+	return get_marker(bucket, psprintf("%s" MARKER_NAME, bucket->prefix),
+					  true);
 }
 
-static void
-write_marker(const Store *store, const char *text)
+void
+bucket_store_write_marker(const Store *store, const char *text)
 {
-	const S3Root *root = s3_root(store);
+	Bucket *bucket = bucket_of_store(store);
 
-	put_marker(root, psprintf("%s" MARKER_NAME, root->prefix), text);
+	put_marker(bucket, psprintf("%s" MARKER_NAME, bucket->prefix), text);
 }
 
-static bool
-stat_object(const Store *store, const char *key, int64 *bytes)
+bool
+bucket_store_stat(const Store *store, const char *key, int64 *bytes)
 {
 	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim S3 stat",
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim bucket stat",
 							  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	const S3Root *root = s3_root(store);
-	S3Request request = {"HEAD", psprintf("%s%s", root->prefix, key)};
-	bool exists =
-		s3_key_problem(key) == NULL && s3_send(root, &request)->status != 404;
+	Bucket *bucket = bucket_of_store(store);
+	BucketRequest *request =
+		bucket_request(bucket, "HEAD", psprintf("%s%s", bucket->prefix, key));
+	bool exists = store->kind->key_problem(key) == NULL &&
+				  bucket_send(request)->status != 404;
 
+	*bytes = 0;
 	if (exists)
-		s3_check(root, &request, "look for an object in");
-	*bytes = exists ? Max(request.reply.object_bytes, 0) : 0;
+	{
+		bucket_check(request, "look for an object in");
+		(void) parse_size(http_header(request->http.reply.headers.data,
+									  "Content-Length"),
+						  bytes);
+	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
 	return exists;
+}
+
+/* Report every object, markers included, with each page in its own memory. */
+static void
+walk_bucket(BucketWalk *walk, BucketObjectFunction report)
+{
+	BucketListing *listing = bucket_listing(walk->bucket);
+	MemoryContext page =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim bucket page",
+							  ALLOCSET_DEFAULT_SIZES);
+
+	walk->memory = MemoryContextSwitchTo(page);
+	while (bucket_list_page(listing, report, walk))
+		MemoryContextReset(page);
+	MemoryContextSwitchTo(walk->memory);
+	MemoryContextDelete(page);
 }
 
 static bool
@@ -96,94 +197,102 @@ refuse_overlap(const Store *store, const char *marker_key)
 	ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 			errmsg("store \"%s\" overlaps another store", store->name),
 			errdetail("There is a marker \"%s\" in its bucket, as a URL spells it.",
-					  s3_url_encode(marker_key, true)),
+					  url_encode(marker_key, true)),
 			errhint(
 				"Forget the store in the database that has it. If that database is gone for good, remove the marker."));
 }
 
 /* The objects of a store inside ours must never be taken for our orphans. */
 static void
-report_object(const Listed *entry, void *arg)
+report_object(const BucketObject *object, void *arg)
 {
-	const S3Walk *walk = arg;
+	const BucketWalk *walk = arg;
+	MemoryContext page = MemoryContextSwitchTo(walk->memory);
+	Listed entry = {object->key, object->bytes};
 
-	if (is_nested_marker(entry->key))
+	if (object->modified != 0)
+		entry.modified = time_t_to_timestamptz(object->modified);
+	if (is_nested_marker(entry.key))
 		refuse_overlap(walk->store,
-					   psprintf("%s%s", s3_root(walk->store)->prefix,
-								entry->key));
-	if (strcmp(entry->key, MARKER_NAME) != 0)
-		walk->report(entry, walk->arg);
+					   psprintf("%s%s", walk->bucket->prefix, entry.key));
+	if (strcmp(entry.key, MARKER_NAME) != 0)
+		walk->report(&entry, walk->arg);
+	MemoryContextSwitchTo(page);
 }
 
-static void
-list_objects(const Store *store, ListFunction report, void *arg)
+void
+bucket_store_list(const Store *store, ListFunction report, void *arg)
 {
-	s3_list(s3_root(store), report_object, &(S3Walk){store, report, arg});
+	walk_bucket(&(BucketWalk){store, bucket_of_store(store), NULL, report,
+							  arg},
+				report_object);
 }
 
+/* Refuse another store's marker, and remove one whose store is gone. */
 static void
 check_no_store_at(const Store *store, const char *marker_key, bool must_read)
 {
-	const S3Root *root = s3_root(store);
-	const char *marker = get_marker(root, marker_key, must_read);
+	Bucket *bucket = bucket_of_store(store);
+	const char *marker = get_marker(bucket, marker_key, must_read);
 
 	if (marker == NULL)
 		return;
 	if (!marker_is_stale(marker, store))
 		refuse_overlap(store, marker_key);
-	put_marker(root, marker_key, NULL);
+	put_marker(bucket, marker_key, NULL);
 }
 
-/* A service may take an odd key for another, so that one is not touched. */
+/* A service may take an invalid key for another, so that one is not read. */
 static void
-check_nested_marker(const Listed *entry, void *arg)
+check_nested_marker(const BucketObject *object, void *arg)
 {
-	const Store *store = arg;
+	const BucketWalk *walk = arg;
 	char *key;
 
-	if (!is_nested_marker(entry->key))
+	if (!is_nested_marker(object->key))
 		return;
-	key = psprintf("%s%s", s3_root(store)->prefix, entry->key);
-	if (s3_key_problem(pnstrdup(key, strrchr(key, '/') - key)))
-		refuse_overlap(store, key);
-	check_no_store_at(store, key, true);
+	key = psprintf("%s%s", walk->bucket->prefix, object->key);
+	if (walk->store->kind->key_problem(pnstrdup(key, strrchr(key, '/') - key)))
+		refuse_overlap(walk->store, key);
+	check_no_store_at(walk->store, key, true);
 }
 
 /*
- * Only their markers tell of other databases' stores.  The listing comes
- * first, because it also proves the bucket, the region and the credentials.
- * These may well be good for our prefix alone, and not for those above it.
+ * Look for other databases' stores below and above this one.  The listing
+ * comes first, because it also tests the address and the credentials.  These
+ * may be good for our prefix alone, and not for those above it.
  */
-static void
-check_nesting(const Store *store)
+void
+bucket_store_created(const Store *store)
 {
-	const S3Root *root = s3_root(store);
+	BucketWalk walk = {store, bucket_of_store(store)};
+	const char *prefix = walk.bucket->prefix;
 
-	s3_list(root, check_nested_marker, unconstify(Store *, store));
-	for (const char *part = root->prefix; *part; part = strchr(part, '/') + 1)
+	walk_bucket(&walk, check_nested_marker);
+	for (const char *part = prefix; *part; part = strchr(part, '/') + 1)
 		check_no_store_at(store,
-						  psprintf("%.*s" MARKER_NAME,
-								   (int) (part - root->prefix), root->prefix),
+						  psprintf("%.*s" MARKER_NAME, (int) (part - prefix),
+								   prefix),
 						  false);
 }
 
 static void
 look_for_marker(void *store)
 {
-	if (read_marker(store) == NULL)
+	if (bucket_store_read_marker(store) == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("its marker is not there"));
 }
 
 /* Only a warning: moving a store may take two changes, one after the other. */
-static void
-check_still_reachable(const Store *store, const char *setting)
+void
+bucket_store_altered(const Store *store, const char *setting)
 {
 	const ErrorData *error;
 
-	if (!settings_find(&(Settings){NULL, s3_settings}, setting))
+	if (!settings_find(&(Settings){NULL, store->kind->settings}, setting))
 		return;
-	(void) s3_root(store);
+	(void) bucket_of_store(store);
 	error =
 		attempt_in_subtransaction(look_for_marker, unconstify(Store *, store));
 	if (error)
@@ -192,22 +301,3 @@ check_still_reachable(const Store *store, const char *setting)
 					   store->name, error->message),
 				error->hint ? errhint("%s", error->hint) : 0);
 }
-
-const StoreKind s3_kind = {
-	.name = "s3",
-	.content = CONTENT_FILES,
-	.settings = s3_settings,
-	.is_outside = true,
-	.uses_server_rights = true,
-	.locate = s3_locate,
-	.overlaps = s3_overlaps,
-	.created = check_nesting,
-	.altered = check_still_reachable,
-	.key_problem = s3_key_problem,
-	.read_marker = read_marker,
-	.write_marker = write_marker,
-	.stat = stat_object,
-	.list = list_objects,
-	.remove = s3_remove,
-	.remove_while = s3_remove_while,
-};

@@ -1,44 +1,33 @@
 /*
- * s3.h
- *		The s3 store: objects under a prefix of a bucket.
+ * store.h
+ *		What the kinds of store that are a prefix of a bucket have in common.
  */
-#ifndef RECLAIM_STORES_S3_S3_H
-#define RECLAIM_STORES_S3_S3_H
+#ifndef RECLAIM_STORES_BUCKET_STORE_H
+#define RECLAIM_STORES_BUCKET_STORE_H
 
+#include "common/bucket/bucket.h"
 #include "model/kind.h"
 
-/* The protocol's limit, for a page of a listing and for one delete */
-#define S3_MAX_KEYS 1000
-
-#define S3_MAX_IN_FLIGHT 32
-
-/* Where a store's requests go */
-typedef struct S3Root
+/* A Store's kind points at the first member. */
+typedef struct BucketKind
 {
-	const char *location; /* "s3://bucket/prefix/" */
-	const char *bucket;
-	const char *prefix; /* empty, or ends with a slash */
-	const char *endpoint;
-	const char *url; /* of the bucket; ends with a slash */
-	const char *region;
-	const char *profile; /* may be NULL */
-} S3Root;
+	StoreKind kind;
+	const BucketProtocol *protocol;
+} BucketKind;
 
-extern const StoreKind s3_kind;
+extern Bucket *bucket_of_store(const Store *store);
 
-/* s3_root.c: where a store is */
-extern const Setting s3_settings[];
-extern const char *s3_key_problem(const char *key);
-extern void s3_locate(Store *store);
-extern S3Root *s3_root(const Store *store);
-extern bool s3_overlaps(const Store *store, const Store *other);
-
-/* s3_list.c: every object under the prefix, markers included */
-extern void s3_list(const S3Root *root, ListFunction report, void *arg);
-
-/* s3_remove.c */
-extern void s3_remove(const Store *store, List *removals);
-extern void s3_remove_while(const Store *store, List *removals,
-							void (*meanwhile)(void *), void *arg);
+/* For StoreKind */
+extern void bucket_store_locate(Store *store);
+extern bool bucket_store_overlaps(const Store *store, const Store *other);
+extern void bucket_store_created(const Store *store);
+extern void bucket_store_altered(const Store *store, const char *setting);
+extern const char *bucket_store_key_problem(const char *key);
+extern char *bucket_store_read_marker(const Store *store);
+extern void bucket_store_write_marker(const Store *store, const char *text);
+extern bool bucket_store_stat(const Store *store, const char *key,
+							  int64 *bytes);
+extern void bucket_store_list(const Store *store, ListFunction report,
+							  void *arg);
 
 #endif

@@ -1,0 +1,90 @@
+/*
+ * credentials.c
+ *		Reading secrets, and keeping them out of messages.
+ */
+#include "common/portable.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/stringinfo.h"
+
+#include "common/bucket/credentials.h"
+
+#define MAX_FILE_BYTES (1024 * 1024)
+#define MAX_SHOWN_BYTES 400
+
+const char *
+environment_value(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && value[0] != '\0' ? value : NULL;
+}
+
+void
+credentials_refuse_file(const char *path, const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR),
+			errmsg("invalid credentials file \"%s\"", path),
+			errdetail("%s", detail));
+}
+
+/* Opening a pipe must not block, and no error may leave the file open. */
+char *
+credentials_read_file(const char *path)
+{
+	int file = open(path, O_RDONLY | O_NONBLOCK | PG_BINARY, 0);
+	struct stat status;
+	char *text = NULL;
+	ssize_t length = -1;
+	const char *problem = NULL;
+
+	if (file < 0)
+		return NULL;
+	if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) ||
+		status.st_size > MAX_FILE_BYTES)
+		problem = "It must be a regular file of at most 1 MB.";
+	else if (!(text = palloc_extended(status.st_size + 1,
+									  MCXT_ALLOC_NO_OOM | MCXT_ALLOC_ZERO)) ||
+			 (length = read(file, text, status.st_size)) < 0)
+		problem = "It could not be read.";
+	else if (length == 0)
+		problem = "It is empty.";
+	else if (strlen(text) != (size_t) length)
+		problem = "It holds zero bytes, as UTF-16 does. Save it as UTF-8.";
+	close(file);
+	if (problem)
+		credentials_refuse_file(path, problem);
+	return text;
+}
+
+/* The key's id is hidden too: it may be a secret on the wrong line. */
+char *
+credentials_hide(const Credentials *credentials, const char *text)
+{
+	const char *secrets[] = {credentials->key_id, credentials->secret,
+							 credentials->token};
+	StringInfoData shown;
+
+	initStringInfo(&shown);
+	while (*text && shown.len <= MAX_SHOWN_BYTES)
+	{
+		size_t hidden = 0;
+
+		for (int i = 0; i < (int) lengthof(secrets); i++)
+			if (secrets[i] &&
+				strncmp(text, secrets[i], strlen(secrets[i])) == 0)
+				hidden = Max(hidden, strlen(secrets[i]));
+		if (hidden > 0)
+			appendStringInfoString(&shown, "[hidden]");
+		else
+			appendStringInfoChar(&shown,
+								 *text >= ' ' && *text <= '~' ? *text : '?');
+		text += Max(hidden, 1);
+	}
+	if (shown.len > MAX_SHOWN_BYTES)
+		strlcpy(shown.data + MAX_SHOWN_BYTES - 3, "...", 4);
+	return shown.data;
+}
