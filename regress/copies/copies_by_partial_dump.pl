@@ -10,6 +10,7 @@ use PostgreSQL::Test::Utils qw(run_command slurp_file);
 use ReclaimTest;
 use ReclaimTest::Garbage qw(run_now);
 use ReclaimTest::Whole;
+use ReclaimTest::Release;
 use Test::More;
 
 my %quiet = (settings => { 'pg_reclaim.enabled' => 'off', log_statement => 'none' }, extension => 0);
@@ -267,8 +268,8 @@ SQL
 my $scripts = (run_command([qw(pg_config --sharedir)]))[0] . '/extension';
 SKIP:
 {
-	skip 'not applicable: needs a private installation', 1 unless -w $scripts;
-	copy('sql/released/pg_reclaim--0.1.0.sql', $scripts) or die "copy: $!" unless -e "$scripts/pg_reclaim--0.1.0.sql";
+	skip 'not applicable: needs a private installation', 1 unless -w $scripts && $ENV{PG_RECLAIM_RELEASE};
+	copy(ReclaimTest::Release::script(), $scripts) or die "copy: $!" unless -e "$scripts/pg_reclaim--0.1.0.sql";
 
 	empty($old);
 	sql($old, <<'SQL');

@@ -6,11 +6,12 @@ use File::Copy              qw(copy);
 use PostgreSQL::Test::Utils qw(run_command);
 use ReclaimTest;
 use ReclaimTest::Logical qw(start_logical messages subscribe catch_up);
+use ReclaimTest::Release;
 use Test::More;
 
 my $scripts = (run_command([qw(pg_config --sharedir)]))[0] . '/extension';
-plan skip_all => 'not applicable: needs a private installation' unless -w $scripts;
-copy('sql/released/pg_reclaim--0.1.0.sql', $scripts) or die "cannot install 0.1.0: $!";
+plan skip_all => 'not applicable: needs a private installation' unless -w $scripts && $ENV{PG_RECLAIM_RELEASE};
+copy(ReclaimTest::Release::script(), $scripts) or die "cannot install 0.1.0: $!";
 
 my $publisher = start_logical('publisher', extension => 0);
 my $subscriber = start_logical('subscriber', extension => 0);

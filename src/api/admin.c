@@ -266,7 +266,7 @@ reclaim_forget(PG_FUNCTION_ARGS)
 	(void) schema_check_current(ERROR);
 	PreventCommandIfReadOnly("reclaim_forget()");
 
-	/* Two that had both looked the name up would wait for each other. */
+	/* Take turns: two calls that had both opened it would deadlock. */
 	lock_take(LOCK_FORGET,
 			  hash_bytes((const unsigned char *) name, (int) strlen(name)),
 			  ExclusiveLock);

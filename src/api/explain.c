@@ -145,7 +145,7 @@ visible_store(FunctionCallInfo fcinfo)
 	const Row *row =
 		query_row("SELECT owner FROM reclaim.store WHERE id = $1", q_int(id));
 
-	/* A stranger must not come away with the store's lock. */
+	/* Check the rights first: store_get() locks the store until the commit. */
 	return row && (user_may_use(row_oid(row, 0)) ||
 				   user_may_use(ROLE_PG_MONITOR)) ?
 			   store_get(id) :

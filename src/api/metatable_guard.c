@@ -2,7 +2,7 @@
  * metatable_guard.c
  *		The event trigger that refuses DDL which would break our tables.
  *
- * table_check.c would notice afterwards, but by failing the application's
+ * metatable/check.c would notice afterwards, but by failing the application's
  * writes.  It is better that the DDL fails.
  */
 #include "postgres.h"

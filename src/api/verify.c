@@ -201,7 +201,7 @@ verify_contents(Verification *verification)
 	if (listing_count(first.orphans) + listing_count(first.missing) > 0)
 		report_repeated(verification, &first);
 
-	/* No record can ever have such a name, so there is no race to mind. */
+	/* No record can ever have such a name, so there is no race. */
 	while ((stray = listing_next(first.strays)) != NULL)
 		if (!is_too_young(verification, stray))
 			report(stray->key, "orphan", stray->bytes, verification);

@@ -3,7 +3,7 @@
  *		Whether this database follows a publisher, and what it may then write.
  *
  * The answer comes from the catalog alone, so it holds however the database
- *was made, and for the tables of any version.
+ * was made, and for the tables of any version.
  */
 #include "postgres.h"
 

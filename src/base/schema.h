@@ -4,8 +4,8 @@
  *
  * The schema's version may differ from the library's, as between a package's
  * upgrade and ALTER EXTENSION UPDATE.  Then nothing is condemned or marked,
- *and the set-up cannot be changed.  But triggers, the application's calls and
- *the views go on: their code must ask before it uses a newer table or column.
+ * and the set-up cannot be changed.  But triggers, the application's calls and
+ * the views go on: their code must ask before it uses a newer table or column.
  */
 #ifndef RECLAIM_BASE_SCHEMA_H
 #define RECLAIM_BASE_SCHEMA_H

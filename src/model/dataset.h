@@ -19,7 +19,10 @@ extern Dataset *dataset_open(const Rule *rule, const char *name);
 extern Dataset *dataset_named(const char *name);
 extern Dataset *dataset_get(int32 id);
 
-/* For the functions behind views.  A stranger gets NULL, and takes no lock. */
+/*
+ * For the functions behind views.  A user who may not see it gets NULL, and
+ * takes no lock.
+ */
 extern Dataset *dataset_if_visible(int32 id);
 
 /* The dataset that owns every key in this store, or NULL */

@@ -1,6 +1,7 @@
 /*
  * judgement.h
- *		A rule's word on its objects.
+ *		How a rule says which of its objects are garbage, and what holds the
+ *		rest.
  *
  * Reclaiming, dry runs, explain and the map all ask the rule the same
  * question, so they cannot disagree.  What was not judged stays.

@@ -116,8 +116,8 @@ typedef struct StoreKind
 	void (*remove)(const Store *store, List *removals);
 
 	/*
-	 * The same, for a kind whose I/O needs no tending: it calls "meanwhile"
-	 * once while that runs.
+	 * The same, for a kind whose I/O runs on a thread: it calls "meanwhile"
+	 * once while it waits.
 	 */
 	void (*remove_while)(const Store *store, List *removals,
 						 void (*meanwhile)(void *), void *arg);

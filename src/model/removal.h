@@ -28,7 +28,7 @@ typedef struct Removal
 	bool is_deleting;
 	TimestampTz condemned_at;
 	FullTransactionId condemned_xid;
-	int64 *outlives; /* those of its elders that are still there */
+	int64 *outlives; /* its prerequisites that are still there */
 	int noutlives;
 	ItemPointerData place; /* where its row was last seen */
 

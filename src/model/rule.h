@@ -95,9 +95,9 @@ typedef struct Rule
 	 * Only if it owns its store: read the store's listing, and add the entries
 	 * that nothing accounts for to "orphans", and the keys that must exist and
 	 * are not listed to "missing".  It sees the latest data, and writes
-	 * nothing. It need not mind races, because reclaim_verify() believes only
-	 * what it is told twice.  Without this, reclaim.object is taken to be
-	 * complete.
+	 * nothing.  It need not guard against races, because reclaim_verify()
+	 * reports only what two calls find.  Without this, reclaim.object is taken
+	 * to be complete.
 	 */
 	void (*compare)(const Dataset *dataset, Listing *listing, Listing *orphans,
 					Listing *missing);
@@ -112,8 +112,9 @@ typedef struct Rule
 	void (*forget)(const Dataset *dataset);
 
 	/*
-	 * News for every rule: this partition is sealed, and its rows are about to
-	 * vanish without a trigger firing.  It is still attached and not locked.
+	 * Called for every rule: this partition is sealed, and its rows are about
+	 * to vanish without a trigger firing.  It is still attached and not
+	 * locked.
 	 */
 	void (*partition_leaving)(Oid partition);
 } Rule;

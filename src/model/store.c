@@ -14,6 +14,7 @@
 #include "base/ref_types.h"
 #include "base/schema.h"
 #include "compat/foreach.h"
+#include "compat/shims.h"
 #include "model/kind.h"
 #include "model/store.h"
 #include "runtime/lock.h"
@@ -107,7 +108,7 @@ store_open(const char *name)
 	return store;
 }
 
-/* The token tells it from a successor with its id, after DROP EXTENSION. */
+/* Compare the token: after DROP EXTENSION, a new store may have the same id. */
 Store *
 store_reload(const Store *store)
 {
@@ -146,11 +147,7 @@ Oid
 checked_owner(Oid role)
 {
 	(void) GetUserNameFromId(role, false);
-#if PG_VERSION_NUM >= 160000
 	check_can_set_role(GetUserId(), role);
-#else
-	check_is_member_of_role(GetUserId(), role);
-#endif
 	return role;
 }
 
@@ -225,6 +222,7 @@ check_overlap(const Store *store)
 void
 store_locate(Store *store)
 {
+	Assert(lock_is_held(LOCK_STORE_LIST, 0, ExclusiveLock));
 	if (store->location && strlen(store->location) >= MAXPGPATH)
 		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
 				errmsg("a location may have at most %d bytes", MAXPGPATH - 1));

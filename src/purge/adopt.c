@@ -19,6 +19,7 @@
 #include "base/replication.h"
 #include "base/schema.h"
 #include "compat/foreach.h"
+#include "compat/replication_state.h"
 #include "model/dataset.h"
 #include "model/failure.h"
 #include "model/identity/binding.h"
@@ -39,12 +40,12 @@
 PG_FUNCTION_INFO_V1(reclaim_store_adopt);
 
 /* What is known of whoever has the store now */
-typedef struct Incumbent
+typedef struct PresentOwner
 {
 	Marker marker;
 	bool is_marker_lost;
 	bool has_moved_on; /* since this database was copied from it */
-} Incumbent;
+} PresentOwner;
 
 typedef struct Succession
 {
@@ -102,7 +103,8 @@ restart_grace(const Store *store)
 
 /*
  * If each failover started the grace again, regular ones would keep everything
- * for ever.  So one that lost nothing leaves the purge a grace's time to work.
+ * for ever.  So a failover that lost no WAL does not, if the last restart was
+ * under two graces ago.
  */
 static void
 follow_here(const Store *store, int64 since)
@@ -113,37 +115,36 @@ follow_here(const Store *store, int64 since)
 
 	bind_here(store, since);
 	if (!was_restarted_lately || !site_is_predecessor(store->site) ||
-		!site_was_caught_up())
+		!standby_was_caught_up())
 		restart_grace(store);
 }
 
 /* Without a marker to read, all we have is the state that we were copied in. */
-static Incumbent
-find_incumbent(const Store *store, bool force)
+static PresentOwner
+find_present_owner(const Store *store, bool force)
 {
 	const Marker *ours = marker_current(store);
-	Incumbent incumbent = {*ours};
+	PresentOwner owner = {*ours};
 	const Row *run = query_row("SELECT last_run FROM reclaim.store_state"
 							   " WHERE store_id = $1 AND last_run IS NOT NULL",
 							   q_int(store->id));
 	const char *text;
 	Marker found;
 
-	incumbent.marker.written =
-		run ? timestamptz_to_time_t(row_time(run, 0)) : 0;
+	owner.marker.written = run ? timestamptz_to_time_t(row_time(run, 0)) : 0;
 	if (store->kind->read_marker == NULL)
-		return incumbent;
+		return owner;
 
 	text = store->kind->read_marker(store);
 	if (text == NULL || !marker_parse(text, &found))
-		incumbent.is_marker_lost = true;
+		owner.is_marker_lost = true;
 	else if (marker_match(&found, ours) != MARKER_FOREIGN)
 	{
-		incumbent.marker = found;
-		incumbent.has_moved_on = marker_match(&found, ours) != MARKER_OURS;
+		owner.marker = found;
+		owner.has_moved_on = marker_match(&found, ours) != MARKER_OURS;
 	}
 	else if (marker_is_stale(text, force ? store : NULL))
-		incumbent.is_marker_lost = true;
+		owner.is_marker_lost = true;
 	else
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("\"%s\" belongs to another store", store->location),
@@ -151,17 +152,17 @@ find_incumbent(const Store *store, bool force)
 						  store->name),
 				errhint(
 					"Check that the right volume is mounted there. If that other store is gone for good, remove its marker."));
-	return incumbent;
+	return owner;
 }
 
-/* Why it looks active, as a sentence, or NULL */
+/* Why the present owner looks active, as a sentence, or NULL */
 static const char *
-sign_of_life(const Incumbent *incumbent)
+why_active(const PresentOwner *owner)
 {
-	const Marker *marker = &incumbent->marker;
+	const Marker *marker = &owner->marker;
 	int64 silence = Max(time(NULL) - marker->written, 0);
 
-	if (!incumbent->has_moved_on && site_is_here(marker->site))
+	if (!owner->has_moved_on && site_is_here(marker->site))
 		return NULL;
 	switch (site_liveness(marker->site))
 	{
@@ -180,11 +181,11 @@ sign_of_life(const Incumbent *incumbent)
 }
 
 static void
-refuse_if_in_doubt(const Store *store, const Incumbent *incumbent)
+refuse_if_in_doubt(const Store *store, const PresentOwner *owner)
 {
-	const char *sign = sign_of_life(incumbent);
+	const char *sign = why_active(owner);
 
-	if (incumbent->is_marker_lost)
+	if (owner->is_marker_lost)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("\"%s\" has no marker of store \"%s\"", store->location,
 					   store->name),
@@ -209,9 +210,12 @@ tell_rule(const Dataset *dataset)
 	failure_clear(dataset->id);
 }
 
-/* Another cluster's xids mean nothing, so every reader here is waited for. */
+/*
+ * Replace the xids of another cluster with our own, so that the purge waits
+ * for every snapshot that is open here.
+ */
 static void
-restamp(const Store *store)
+replace_xids(const Store *store)
 {
 	query("UPDATE reclaim.object SET condemned_xid = pg_current_xact_id()"
 		  " WHERE store_id = $1 AND condemned_at IS NOT NULL",
@@ -250,7 +254,7 @@ locate_again(Store *store, char *location)
 static void
 adopt_store(Store *store, bool force, char *location)
 {
-	Incumbent incumbent;
+	PresentOwner owner;
 	bool is_copy;
 	int64 since;
 
@@ -262,11 +266,11 @@ adopt_store(Store *store, bool force, char *location)
 
 	dump_check_restored();
 	locate_again(store, location);
-	incumbent = find_incumbent(store, force);
+	owner = find_present_owner(store, force);
 	if (!force)
-		refuse_if_in_doubt(store, &incumbent);
+		refuse_if_in_doubt(store, &owner);
 	is_copy = binding_hold(store) || !site_is_here(store->site);
-	if (!force && !location && !incumbent.has_moved_on && !binding_hold(store))
+	if (!force && !location && !owner.has_moved_on && !binding_hold(store))
 	{
 		ereport(NOTICE, errmsg("store \"%s\" belongs to this database already",
 							   store->name));
@@ -274,17 +278,16 @@ adopt_store(Store *store, bool force, char *location)
 	}
 
 	/*
-	 * An agent's marker is out of our sight.  The clock is above any counter
+	 * We cannot read an agent's marker.  The clock is above any counter
 	 * that it may have, and puts the adoptions of two copies in order.
 	 */
-	since = Max(marker_current(store)->counter, incumbent.marker.counter);
+	since = Max(marker_current(store)->counter, owner.marker.counter);
 	bind_here(store, Max(since + 1, GetCurrentTimestamp()));
-	if (location || incumbent.has_moved_on || is_copy)
+	if (location || owner.has_moved_on || is_copy)
 		restart_grace(store);
-	restamp(store);
+	replace_xids(store);
 	failure_clear(store->id);
-	marker_take_at_commit(store_reload(store),
-						  sign_of_life(&incumbent) != NULL);
+	marker_take_at_commit(store_reload(store), why_active(&owner) != NULL);
 }
 
 /* It has nothing outside the database, so there is no former owner to stop. */
@@ -302,7 +305,9 @@ adopt_dataset(const Dataset *dataset)
 							   dataset->rule->noun, dataset->name));
 }
 
-/* A name that is both a store's and such a dataset's adopts each that it may. */
+/*
+ * A name that is both a store's and such a dataset's adopts each that it may.
+ */
 Datum
 reclaim_store_adopt(PG_FUNCTION_ARGS)
 {
@@ -358,7 +363,7 @@ stores_to_rebind(int32 only_store)
 
 /* The store, locked against an adoption, if it still needs rebinding */
 static Store *
-lock_if_unsettled(int32 id)
+lock_if_unbound(int32 id)
 {
 	Store *store;
 
@@ -385,7 +390,7 @@ static void
 plan_succession(void *arg)
 {
 	Succession *succession = arg;
-	Store *store = lock_if_unsettled(succession->store_id);
+	Store *store = lock_if_unbound(succession->store_id);
 	Marker *after = &succession->after;
 
 	if (store == NULL)
@@ -432,12 +437,12 @@ take_marker(const Succession *succession)
 	marker_write(store, &succession->after);
 }
 
-/* A standby has its primary's xids, so nothing needs restamping. */
+/* A standby has its primary's xids, so they stay. */
 static void
-complete_succession(void *arg)
+complete_failover(void *arg)
 {
 	const Succession *succession = arg;
-	const Store *store = lock_if_unsettled(succession->store_id);
+	const Store *store = lock_if_unbound(succession->store_id);
 
 	if (store == NULL)
 		return;
@@ -456,5 +461,5 @@ store_rebind(int32 store)
 		return;
 	if (succession.store->kind->read_marker)
 		take_marker(&succession);
-	step_run(complete_succession, &succession);
+	step_run(complete_failover, &succession);
 }

@@ -24,7 +24,10 @@
 /* Enough to spread the cost of a WAL flush; few enough to mark in a step. */
 #define BATCH_OBJECTS 4000
 
-/* An elder that was handed over is for its store to wait for. */
+/*
+ * A prerequisite that was handed over does not count: its store keeps the
+ * order.
+ */
 #define CHOICE_COLUMNS \
 	REMOVAL_COLUMNS_WITH("e.retry_at IS DISTINCT FROM 'infinity'")
 
@@ -158,8 +161,7 @@ batch_choose(void *arg)
 
 		batch->place.condemned_at = removal->condemned_at;
 		batch->place.object = removal->object;
-		batch->needs_its_turn |=
-			removal->noutlives > 0 || removal->is_deleting;
+		batch->must_wait |= removal->noutlives > 0 || removal->is_deleting;
 		if (removal->is_deleting ||
 			gate_readers_are_done(gate, &horizon, removal))
 			batch->removals = lappend(batch->removals, removal);
@@ -167,7 +169,7 @@ batch_choose(void *arg)
 			batch->pass->waiting = true;
 	}
 
-	/* Behind a whole page that readers hold, the rest can wait too. */
+	/* If snapshots hold this whole page, they hold the later ones too. */
 	batch->place.is_at_end =
 		page->nrows < BATCH_OBJECTS || batch->removals == NIL;
 	if (!batch->place.is_at_end)
@@ -234,6 +236,7 @@ mark_locked(const Batch *batch)
 	{
 		Row *row = removal_find(objects, removal);
 
+		Assert(!removal->spared);
 		if (row == NULL)
 			elog(ERROR, "locked object " INT64_FORMAT " is missing",
 				 removal->object);

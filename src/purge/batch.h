@@ -30,10 +30,10 @@ typedef struct Batch
 	 * It has read an object that is deleting, or must outlive another.  Either
 	 * may be in a batch that is still under way.
 	 */
-	bool needs_its_turn;
+	bool must_wait;
 } Batch;
 
-/* Steps.  Each leaves in "removals" only those that may go on. */
+/* Each runs as a step, and leaves in "removals" only those that may go on. */
 extern void batch_choose(void *batch);
 extern void batch_mark(void *batch);
 

@@ -138,6 +138,8 @@ flush_garbage(Judgement *judgement)
 	List *objects = NIL;
 	List *keys = NIL;
 
+	Assert(condemnation->pending == NIL ||
+		   lock_is_held(LOCK_JUDGE, condemnation->dataset->id, ExclusiveLock));
 	foreach_ptr(Garbage, garbage, condemnation->pending)
 		if (garbage->object != 0)
 			objects = lappend(objects, garbage);

@@ -1,6 +1,6 @@
 /*
  * gate.c
- *		What stands between a condemned object and the deleting mark.
+ *		What keeps a condemned object from being marked.
  */
 #include "postgres.h"
 

@@ -1,6 +1,7 @@
 /*
  * gate.h
- *		What stands between a condemned object and the deleting mark.
+ *		What keeps a condemned object from being marked: grace, pins,
+ *		snapshots, suspensions and the brake.
  *
  * The purge and explain both ask here, so they cannot disagree.
  */

@@ -2,8 +2,8 @@
  * holds.c
  *		Every hold on every object: the rule's and the core's together.
  *
- * The rule speaks for the live objects.  The others are read from the queue,
- * and fitted in among them by age.
+ * The rule gives the holds on live objects.  Condemned and deleting ones are
+ * read from reclaim.object, and merged in by id.
  */
 #include "postgres.h"
 
@@ -227,7 +227,7 @@ ask_rule(void *arg)
 	collector->dataset->rule->judge(collector->dataset, &collector->judgement);
 }
 
-/* What was not judged stays, and this is why. */
+/* The rule failed: give its error as the hold on every live object. */
 static void
 report_unjudged(HoldCollector *collector, const ErrorData *error)
 {
@@ -267,7 +267,7 @@ holds_of_dataset(const Dataset *dataset, const char *key, HoldFunction report,
 {
 	const Store *store = dataset->store;
 	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim survey",
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim holds",
 							  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	HoldCollector collector =

@@ -36,7 +36,7 @@ typedef struct PassWork
 	List *datasets;
 	List *stores;
 	List *to_keep_writable; /* datasets, before the extension's update */
-	List *unsettled;		/* stores to rebind, and purge next round */
+	List *to_rebind;		/* stores to rebind, and purge next round */
 	List *failing;			/* those of the above that failed last time */
 	bool must_prune;
 } PassWork;
@@ -50,7 +50,7 @@ typedef struct Visit
 	bool skipped; /* so its old failure stands */
 } Visit;
 
-/* Strike off those that are backing off. */
+/* Leave out the stores and datasets whose next attempt is not due yet. */
 static void
 skip_backed_off(PassWork *work)
 {
@@ -68,7 +68,7 @@ skip_backed_off(PassWork *work)
 		{
 			work->datasets = list_delete_int(work->datasets, subject);
 			work->stores = list_delete_int(work->stores, subject);
-			work->unsettled = list_delete_int(work->unsettled, subject);
+			work->to_rebind = list_delete_int(work->to_rebind, subject);
 		}
 	}
 }
@@ -79,7 +79,7 @@ list_stores(void *arg)
 	PassWork *work = arg;
 
 	work->stores = list_difference_int(stores_due(work->pass->only_store),
-									   work->unsettled);
+									   work->to_rebind);
 	skip_backed_off(work);
 }
 
@@ -113,7 +113,7 @@ list_everything(void *arg)
 		work->datasets =
 			list_concat(work->datasets,
 						datasets_due(rules[i], work->pass->only_store, false));
-	work->unsettled = stores_to_rebind(work->pass->only_store);
+	work->to_rebind = stores_to_rebind(work->pass->only_store);
 	work->must_prune = history_is_overgrown();
 	list_stores(work);
 }
@@ -250,7 +250,7 @@ run_round(void *arg)
 	step_run(list_everything, work);
 	visit_each(work->pass, work->to_keep_writable, NIL,
 			   visit_to_keep_writable);
-	visit_each(work->pass, work->unsettled, work->failing, visit_binding);
+	visit_each(work->pass, work->to_rebind, work->failing, visit_binding);
 	visit_each(work->pass, work->datasets, work->failing, visit_dataset);
 	if (work->datasets != NIL)
 		step_run(list_stores, work);

@@ -1,6 +1,7 @@
 /*
  * purge.c
- *		The one way out: from condemned, through deleting, to the history.
+ *		Deleting a store's objects: from condemned, through deleting, to the
+ *		history.
  *
  * For each batch: choose, mark as deleting, make the mark durable, check the
  * marker, remove the bytes, record the outcome.  A crash before the last
@@ -53,13 +54,13 @@ typedef struct Purge
 } Purge;
 
 /* One call of a rule's "examine" or "release" */
-typedef struct Consultation
+typedef struct RuleCall
 {
 	void (*callback)(const Dataset *, List *, Pass *);
 	const Dataset *dataset;
 	List *removals;
 	Pass *pass;
-} Consultation;
+} RuleCall;
 
 List *
 stores_due(int32 only_store)
@@ -90,27 +91,27 @@ load_store(void *arg)
 }
 
 static void
-consult_rule(void *arg)
+call_rule(void *arg)
 {
-	const Consultation *call = arg;
+	const RuleCall *call = arg;
 
 	call->callback(call->dataset, call->removals, call->pass);
 }
 
 /* In doubt, keep: a rule that fails spares all its dataset's objects. */
 static void
-consult_rules(Batch *batch, bool is_marked)
+call_rules(Batch *batch, bool is_marked)
 {
 	foreach_ptr(Dataset, dataset, batch->datasets)
 	{
-		Consultation call = {is_marked ? dataset->rule->release :
-										 dataset->rule->examine,
-							 dataset, NIL, batch->pass};
+		RuleCall call = {is_marked ? dataset->rule->release :
+									 dataset->rule->examine,
+						 dataset, NIL, batch->pass};
 
 		if (call.callback)
 			call.removals = removals_of_dataset(batch->removals, dataset->id);
 		if (call.removals == NIL ||
-			pass_attempt(batch->pass, dataset->id, consult_rule, &call))
+			pass_attempt(batch->pass, dataset->id, call_rule, &call))
 			continue;
 		foreach_ptr(Removal, removal, call.removals)
 			removal->spared = true;
@@ -118,7 +119,10 @@ consult_rules(Batch *batch, bool is_marked)
 	batch_keep_order(batch);
 }
 
-/* A worker makes way for other stores, and for a user who wants this one. */
+/*
+ * A worker stops early to serve other stores, or for a user who wants this
+ * one.
+ */
 static bool
 should_yield(const Purge *purge)
 {
@@ -137,7 +141,7 @@ record(void *arg)
 		history_record(store_reload(batch->store), batch->removals);
 }
 
-/* The bytes are gone, so this is worth waiting out a passing lock for. */
+/* The bytes are gone already, so retry for a while if a lock is in the way. */
 static void
 record_patiently(Batch *batch)
 {
@@ -196,18 +200,21 @@ record_previous(Purge *purge)
 static void
 mark_durably(const Purge *purge, Batch *batch)
 {
-	consult_rules(batch, false);
+	call_rules(batch, false);
 	if (batch->removals == NIL)
 		return;
 
-	/* A store that is not there must not cost its objects their recall. */
+	/*
+	 * Check that the store is reachable first: a marked object cannot be
+	 * rescued.
+	 */
 	if (purge->removed == 0 && purge->current == NULL)
 		marker_check_counter(batch->store);
 	step_run(batch_mark, batch);
 	if (batch->removals == NIL)
 		return;
 	step_make_durable();
-	consult_rules(batch, true);
+	call_rules(batch, true);
 }
 
 /* Leaves "next" NULL if the batch has to wait for the current one. */
@@ -223,7 +230,7 @@ prepare_next(Purge *purge)
 	batch = palloc(sizeof(Batch));
 	*batch = (Batch){purge->pass, purge->store, purge->place, memory};
 	step_run(batch_choose, batch);
-	if (purge->current == NULL || !batch->needs_its_turn)
+	if (purge->current == NULL || !batch->must_wait)
 	{
 		purge->place = batch->place;
 		mark_durably(purge, batch);
@@ -333,6 +340,7 @@ remove_current(Purge *purge)
 {
 	const Batch *batch = purge->current;
 
+	Assert(lock_is_held(LOCK_PURGE, purge->store_id, ExclusiveLock));
 	if (batch->store->kind->hands_over)
 	{
 		batch->store->kind->remove(batch->store, batch->removals);

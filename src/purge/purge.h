@@ -1,6 +1,7 @@
 /*
  * purge.h
- *		The one way out: from condemned, through deleting, to the history.
+ *		Deleting a store's objects: from condemned, through deleting, to the
+ *		history.
  */
 #ifndef RECLAIM_PURGE_PURGE_H
 #define RECLAIM_PURGE_PURGE_H

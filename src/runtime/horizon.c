@@ -7,71 +7,29 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "storage/lwlock.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
-
 #include "compat/foreach.h"
+#include "compat/oldest_snapshot.h"
 #include "runtime/horizon.h"
 #include "runtime/worker_slots.h"
-
-static bool
-is_our_worker(const List *slots, int pid)
-{
-	foreach_ptr(WorkerSlot, slot, slots)
-		if (slot->pid == pid)
-			return slot->is_worker;
-	return false;
-}
-
-/* A walsender that has exited leaves its xmin behind in its PGPROC. */
-static bool
-is_running(const volatile PGPROC *proc)
-{
-	return BackendPidGetProcWithLock(proc->pid) == proc;
-}
 
 Horizon
 horizon_take(void)
 {
-	List *slots = worker_slots_list();
-	Horizon horizon = {0};
-	TransactionId oldest;
-	FullTransactionId next;
+	List *workers = NIL;
+	OldestSnapshot oldest;
+	Horizon horizon;
 
-	ProcArrayGetReplicationSlotXmin(&oldest, NULL);
-	horizon.is_standby = TransactionIdIsNormal(oldest);
-
-	LWLockAcquire(ProcArrayLock, LW_SHARED);
-	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
-	{
-		const volatile PGPROC *proc = &ProcGlobal->allProcs[i];
-		TransactionId xmin = proc->xmin;
-		bool is_standby = (proc->statusFlags & PROC_AFFECTS_ALL_HORIZONS) != 0;
-
-		if (!TransactionIdIsNormal(xmin) || proc == MyProc ||
-			(proc->databaseId != MyDatabaseId && !is_standby) ||
-			(proc->statusFlags & (PROC_IS_AUTOVACUUM | PROC_IN_VACUUM)) ||
-			is_our_worker(slots, proc->pid))
-			continue;
-		if ((!TransactionIdIsNormal(oldest) ||
-			 TransactionIdPrecedes(xmin, oldest)) &&
-			is_running(proc))
-		{
-			oldest = xmin;
-			horizon.pid = proc->pid;
-			horizon.is_standby = is_standby;
-		}
-	}
-	LWLockRelease(ProcArrayLock);
+	foreach_ptr(WorkerSlot, slot, worker_slots_list())
+		if (slot->is_worker)
+			workers = lappend_int(workers, slot->pid);
+	oldest = oldest_snapshot(workers);
+	horizon =
+		(Horizon){ReadNextFullTransactionId(), oldest.pid, oldest.is_standby};
 
 	/* No xmin is above the next xid, or 2^31 below it. */
-	next = ReadNextFullTransactionId();
-	horizon.xmin = next;
-	if (TransactionIdIsNormal(oldest))
+	if (TransactionIdIsNormal(oldest.xmin))
 		horizon.xmin.value -=
-			(uint32) (XidFromFullTransactionId(next) - oldest);
+			(uint32) (XidFromFullTransactionId(horizon.xmin) - oldest.xmin);
 	return horizon;
 }
 

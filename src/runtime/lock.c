@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "storage/lock.h"
 
+#include "compat/shims.h"
 #include "runtime/lock.h"
 #include "runtime/wait.h"
 
@@ -67,6 +68,14 @@ lock_release_session(LockClass class, int64 id, LOCKMODE mode)
 	LOCKTAG tag = tag_of(class, id);
 
 	LockRelease(&tag, mode, true);
+}
+
+bool
+lock_is_held(LockClass class, int64 id, LOCKMODE mode)
+{
+	LOCKTAG tag = tag_of(class, id);
+
+	return LockHeldByMe(&tag, mode, false);
 }
 
 bool

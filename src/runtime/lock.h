@@ -56,6 +56,9 @@ extern bool lock_try_for(LockClass class, int64 id, LOCKMODE mode, int ms);
 extern bool lock_try_session(LockClass class, int64 id, LOCKMODE mode);
 extern void lock_release_session(LockClass class, int64 id, LOCKMODE mode);
 
+/* By this process; for assertions */
+extern bool lock_is_held(LockClass class, int64 id, LOCKMODE mode);
+
 /* Could it be had right now? */
 extern bool lock_is_free(LockClass class, int64 id, LOCKMODE mode);
 

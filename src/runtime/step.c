@@ -9,10 +9,6 @@
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
 #include "postmaster/interrupt.h"
-#include "replication/syncrep.h"
-#include "replication/walsender.h"
-#include "replication/walsender_private.h"
-#include "storage/lwlock.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/resowner.h"
@@ -22,6 +18,7 @@
 
 #include "base/query.h"
 #include "base/server_settings.h"
+#include "compat/replication_state.h"
 #include "runtime/step.h"
 #include "runtime/worker_slots.h"
 
@@ -36,6 +33,15 @@ typedef struct Step
 
 /* The end of the last commit record that this process wrote in a step */
 static XLogRecPtr last_commit = InvalidXLogRecPtr;
+
+#ifdef USE_ASSERT_CHECKING
+/* A procedure's steps are subtransactions, and a worker's are transactions. */
+static bool
+is_between_steps(void)
+{
+	return GetCurrentTransactionNestLevel() == (am_reclaim_worker ? 0 : 1);
+}
+#endif
 
 static ErrorData *
 take_error(MemoryContext memory)
@@ -57,11 +63,17 @@ unless_cancelled(ErrorData *error)
 	return error;
 }
 
+/*
+ * Nothing is rolled back here.  So the function may change what an abort would
+ * restore, as a query does, only inside a step or a subtransaction of its own.
+ */
 ErrorData *
 step_catch(StepFunction function, void *arg)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
+	int level PG_USED_FOR_ASSERTS_ONLY = GetCurrentTransactionNestLevel();
+	bool restricted PG_USED_FOR_ASSERTS_ONLY = InSecurityRestrictedOperation();
 
 	PG_TRY();
 	{
@@ -73,6 +85,8 @@ step_catch(StepFunction function, void *arg)
 		pgstat_report_wait_end();
 	}
 	PG_END_TRY();
+	Assert(GetCurrentTransactionNestLevel() == level);
+	Assert(InSecurityRestrictedOperation() == restricted);
 	MemoryContextSwitchTo(memory);
 	return error;
 }
@@ -84,7 +98,7 @@ step_attempt(StepFunction function, void *arg)
 }
 
 static ErrorData *
-catch_in_subtransaction(StepFunction function, void *arg)
+catch_in_subtransaction(StepFunction function, void *arg, bool keep)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -95,7 +109,10 @@ catch_in_subtransaction(StepFunction function, void *arg)
 	PG_TRY();
 	{
 		function(arg);
-		ReleaseCurrentSubTransaction();
+		if (keep)
+			ReleaseCurrentSubTransaction();
+		else
+			RollbackAndReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
 	{
@@ -111,7 +128,16 @@ catch_in_subtransaction(StepFunction function, void *arg)
 ErrorData *
 attempt_in_subtransaction(StepFunction function, void *arg)
 {
-	return unless_cancelled(catch_in_subtransaction(function, arg));
+	return unless_cancelled(catch_in_subtransaction(function, arg, true));
+}
+
+void
+run_and_roll_back(StepFunction function, void *arg)
+{
+	ErrorData *error = catch_in_subtransaction(function, arg, false);
+
+	if (error)
+		ReThrowError(error);
 }
 
 static void
@@ -165,7 +191,7 @@ run_in_procedure(StepFunction function, void *arg)
 
 	query_commit();
 	prepare_transaction();
-	error = catch_in_subtransaction(function, arg);
+	error = catch_in_subtransaction(function, arg, true);
 	PopActiveSnapshot();
 	query_commit();
 	if (error)
@@ -175,6 +201,7 @@ run_in_procedure(StepFunction function, void *arg)
 void
 step_run(StepFunction function, void *arg)
 {
+	Assert(is_between_steps());
 	wait_check_interrupts();
 	if (am_reclaim_worker)
 		run_in_worker(function, arg);
@@ -197,38 +224,12 @@ step_try(StepFunction function, void *arg)
 	return step_attempt(run_step, &(Step){function, arg});
 }
 
-/*
- * SyncRepWaitForLSN() would prove nothing: it also returns on a cancellation,
- * and at once when synchronous_commit is off.
- */
-static bool
-standbys_hold(XLogRecPtr lsn)
-{
-	bool required;
-	bool held;
-
-	if (max_wal_senders == 0)
-		return true;
-
-	LWLockAcquire(SyncRepLock, LW_SHARED);
-#ifdef SYNC_STANDBY_DEFINED
-	required = (WalSndCtl->sync_standbys_status & SYNC_STANDBY_DEFINED) != 0;
-#else
-	required = WalSndCtl->sync_standbys_defined;
-#endif
-	held = WalSndCtl->lsn[SYNC_REP_WAIT_FLUSH] >= lsn;
-	LWLockRelease(SyncRepLock);
-
-	/* Either the checkpointer or this process may be behind on a reload. */
-	required |= SyncRepStandbyNames != NULL && SyncRepStandbyNames[0] != '\0';
-	return held || !required;
-}
-
 void
 step_make_durable(void)
 {
 	TimestampTz start = GetCurrentTimestamp();
 
+	Assert(is_between_steps());
 	XLogFlush(last_commit);
 	while (!standbys_hold(last_commit))
 	{

@@ -54,7 +54,10 @@ extern void step_make_durable(void);
 extern ErrorData *step_attempt(StepFunction function, void *arg);
 extern ErrorData *attempt_in_subtransaction(StepFunction function, void *arg);
 
-/* step_attempt() that catches a cancellation too: tidy up, and throw it on. */
+/* Run it in a subtransaction and roll that back, which releases its locks. */
+extern void run_and_roll_back(StepFunction function, void *arg);
+
+/* step_attempt() that catches a cancellation too, which the caller rethrows */
 extern ErrorData *step_catch(StepFunction function, void *arg);
 
 /* step_attempt() of a single step_run() */

@@ -11,6 +11,7 @@
 #include "storage/lock.h"
 #include "utils/wait_event.h"
 
+#include "compat/shims.h"
 #include "runtime/wait.h"
 
 bool am_reclaim_worker = false;
@@ -46,11 +47,9 @@ wait_sleep(long ms, WaitReason reason)
 	wait_check_interrupts();
 }
 
-/* Before PostgreSQL 17, every extension's waits show as "Extension". */
 uint32
 wait_event_for(WaitReason reason)
 {
-#if PG_VERSION_NUM >= 170000
 	static const char *const names[] = {
 		[WAIT_FOR_TIMER] = "ReclaimTimer",
 		[WAIT_FOR_LOCK] = "ReclaimLock",
@@ -64,7 +63,4 @@ wait_event_for(WaitReason reason)
 	if (events[reason] == 0)
 		events[reason] = WaitEventExtensionNew(names[reason]);
 	return events[reason];
-#else
-	return PG_WAIT_EXTENSION;
-#endif
 }

@@ -68,7 +68,10 @@ purge_at_commit(void)
 		return;
 	if (!registered)
 	{
-		/* Attach to the roster now: after the commit it is too late to fail. */
+		/*
+		 * Attach to shared memory now: after the commit it is too late to
+		 * fail.
+		 */
 		(void) worker_slots_is_crowded();
 		RegisterXactCallback(at_transaction_end, NULL);
 		registered = true;

@@ -2,8 +2,8 @@
  * worker_slots.c
  *		Who is working on what, in shared memory.
  *
- * Where the library is not preloaded, the roster comes out of the slack that
- * PostgreSQL leaves for small allocations, so it must stay a few kB.
+ * Where the library is not preloaded, the slots come out of the 100 kB that
+ * PostgreSQL adds for small allocations, so they must stay a few kB.
  */
 #include "postgres.h"
 
@@ -18,10 +18,15 @@
 
 #include "runtime/worker_slots.h"
 
-/* The workers' seats come first.  A procedure that finds none works unseen. */
+/*
+ * The workers' slots come first.  A procedure that gets none runs, but is not
+ * shown.
+ */
 #define NSLOTS (MAX_RECLAIM_WORKERS + 16)
 
-/* A notice that does not fit is dropped: the launcher's timer covers for it. */
+/*
+ * A notice that does not fit is dropped: the launcher also visits on a timer.
+ */
 #define MAX_NOTICES 64
 
 typedef struct WorkerSlots
@@ -106,7 +111,7 @@ leave_at_exit(int code, Datum arg)
 	worker_slots_tell_launcher((Notice){MyDatabaseId, true});
 }
 
-/* Fails if no seat is free, or the database has its worker already. */
+/* Fails if no slot is free, or the database has its worker already. */
 bool
 worker_slot_join(bool is_worker)
 {
@@ -158,14 +163,14 @@ worker_slot_leave(void)
 	leave(true);
 }
 
-/* Deciding and leaving are one act, so that no wake-up falls between them. */
+/* Checks and leaves under one lock, so that no wake-up is lost. */
 bool
 worker_slot_leave_unless_woken(void)
 {
 	return leave(false);
 }
 
-/* Copies of the seats that are taken */
+/* Copies of the slots that are taken */
 List *
 worker_slots_list(void)
 {

@@ -2,7 +2,7 @@
  * worker_slots.h
  *		Who is working on what, in shared memory.
  *
- * Workers and running procedures each take a seat.  A database has at most one
+ * Workers and running procedures each take a slot.  A database has at most one
  * worker.
  */
 #ifndef RECLAIM_RUNTIME_WORKER_SLOTS_H
@@ -29,7 +29,7 @@ typedef struct WorkerSlot
 	int64 total; /* 0: unknown */
 } WorkerSlot;
 
-/* News for the launcher */
+/* A message to the launcher */
 typedef struct Notice
 {
 	Oid database;
@@ -42,7 +42,7 @@ extern void worker_slot_leave(void);
 extern bool worker_slot_leave_unless_woken(void);
 extern List *worker_slots_list(void);
 
-/* For reclaim.workers.  Without a seat these do nothing. */
+/* For reclaim.workers.  Without a slot these do nothing. */
 extern void worker_slot_report(const char *activity, int32 store,
 							   int32 dataset);
 extern void worker_slot_progress(int64 done, int64 total);

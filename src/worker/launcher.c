@@ -207,7 +207,7 @@ next_in_line(void)
 	return first;
 }
 
-/* Returns false if it has to wait for room. */
+/* Returns false if it has to wait for a free worker process. */
 static bool
 serve(Database *database)
 {

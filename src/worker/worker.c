@@ -29,7 +29,10 @@
 /* However busy the writers are, passes are at least this far apart. */
 #define MIN_NAP_MS 100
 
-/* How often a sleeping worker looks out for DROP DATABASE, and for a crowd */
+/*
+ * How often a sleeping worker looks out for DROP DATABASE, and for databases
+ * that wait for a worker
+ */
 #define NAP_SLICE_MS 200
 
 PGDLLEXPORT void reclaim_worker_main(Datum arg);
@@ -109,7 +112,7 @@ nap(int sooner_ms)
 			return false;
 		if (worker_slots_is_crowded())
 		{
-			/* Go to the back of the line. */
+			/* Ask to be started again, after the others. */
 			if (woken || sooner_ms == 0)
 				worker_slots_tell_launcher((Notice){MyDatabaseId, true});
 			return false;
@@ -160,29 +163,28 @@ purge_and_exit(void)
 /*
  * A database's owner can set any of these for it, and must not stop the worker
  * or change what its queries mean.  This comes before the connection, which a
- * transaction_timeout would already end.
+ * transaction_timeout (new in PostgreSQL 17) would already end.
  */
 static void
 override_settings(void)
 {
-	static const char *const settings[][2] =
-	{ {"search_path", "pg_catalog, pg_temp"},
-	  {"default_transaction_isolation", "read committed"},
-	  {"default_transaction_read_only", "off"},
-	  {"exit_on_error", "off"},
-	  {"array_nulls", "on"},
-	  {"standard_conforming_strings", "on"},
-	  {"transform_null_equals", "off"},
-	  {"statement_timeout", "0"},
-	  {"lock_timeout", "0"},
-#if PG_VERSION_NUM >= 170000
-	  {"transaction_timeout", "0"},
-#endif
+	static const char *const settings[][2] = {
+		{"search_path", "pg_catalog, pg_temp"},
+		{"default_transaction_isolation", "read committed"},
+		{"default_transaction_read_only", "off"},
+		{"exit_on_error", "off"},
+		{"array_nulls", "on"},
+		{"standard_conforming_strings", "on"},
+		{"transform_null_equals", "off"},
+		{"statement_timeout", "0"},
+		{"lock_timeout", "0"},
+		{"transaction_timeout", "0"},
 	};
 
 	for (size_t i = 0; i < lengthof(settings); i++)
-		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET,
-						PGC_S_OVERRIDE);
+		if (GetConfigOption(settings[i][0], true, false))
+			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET,
+							PGC_S_OVERRIDE);
 }
 
 /* Likewise; as the owner, the worker would see only the owner's stores. */

@@ -23,6 +23,14 @@ sub folders
 	return split /\n/, (run_command([ $pg_config, qw(--pkglibdir --sharedir --bindir) ]))[0];
 }
 
+# Returns the path of the release's install script.
+sub script
+{
+	my $sharedir = (folders($ENV{PG_RECLAIM_PG_CONFIG}))[1];
+
+	return "$ENV{PG_RECLAIM_RELEASE}$sharedir/extension/pg_reclaim--0.1.0.sql";
+}
+
 sub install
 {
 	my $class = shift;

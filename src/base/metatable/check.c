@@ -2,7 +2,7 @@
  * check.c
  *		Opening a table of ours that C code will read or write without SQL.
  *
- * Such code takes column numbers and types on trust, and can maintain only
+ * Such code assumes the column numbers and types, and can maintain only
  * plain B-trees.  On any other table it would crash, or write nonsense.
  */
 #include "postgres.h"

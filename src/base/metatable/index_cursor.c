@@ -4,7 +4,7 @@
  *
  * A batch's keys are often neighbours in the index, or all lie in one gap of
  * it.  Walking on from the last key is then far cheaper than descending from
- * the root.  So we try walking, and each time that it does not pay, we descend
+ * the root.  So we try walking, and each time that it costs more, we descend
  * for four times as many keys before trying again.
  */
 #include "postgres.h"
@@ -20,6 +20,7 @@
 #include "utils/typcache.h"
 
 #include "base/metatable/index_cursor.h"
+#include "compat/shims.h"
 
 #define MAX_KEYS 4
 
@@ -55,6 +56,7 @@ index_cursor_begin(Relation heap, Relation index, Snapshot snapshot)
 {
 	IndexCursor *cursor = palloc(sizeof(IndexCursor));
 
+	Assert(IsMVCCSnapshot(snapshot));
 	*cursor = (IndexCursor){heap, index, snapshot, .rest = FIRST_REST,
 							.next_rest = FIRST_REST};
 	return cursor;
@@ -126,11 +128,8 @@ begin_scan(IndexCursor *cursor, int nkeys)
 		equality_key(&cursor->equal[i], index, i, 0);
 	if (cursor->scan)
 		index_endscan(cursor->scan);
-	cursor->scan = index_beginscan(cursor->heap, index, cursor->snapshot,
-#if PG_VERSION_NUM >= 180000
-								   NULL,
-#endif
-								   nkeys, 0);
+	cursor->scan =
+		index_beginscan(cursor->heap, index, cursor->snapshot, NULL, nkeys, 0);
 }
 
 static void
@@ -235,6 +234,7 @@ walk_to(IndexCursor *cursor, int last, Datum key)
 void
 index_cursor_seek(IndexCursor *cursor, const Datum *key, int nkeys)
 {
+	Assert(nkeys > 0 && nkeys <= MAX_KEYS);
 	if (cursor->is_walking)
 	{
 		if (lies_ahead(cursor, key, nkeys) &&
@@ -280,11 +280,8 @@ bool
 index_lacks(Oid oid, const Datum *key, int nkeys)
 {
 	Relation index = index_open(oid, AccessShareLock);
-	IndexScanDesc scan = index_beginscan_bitmap(index, SnapshotAny,
-#if PG_VERSION_NUM >= 180000
-												NULL,
-#endif
-												nkeys);
+	IndexScanDesc scan =
+		index_beginscan_bitmap(index, SnapshotAny, NULL, nkeys);
 	ScanKeyData keys[MAX_KEYS];
 	bool lacks;
 

@@ -17,8 +17,8 @@ extern IndexCursor *index_cursor_begin(Relation heap, Relation index,
 extern void index_cursor_end(IndexCursor *cursor);
 
 /*
- * Aim at the rows whose leading index columns equal "key".  Keys may come in
- * any order, but are found fastest when only their last column ascends.
+ * Position on the rows whose leading index columns equal "key".  Keys may come
+ * in any order, but are found fastest when only their last column ascends.
  */
 extern void index_cursor_seek(IndexCursor *cursor, const Datum *key,
 							  int nkeys);

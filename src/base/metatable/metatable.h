@@ -4,10 +4,10 @@
  *
  * This treats a table as PostgreSQL treats a catalog: no constraint but
  * uniqueness is checked, and no default is filled in.  The table must be
- *listed in columns.h.  The caller has checked the user's rights.
+ * listed in columns.h.  The caller has checked the user's rights.
  *
- * A Table sees what was committed, or written by this transaction, before it
- * was opened.  So lock first, and write each row at most once per opening.
+ * A Metatable sees what was committed, or written by this transaction, before
+ * it was opened.  So lock first, and write each row at most once per opening.
  */
 #ifndef RECLAIM_BASE_METATABLE_METATABLE_H
 #define RECLAIM_BASE_METATABLE_METATABLE_H
@@ -43,7 +43,10 @@ extern Row *metatable_find_locked(Metatable *table, const Datum *key,
 extern Row *metatable_find_near(Metatable *table, ItemPointerData place,
 								const Datum *key, int nkeys);
 
-/* FOR KEY SHARE, which passes writers: the row may not be the newest. */
+/*
+ * FOR KEY SHARE, which does not wait for writers: the row may not be the
+ * newest.
+ */
 extern Row *metatable_find_shared(Metatable *table, const Datum *key,
 								  int nkeys);
 

@@ -62,8 +62,8 @@ delete_what_is_due(Agent *agent)
 }
 
 /*
- * It outlasts restarts, failovers and lost mounts.  Only a refusal before it
- * has ever worked, such as a misspelt store, ends it.
+ * It keeps running through restarts, failovers and lost mounts.  Only a
+ * refusal before it has ever worked, such as a misspelt store, ends it.
  */
 static bool
 serve(Agent *agent)

@@ -175,7 +175,7 @@ tidy_locked(Agent *agent, Root *root, bool *revoked)
 	if (!read_markers(agent, root))
 		return false;
 
-	/* Only on the right folder does the lock say anything of other agents. */
+	/* The lock rules out other agents only if this is the store's folder. */
 	if (root->match != MARKER_OURS)
 		return true;
 

@@ -332,7 +332,9 @@ at_transaction_end(XactEvent event, void *arg)
 		if (event != XACT_EVENT_PRE_COMMIT)
 			continue;
 
-		/* Each looks again: its subtransaction may have been rolled back. */
+		/*
+		 * Read each store again: its subtransaction may have been rolled back.
+		 */
 		PushActiveSnapshot(GetTransactionSnapshot());
 		if (schema_is_installed())
 		{

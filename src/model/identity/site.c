@@ -14,9 +14,7 @@
 #include <sys/stat.h>
 
 #include "access/xlog.h"
-#include "access/xlogrecovery.h"
 #include "miscadmin.h"
-#include "replication/walreceiver.h"
 #include "utils/syscache.h"
 
 #include "model/identity/site.h"
@@ -156,19 +154,6 @@ site_is_predecessor(const char *site)
 		   former.system == GetSystemIdentifier() &&
 		   former.database == MyDatabaseId &&
 		   former.timeline < GetWALInsertionTimeLine();
-}
-
-/* Both positions stay in shared memory from the promotion to the shutdown. */
-bool
-site_was_caught_up(void)
-{
-	XLogRecPtr primary_end;
-
-	SpinLockAcquire(&WalRcv->mutex);
-	primary_end = WalRcv->latestWalEnd;
-	SpinLockRelease(&WalRcv->mutex);
-	return !XLogRecPtrIsInvalid(primary_end) &&
-		   GetXLogReplayRecPtr(NULL) >= primary_end;
 }
 
 Liveness

@@ -3,7 +3,7 @@
  *		Which database of which data directory this is, as a text.
  *
  * A base backup, a promotion or pg_upgrade changes it.  A restart does not,
- *and nor does mounting the same volume again, on any machine.
+ * and nor does mounting the same volume again, on any machine.
  */
 #ifndef RECLAIM_MODEL_IDENTITY_SITE_H
 #define RECLAIM_MODEL_IDENTITY_SITE_H
@@ -24,9 +24,6 @@ extern bool site_is_here(const char *site);
 
 /* Is this server that site's own standby, since promoted? */
 extern bool site_is_predecessor(const char *site);
-
-/* Was it promoted after replaying all the WAL that its primary told it of? */
-extern bool site_was_caught_up(void);
 
 /* What can be seen from here of another site */
 extern Liveness site_liveness(const char *site);

@@ -3,9 +3,9 @@
  *		Publications that include our tables.
  *
  * PostgreSQL cannot leave a table out of FOR ALL TABLES.  A subscriber stops
- *at the first row of a table, or with a column, that it lacks.  So a command
- *that would send our tables to a subscriber of today is refused, unless the
- *user vouches for it.  A later subscriber finds out when it subscribes.
+ * at the first row of a table, or with a column, that it lacks.  So a command
+ * that would send our tables to a subscriber of today is refused, unless the
+ * user vouches for it.  A later subscriber finds out when it subscribes.
  */
 #include "postgres.h"
 
