@@ -134,6 +134,17 @@ $other->finish;
 sql($node, q{CALL reclaim_run('slow'); DROP EVENT TRIGGER dawdle});
 is(old_parts('slow'), 0, 'and is tried again');
 
+# An autovacuum that would take hours is cancelled.
+make_topic('vacuumed', <<'SQL');
+ALTER TABLE vacuumed_1 SET (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
+INSERT INTO vacuumed (at) SELECT '2020-01-01' FROM generate_series(1, 50000)
+SQL
+sql($node, q{ALTER SYSTEM SET autovacuum_naptime = 1; SELECT pg_reload_conf()});
+wait_for_sql($node,
+	q{SELECT count(*) = 1 FROM pg_stat_progress_vacuum WHERE relid = 'vacuumed_1'::regclass});
+sql($node, q{CALL reclaim_run('vacuumed'); ALTER SYSTEM RESET ALL; SELECT pg_reload_conf()});
+is(old_parts('vacuumed'), 0, 'an autovacuum gives way to a drop');
+
 # A concurrent detach that was cancelled between its phases
 for my $name (qw(halfway halfway_referenced halfway_unread))
 {

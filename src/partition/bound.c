@@ -109,6 +109,7 @@ partition_bound_text(const PartitionedTable *table, int64 bound)
 	return key_text(table->key_type, bound);
 }
 
+/* One end of a range as a key */
 static int64
 datum_key(const PartitionedTable *table, const List *datums)
 {

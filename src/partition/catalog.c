@@ -194,6 +194,7 @@ entry_from_row(const PartitionedTable *table, const Row *row)
 	return entry;
 }
 
+/* By their bounds, and the DEFAULT partition last */
 static int
 compare_entries(const ListCell *a, const ListCell *b)
 {
@@ -242,7 +243,7 @@ partitions_list(const Store *store)
 	return table;
 }
 
-/* Neither waits for the lock nor keeps it.  Returns -1 for want of it. */
+/* Neither waits for the lock nor keeps it.  Returns -1 if it is not free. */
 static int64
 measure_unless_locked(Oid relation, int64 (*measure)(Relation))
 {
@@ -294,7 +295,7 @@ relation_bytes(Oid relation)
 	return measure_unless_locked(relation, count_bytes);
 }
 
-/* The whole size costs a dozen system calls, so the heap's tells us when. */
+/* The whole size costs a dozen system calls: get it if the heap's changed. */
 static void
 measure(Entry *entry)
 {

@@ -53,10 +53,15 @@ entry_of(const Partition *partition)
 	"  OFFSET 0) "
 
 /* SQL: and does its seal hold, if it has one? */
+/* clang-format off */
 #define SEAL_STANDS \
 	" (" TRIGGER_STANDS(ROW_TRIGGER) "AND (p.seal < 2 OR p.is_retired" \
-									 " OR" TRIGGER_STANDS( \
-										 TRUNCATE_TRIGGER) ")) "
+	" OR" TRIGGER_STANDS(TRUNCATE_TRIGGER) ")) "
+/* clang-format on */
+
+/* SQL: a grantee as GRANT spells it */
+#define ROLE_NAME(oid) \
+	"CASE " oid " WHEN 0 THEN 'PUBLIC' ELSE " oid "::regrole::text END"
 
 /* Run a statement, put together as by psprintf(), as the store's owner. */
 #define store_ddl(store, ...) query_as((store)->owner, psprintf(__VA_ARGS__))
@@ -88,7 +93,7 @@ extern void partitions_lock_objects(const Store *store);
 extern void partition_record(const Dataset *dataset, Entry *entry);
 
 /* Lift its seal, and make it live again unless it is deleting. */
-extern void partition_take_back(int64 object);
+extern void partition_rescue(int64 object);
 
 /* bound.c: a key's value in its own unit, in an order-preserving way */
 extern int64 key_as_int64(Oid type, Datum value);

@@ -27,15 +27,15 @@ typedef struct Premake
 } Premake;
 
 char *
-table_choose_name(Oid table, Oid schema, const char *suffix)
+partition_choose_name(Oid table, Oid schema, const char *suffix)
 {
 	return ChooseRelationName(get_rel_name(table), NULL, suffix, schema,
 							  false);
 }
 
 Oid
-table_create_like(const Store *store, Oid model, Oid schema, const char *name,
-				  const char *clauses)
+partition_create_table(const Store *store, Oid model, Oid schema,
+					   const char *name, const char *clauses)
 {
 	const char *table =
 		quote_qualified_identifier(get_namespace_name(schema), name);
@@ -108,10 +108,11 @@ create_and_attach(void *arg)
 	const Premake *premake = arg;
 	const PartitionedTable *table = premake->table;
 	Oid schema = get_rel_namespace(premake->last->partition.relation);
-	Oid relation = table_create_like(table->store, table->relation, schema,
-									 table_choose_name(table->relation, schema,
-													   premake->suffix),
-									 "INCLUDING CONSTRAINTS");
+	Oid relation =
+		partition_create_table(table->store, table->relation, schema,
+							   partition_choose_name(table->relation, schema,
+													 premake->suffix),
+							   "INCLUDING CONSTRAINTS");
 
 	store_ddl(table->store,
 			  "ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM (%s) TO (%s)",
@@ -136,13 +137,14 @@ last_if_short(const PartitionedTable *table)
 	const Entry *last = NULL;
 	int64 ahead = 0;
 
-	foreach_entry(entry, table) if (!entry->partition.is_default)
-	{
-		/* Before the first row, the first partition is the current one. */
-		ahead += entry->partition.lower > table->position &&
-				 (last || table->position != BOUND_MIN);
-		last = entry;
-	}
+	foreach_entry(entry, table)
+		if (!entry->partition.is_default)
+		{
+			/* Before the first row, the first partition is the current one. */
+			ahead += entry->partition.lower > table->position &&
+					 (last || table->position != BOUND_MIN);
+			last = entry;
+		}
 	if (last == NULL || ahead >= wanted ||
 		last->partition.upper == BOUND_MAX ||
 		last->partition.lower == BOUND_MIN)

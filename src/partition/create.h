@@ -11,11 +11,11 @@
  * An empty table with the columns of "model", and its owner.  "clauses" follow
  * the columns.  Call it through call_for_store().
  */
-extern Oid table_create_like(const Store *store, Oid model, Oid schema,
-							 const char *name, const char *clauses);
+extern Oid partition_create_table(const Store *store, Oid model, Oid schema,
+								  const char *name, const char *clauses);
 
 /* A name in this schema that starts like the table's and ends with "suffix" */
-extern char *table_choose_name(Oid table, Oid schema, const char *suffix);
+extern char *partition_choose_name(Oid table, Oid schema, const char *suffix);
 
 /* In a step: make the next partition if one is due, and say whether it was. */
 extern bool partitions_premake(const PartitionedTable *table);

@@ -23,31 +23,31 @@
 #define DROP_BUDGET_MS 15
 
 /* What has become of an object's table */
-typedef enum DropOutcome
+typedef enum TableState
 {
-	FATE_GONE,
-	FATE_TAKEN, /* somebody detached it, or attached it anew, to keep it */
-	FATE_ATTACHED,
-	FATE_RETIRED,
-} DropOutcome;
+	TABLE_GONE,
+	TABLE_KEPT, /* somebody detached it, or attached it anew, to keep it */
+	TABLE_ATTACHED,
+	TABLE_RETIRED,
+} TableState;
 
-typedef struct Victim
+typedef struct DropItem
 {
 	Removal *removal;
-	DropOutcome fate;
+	TableState state;
 	Oid relation;
 	int64 lower_key;
 	int64 upper_key;
 	bool is_detaching;
 	bool is_sealed;
 	int64 bytes;
-} Victim;
+} DropItem;
 
 typedef struct Drop
 {
 	const Store *store;
 	Oid parent;
-	Victim victims[DROP_BATCH];
+	DropItem items[DROP_BATCH];
 	int count;
 	int done; /* how many of them the step has dealt with */
 	const Hold *hold;
@@ -71,18 +71,20 @@ partition_announce_leaving(Oid partition)
 			rules[i]->partition_leaving(partition);
 }
 
+/* Is this pg_class.relpartbound the range that was judged? */
 static bool
-has_its_bounds(const Drop *drop, const Victim *victim, const char *bound)
+has_its_bounds(const Drop *drop, const DropItem *item, const char *bound)
 {
 	Entry entry = {0};
 
 	entry_set_bounds(partitions_table(drop->store), &entry, bound);
-	return entry.lower_key == victim->lower_key &&
-		   entry.upper_key == victim->upper_key;
+	return entry.lower_key == item->lower_key &&
+		   entry.upper_key == item->upper_key;
 }
 
+/* Find out what has become of the item's table. */
 static void
-inspect(const Drop *drop, Victim *victim)
+inspect(const Drop *drop, DropItem *item)
 {
 	const Row *row =
 		query_row("SELECT c.oid, p.lower_key, p.upper_key, p.is_retired,"
@@ -90,29 +92,29 @@ inspect(const Drop *drop, Victim *victim)
 				  " p.seal > 0 AND" SEAL_STANDS
 				  " FROM reclaim.partition p JOIN pg_class c ON c.oid = p.relation"
 				  " LEFT JOIN pg_inherits i ON i.inhrelid = c.oid WHERE p.id = $1",
-				  q_bigint(victim->removal->object));
+				  q_bigint(item->removal->object));
 
-	*victim = (Victim){victim->removal, FATE_GONE, .bytes = victim->bytes};
+	*item = (DropItem){item->removal, TABLE_GONE, .bytes = item->bytes};
 	if (row == NULL)
 		return;
-	victim->relation = row_oid(row, 0);
-	victim->lower_key = row_bigint(row, 1);
-	victim->upper_key = row_bigint(row, 2);
-	victim->is_detaching = row_bool(row, 5);
-	victim->is_sealed = row_bool(row, 7);
+	item->relation = row_oid(row, 0);
+	item->lower_key = row_bigint(row, 1);
+	item->upper_key = row_bigint(row, 2);
+	item->is_detaching = row_bool(row, 5);
+	item->is_sealed = row_bool(row, 7);
 	if (row_bool(row, 3))
-		victim->fate = row_is_null(row, 4) ? FATE_RETIRED : FATE_TAKEN;
+		item->state = row_is_null(row, 4) ? TABLE_RETIRED : TABLE_KEPT;
 	else
-		victim->fate = row_oid(row, 4) == drop->parent &&
-							   has_its_bounds(drop, victim, row_text(row, 6)) ?
-						   FATE_ATTACHED :
-						   FATE_TAKEN;
+		item->state = row_oid(row, 4) == drop->parent &&
+							  has_its_bounds(drop, item, row_text(row, 6)) ?
+						  TABLE_ATTACHED :
+						  TABLE_KEPT;
 }
 
 static bool
-is_to_drop(const Victim *victim)
+is_to_drop(const DropItem *item)
 {
-	return victim->fate == FATE_ATTACHED || victim->fate == FATE_RETIRED;
+	return item->state == TABLE_ATTACHED || item->state == TABLE_RETIRED;
 }
 
 /*
@@ -120,39 +122,41 @@ is_to_drop(const Victim *victim)
  * checks that no row refers to this one, and lets go of it.
  */
 static void
-detach_if_referenced(const Drop *drop, const Victim *victim)
+detach_if_referenced(const Drop *drop, const DropItem *item)
 {
 	if (query_row("SELECT FROM pg_trigger t"
 				  " JOIN pg_constraint c ON c.oid = t.tgconstraint"
 				  " WHERE t.tgrelid = $1 AND c.confrelid = $1 LIMIT 1",
 				  q_oid(drop->parent)))
 		store_ddl(drop->store, "ALTER TABLE %s DETACH PARTITION %s%s",
-				  relation_name(drop->parent), relation_name(victim->relation),
-				  victim->is_detaching ? " FINALIZE" : "");
+				  relation_name(drop->parent), relation_name(item->relation),
+				  item->is_detaching ? " FINALIZE" : "");
 }
 
+/* Drop one table, whose locks are held. */
 static void
-drop_table(const Drop *drop, const Victim *victim)
+drop_table(const Drop *drop, const DropItem *item)
 {
-	const char *name = relation_name(victim->relation);
+	const char *name = relation_name(item->relation);
 
-	if (!victim->is_sealed)
+	if (!item->is_sealed)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the seal of table %s was lifted", name),
 				errdetail(
 					"It may have rows that were never judged. Drop or detach it yourself, or enable its pg_reclaim triggers ALWAYS again."));
-	if (victim->fate == FATE_ATTACHED)
+	if (item->state == TABLE_ATTACHED)
 	{
-		detach_if_referenced(drop, victim);
+		detach_if_referenced(drop, item);
 		query("UPDATE reclaim.partitioned"
 			  " SET dropped = dropped + int8multirange(int8range($2, $3))"
 			  " WHERE store_id = $1",
-			  q_int(drop->store->id), q_bigint(victim->lower_key),
-			  q_bigint(victim->upper_key));
+			  q_int(drop->store->id), q_bigint(item->lower_key),
+			  q_bigint(item->upper_key));
 	}
 	store_ddl(drop->store, "DROP TABLE %s", name);
 }
 
+/* Put our trigger on the DEFAULT partition, if there is one without it. */
 static void
 guard_default(const Drop *drop)
 {
@@ -165,6 +169,7 @@ guard_default(const Drop *drop)
 		seal_guard_default(drop->store, relation);
 }
 
+/* Drop the items in order, until the time is up. */
 static void
 drop_locked(void *arg)
 {
@@ -174,23 +179,23 @@ drop_locked(void *arg)
 
 	do
 	{
-		Victim *victim = &drop->victims[drop->done++];
-		DropOutcome expected = victim->fate;
+		DropItem *item = &drop->items[drop->done++];
+		TableState expected = item->state;
 
 		/* Until we had the locks, anybody could do DDL. */
-		inspect(drop, victim);
-		if (is_to_drop(victim) && victim->fate != expected)
+		inspect(drop, item);
+		if (is_to_drop(item) && item->state != expected)
 			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 					errmsg("the partition was changed meanwhile"));
-		if (victim->fate == FATE_ATTACHED && !is_guarded)
+		if (item->state == TABLE_ATTACHED && !is_guarded)
 		{
 			guard_default(drop);
 			is_guarded = true;
 		}
-		if (is_to_drop(victim))
-			drop_table(drop, victim);
+		if (is_to_drop(item))
+			drop_table(drop, item);
 		query("DELETE FROM reclaim.partition WHERE id = $1",
-			  q_bigint(victim->removal->object));
+			  q_bigint(item->removal->object));
 	} while (drop->done < drop->count &&
 			 !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
 										 DROP_BUDGET_MS));
@@ -202,15 +207,15 @@ prepare(Drop *drop)
 {
 	for (int i = 0; i < drop->count; i++)
 	{
-		Victim *victim = &drop->victims[i];
+		DropItem *item = &drop->items[i];
 
-		if (victim->fate == FATE_ATTACHED)
-			partition_announce_leaving(victim->relation);
-		victim->bytes =
-			is_to_drop(victim) ? relation_bytes(victim->relation) : -1;
+		if (item->state == TABLE_ATTACHED)
+			partition_announce_leaving(item->relation);
+		item->bytes = is_to_drop(item) ? relation_bytes(item->relation) : -1;
 	}
 }
 
+/* A step: lock all that the batch needs, and drop what there is time for. */
 static void
 drop_step(void *arg)
 {
@@ -219,27 +224,27 @@ drop_step(void *arg)
 	List *own = NIL;
 	const List *requests;
 
+	Assert(drop->count > 0 && drop->count <= DROP_BATCH);
 	drop->store = store_reload(drop->store);
 	drop->parent = partitions_relation(drop->store);
 	for (int i = 0; i < drop->count; i++)
 	{
-		Victim *victim = &drop->victims[i];
+		DropItem *item = &drop->items[i];
 
-		inspect(drop, victim);
-		if (victim->fate == FATE_ATTACHED && shared == NIL)
+		inspect(drop, item);
+		if (item->state == TABLE_ATTACHED && shared == NIL)
 			shared = request_table_lock(NIL, drop->parent);
-		if (is_to_drop(victim))
+		if (is_to_drop(item))
 			own =
-				request_neighbour_locks(request_tree_locks(own,
-														   victim->relation,
+				request_neighbour_locks(request_tree_locks(own, item->relation,
 														   AccessExclusiveLock),
-										victim->relation, AccessExclusiveLock);
+										item->relation, AccessExclusiveLock);
 	}
 
-	drop->hold = locks_make_way(list_truncate(list_copy(shared), 1));
+	drop->hold = locks_blocker(list_truncate(list_copy(shared), 1));
 	drop->table_is_busy = drop->hold != NULL;
 	requests = list_concat(shared, own);
-	if (drop->hold || (drop->hold = locks_make_way(requests)) != NULL)
+	if (drop->hold || (drop->hold = locks_blocker(requests)) != NULL)
 		return;
 	prepare(drop);
 	drop->hold = locks_try(requests, drop_locked, drop);
@@ -247,22 +252,23 @@ drop_step(void *arg)
 	/* Nothing is dropped, so what the rules were told must not stand. */
 	locks_raise(drop->hold);
 	for (int i = 0; i < drop->done; i++)
-		if (drop->victims[i].fate == FATE_TAKEN)
-			seal_try_drop_triggers(drop->store, drop->victims[i].relation);
+		if (drop->items[i].state == TABLE_KEPT)
+			seal_try_drop_triggers(drop->store, drop->items[i].relation);
 }
 
 static void
-set_outcome(const Victim *victim)
+set_outcome(const DropItem *item)
 {
-	Removal *removal = victim->removal;
+	Removal *removal = item->removal;
 
-	removal->outcome = is_to_drop(victim)		 ? OUTCOME_DELETED :
-					   victim->fate == FATE_GONE ? OUTCOME_MISSING :
+	removal->outcome = is_to_drop(item)			 ? OUTCOME_DELETED :
+					   item->state == TABLE_GONE ? OUTCOME_MISSING :
 												   OUTCOME_HIDDEN;
-	if (victim->bytes >= 0)
-		removal->bytes = victim->bytes;
+	if (item->bytes >= 0)
+		removal->bytes = item->bytes;
 }
 
+/* Record that a removal met this lock, or else this error. */
 static void
 set_back(Removal *removal, const Hold *hold, const ErrorData *error)
 {
@@ -296,13 +302,13 @@ partitions_remove(const Store *store, List *removals)
 						 1 :
 						 Min(DROP_BATCH, list_length(removals) - next);
 		for (int i = 0; i < drop.count; i++)
-			drop.victims[i].removal = list_nth(removals, next + i);
+			drop.items[i].removal = list_nth(removals, next + i);
 		error = step_try(drop_step, &drop);
 
 		if (error == NULL && drop.hold == NULL)
 		{
 			for (int i = 0; i < drop.done; i++)
-				set_outcome(&drop.victims[i]);
+				set_outcome(&drop.items[i]);
 			next += drop.done;
 			lock_setbacks = 0;
 		}

@@ -9,22 +9,17 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
 #include "access/xlog.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
-#include "storage/sinvaladt.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/timeout.h"
 
 #include "base/query.h"
 #include "compat/foreach.h"
+#include "compat/lock_watch.h"
 #include "model/failure.h"
 #include "partition/locks.h"
 
@@ -33,7 +28,9 @@
 
 /* Of the 100 ms that a user may wait, this leaves some for the commit. */
 #define WAITER_BUDGET_MS 70
-#define WATCH_TICK_MS 5
+
+/* A holder that we notice late still gets this long. */
+#define MOMENT_MS 5
 
 typedef struct LockRequest
 {
@@ -47,17 +44,9 @@ typedef struct Attempt
 	const List *requests;
 	StepFunction function;
 	void *arg;
+	bool meets_autovacuum;
 	const LockRequest *awaited; /* whose queue we are in */
 } Attempt;
-
-/* What the timer's signal handler works with */
-static volatile struct
-{
-	LOCK **locks;
-	int count;
-	TimestampTz clear_at; /* when nobody was last seen waiting */
-	bool has_cancelled;
-} watch;
 
 List *
 request_lock(List *requests, Oid relation, LOCKMODE mode)
@@ -96,62 +85,22 @@ request_neighbour_locks(List *requests, Oid relation, LOCKMODE mode)
 	return requests;
 }
 
-/* NULL for a prepared transaction */
-static PGPROC *
-process_of(VirtualTransactionId holder)
-{
-#if PG_VERSION_NUM >= 170000
-	PGPROC *process = ProcNumberGetProc(holder.procNumber);
-
-	return process && process->vxid.lxid == holder.localTransactionId ?
-			   process :
-			   NULL;
-#else
-	PGPROC *process = BackendIdGetProc(holder.backendId);
-
-	return process && process->lxid == holder.localTransactionId ? process :
-																   NULL;
-#endif
-}
-
-static List *
-lock_holds(const char *holder, const char *detail, const char *hint)
-{
-	return add_hold(NIL, .kind = "lock", .holder = holder, .detail = detail,
-					.hint = hint);
-}
-
+/* The Hold that names a lock's holder, who may be unknown */
 static Hold *
 hold_of(const LockRequest *request, const VirtualTransactionId *holder)
 {
-	const PGPROC *process = holder ? process_of(*holder) : NULL;
+	int pid = holder ? lock_holder_pid(*holder) : 0;
 	const char *table = get_rel_name(request->relation);
-	const char *who = process ? psprintf("backend %d", process->pid) :
-					  holder  ? "a prepared transaction" :
-								"another transaction";
+	const char *who = pid	 ? psprintf("backend %d", pid) :
+					  holder ? "a prepared transaction" :
+							   "another transaction";
+	const char *detail =
+		table ? psprintf("%s has a lock on table \"%s\"", who, table) :
+				psprintf("%s has a lock", who);
 
-	return linitial(
-		lock_holds(who,
-				   table ?
-					   psprintf("%s has a lock on table \"%s\"", who, table) :
-					   psprintf("%s has a lock", who),
-				   "Wait for that transaction, or end it."));
-}
-
-/*
- * PostgreSQL cancels an autovacuum for whoever has queued for a second, which
- * we never do.  Like it, we spare one that prevents wraparound.
- */
-static void
-cancel_if_autovacuum(VirtualTransactionId holder)
-{
-	const PGPROC *process = process_of(holder);
-	int pid = process ? process->pid : 0;
-
-	if (pid != 0 && (process->statusFlags &
-					 (PROC_IS_AUTOVACUUM | PROC_VACUUM_FOR_WRAPAROUND)) ==
-						PROC_IS_AUTOVACUUM)
-		kill(pid, SIGINT);
+	return linitial(add_hold(NIL, .kind = "lock", .holder = who,
+							 .detail = detail,
+							 .hint = "Wait for that transaction, or end it."));
 }
 
 static bool
@@ -169,12 +118,13 @@ still_holds(const LockRequest *request, VirtualTransactionId holder)
 }
 
 /*
- * Does it outlast our patience?  The last few that did are not waited for
- * again, or one long transaction would cost a wait for each partition.
+ * Does it keep its lock past the deadline?  The last few that did are not
+ * waited for again, or one long transaction would cost a wait for each
+ * partition.
  */
 static bool
-stays(const LockRequest *request, VirtualTransactionId holder,
-	  TimestampTz deadline)
+outlasts(const LockRequest *request, VirtualTransactionId holder,
+		 TimestampTz deadline)
 {
 	static VirtualTransactionId known[8];
 	static uint32 nknown = 0;
@@ -183,9 +133,8 @@ stays(const LockRequest *request, VirtualTransactionId holder,
 		if (VirtualTransactionIdEquals(known[i], holder))
 			return true;
 
-	/* One that has only just come gets a moment of its own. */
 	deadline = Max(deadline, TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
-														 WATCH_TICK_MS));
+														 MOMENT_MS));
 	while (still_holds(request, holder))
 	{
 		if (GetCurrentTimestamp() >= deadline)
@@ -198,8 +147,9 @@ stays(const LockRequest *request, VirtualTransactionId holder,
 	return false;
 }
 
+/* Wait for the present holders, and return the Hold of one that stays. */
 static Hold *
-outwait_holders(const List *requests, bool is_for_real)
+wait_for_holders(Attempt *attempt)
 {
 	TimestampTz deadline =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOCK_BUDGET_MS);
@@ -207,92 +157,33 @@ outwait_holders(const List *requests, bool is_for_real)
 	/* There GetLockConflicts() returns a static array, and we lock nothing. */
 	if (RecoveryInProgress())
 		return NULL;
-	foreach_ptr(LockRequest, request, requests)
+	foreach_ptr(LockRequest, request, attempt->requests)
 	{
 		int count;
 		VirtualTransactionId *holders =
 			GetLockConflicts(&request->tag, request->mode, &count);
 
 		for (int i = 0; i < count; i++)
-		{
-			if (is_for_real)
-				cancel_if_autovacuum(holders[i]);
-			if (stays(request, holders[i], deadline))
+			if (lock_holder_gives_way(holders[i]))
+				attempt->meets_autovacuum = true;
+			else if (outlasts(request, holders[i], deadline))
 				return hold_of(request, &holders[i]);
-		}
 		pfree(holders);
 	}
 	return NULL;
 }
 
 Hold *
-locks_make_way(const List *requests)
-{
-	return outwait_holders(requests, true);
-}
-
-Hold *
 locks_blocker(const List *requests)
 {
-	return outwait_holders(requests, false);
-}
-
-/*
- * A signal handler.  A LOCK stays where it is while we hold it, and a stale
- * reading costs at most one tick.
- */
-static void
-look_for_waiters(void)
-{
-	TimestampTz now = GetCurrentTimestamp();
-	bool is_clear = true;
-
-	for (int i = 0; i < watch.count; i++)
-		is_clear &= watch.locks[i]->waitMask == 0;
-	if (is_clear)
-		watch.clear_at = now;
-	else if (!watch.has_cancelled && !QueryCancelPending &&
-			 TimestampDifferenceExceeds(watch.clear_at, now, WAITER_BUDGET_MS))
-	{
-		watch.has_cancelled = true;
-		QueryCancelPending = true;
-		InterruptPending = true;
-	}
-}
-
-static TimeoutId
-watch_timer(void)
-{
-	static TimeoutId timer = MAX_TIMEOUTS;
-
-	if (timer == MAX_TIMEOUTS)
-		timer = RegisterTimeout(USER_TIMEOUT, look_for_waiters);
-	return timer;
+	return wait_for_holders(&(Attempt){requests});
 }
 
 static void
-set_lock_timeout(long ms)
+set_timeout(const char *name, long ms)
 {
-	set_config_option("lock_timeout", psprintf("%ld", Max(ms, 1)), PGC_SUSET,
+	set_config_option(name, psprintf("%ld", Max(ms, 1)), PGC_SUSET,
 					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
-/* Returns the shared lock, or NULL for a weak one that is kept privately. */
-static LOCK *
-acquire(const LockRequest *request, TimestampTz deadline)
-{
-	LOCALLOCK *local;
-
-	set_lock_timeout(
-		TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline));
-	LockAcquireExtended(&request->tag, request->mode, false, false, true,
-						&local
-#if PG_VERSION_NUM >= 180000
-						,
-						false
-#endif
-	);
-	return local->lock;
 }
 
 static void
@@ -301,47 +192,26 @@ lock_and_call(void *arg)
 	Attempt *attempt = arg;
 	int guc_level = NewGUCNestLevel();
 	TimestampTz start = GetCurrentTimestamp();
-	LOCK **locks = palloc(sizeof(LOCK *) * list_length(attempt->requests));
-	int count = 0;
+	TimestampTz deadline = TimestampTzPlusMilliseconds(start, LOCK_BUDGET_MS);
+	List *watched = NIL;
 
+	/* PostgreSQL cancels an autovacuum in our way when it checks for deadlock.
+	 */
+	if (attempt->meets_autovacuum)
+		set_timeout("deadlock_timeout", 1);
 	foreach_ptr(LockRequest, request, attempt->requests)
 	{
 		attempt->awaited = request;
-		locks[count] =
-			acquire(request,
-					TimestampTzPlusMilliseconds(start, LOCK_BUDGET_MS));
-		count += locks[count] != NULL;
+		set_timeout("lock_timeout",
+					TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
+													deadline));
+		watched = lock_watch_acquire(watched, &request->tag, request->mode);
 	}
 	attempt->awaited = NULL;
 	AcceptInvalidationMessages();
-	set_lock_timeout(LOCK_BUDGET_MS);
-
-	Assert(watch.count == 0);
-	watch.locks = locks;
-	watch.count = count;
-	watch.clear_at = start;
-	enable_timeout_every(watch_timer(), GetCurrentTimestamp(), WATCH_TICK_MS);
-	PG_TRY();
-	{
-		attempt->function(attempt->arg);
-		watch.count = 0;
-		CHECK_FOR_INTERRUPTS();
-	}
-	PG_CATCH();
-	{
-		disable_timeout(watch_timer(), false);
-		watch.count = 0;
-		if (!watch.has_cancelled)
-			PG_RE_THROW();
-		watch.has_cancelled = false;
-		QueryCancelPending = false;
-		FlushErrorState();
-		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("the work gave way to queries that waited for it"));
-	}
-	PG_END_TRY();
-	disable_timeout(watch_timer(), false);
-	watch.has_cancelled = false;
+	set_timeout("lock_timeout", LOCK_BUDGET_MS);
+	lock_watch_call(watched, start, WAITER_BUDGET_MS, attempt->function,
+					attempt->arg);
 	AtEOXact_GUC(false, guc_level);
 }
 
@@ -349,7 +219,7 @@ Hold *
 locks_try(const List *requests, StepFunction function, void *arg)
 {
 	Attempt attempt = {requests, function, arg};
-	Hold *hold = locks_make_way(requests);
+	Hold *hold = wait_for_holders(&attempt);
 	ErrorData *error;
 
 	if (hold)
@@ -368,8 +238,10 @@ locks_try(const List *requests, StepFunction function, void *arg)
 
 		return hold_of(attempt.awaited, count > 0 ? holders : NULL);
 	}
-	return linitial(lock_holds("other queries", error->message,
-							   "It is tried again, and passes in a lull."));
+	return linitial(
+		add_hold(NIL, .kind = "lock", .holder = "other queries",
+				 .detail = error->message,
+				 .hint = "It is tried again, and passes in a lull."));
 }
 
 void

@@ -10,7 +10,7 @@
 #include "base/hold.h"
 #include "runtime/step.h"
 
-/* Add to a list of wishes.  They are locked in order, so parents go first. */
+/* Add to a list of requests.  They are locked in order, so parents go first. */
 extern List *request_lock(List *requests, Oid relation, LOCKMODE mode);
 
 /* The same for a table and all the partitions under it */
@@ -22,12 +22,10 @@ extern List *request_neighbour_locks(List *requests, Oid relation,
 
 /*
  * The Hold of a transaction that has a conflicting lock, and keeps it for as
- * long as we would wait; or NULL.  Nobody queues behind this.
+ * long as we would wait; or NULL.  Nobody queues behind this.  An autovacuum
+ * that would be cancelled for us does not count.
  */
 extern Hold *locks_blocker(const List *requests);
-
-/* The same for one who means to take them: an autovacuum is sent away. */
-extern Hold *locks_make_way(const List *requests);
 
 /*
  * Take the locks, and call "function" in a subtransaction.  If they cannot be

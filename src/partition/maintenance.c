@@ -1,6 +1,7 @@
 /*
  * maintenance.c
- *		A dataset's life on partitions: its start, each pass, and its end.
+ *		What is done for a dataset on partitions: when it is created, in each
+ *		pass, and when it is forgotten.
  */
 #include "postgres.h"
 
@@ -158,7 +159,7 @@ finish_detach(Pass *pass, const PartitionedTable *table,
 
 /* One change, so that its lock is not held while we wait for another */
 static void
-tend(void *arg)
+tidy_one_partition(void *arg)
 {
 	const Maintenance *maintenance = arg;
 	PartitionedTable *table =
@@ -222,7 +223,7 @@ partitions_keep_writable(const Dataset *dataset, Pass *pass)
 void
 partitions_work(const Dataset *dataset, Pass *pass)
 {
-	step_run(tend, &(Maintenance){dataset, pass});
+	step_run(tidy_one_partition, &(Maintenance){dataset, pass});
 	partitions_keep_writable(dataset, pass);
 }
 

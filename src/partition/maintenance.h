@@ -1,6 +1,7 @@
 /*
  * maintenance.h
- *		What the store itself needs of upkeep.c; the rest is in partition.h.
+ *		What the store itself needs of maintenance.c; the rest is in
+ *partition.h.
  */
 #ifndef RECLAIM_PARTITION_MAINTENANCE_H
 #define RECLAIM_PARTITION_MAINTENANCE_H

@@ -137,7 +137,7 @@ extern Hold *partition_seal_hold(const Partition *partition);
 extern void partition_unseal(const PartitionedTable *table,
 							 Partition *partition);
 
-/* For a new dataset: partitions_sync(), and a warning of a rival's retention */
+/* For a new dataset: partitions_sync(), and a warning if pg_partman drops too */
 extern PartitionedTable *partitions_enlist(const Dataset *dataset);
 
 /* The ids of the rule's datasets on partitions: time alone makes them due. */

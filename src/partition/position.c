@@ -38,6 +38,7 @@ oldest_transaction(void)
 					 q_oid(MyDatabaseId));
 }
 
+/* The earliest that now() can be in any open transaction */
 static TimestampTz
 oldest_now(void)
 {
@@ -47,7 +48,7 @@ oldest_now(void)
 	return other ? Min(own, row_time(other, 0)) : own;
 }
 
-/* In doubt it has none, which only keeps older partitions open. */
+/* A table that is locked counts as empty, which keeps older ones open. */
 static bool
 has_rows(Oid relation)
 {
@@ -79,6 +80,7 @@ has_rows(Oid relation)
 	return found;
 }
 
+/* The lower bound of the highest partition that has a row */
 static int64
 position_of_rows(const PartitionedTable *table)
 {
@@ -182,6 +184,7 @@ why_time_is_open(const PartitionedTable *table, const Partition *partition)
 	return "this transaction began in its time";
 }
 
+/* The detail of an unfinished partition's hold */
 static const char *
 why_open(const PartitionedTable *table, const Partition *partition)
 {

@@ -107,6 +107,7 @@ seal_guard_default(const Store *store, Oid relation)
 				store->id);
 }
 
+/* The triggers read this, so it takes effect at the commit. */
 static void
 record_seal(Partition *partition, Seal seal)
 {
@@ -117,6 +118,7 @@ record_seal(Partition *partition, Seal seal)
 void
 seal_locked(const Store *store, Partition *partition, Seal seal)
 {
+	Assert(seal != SEAL_NONE && partition->object != 0);
 	seal_add_trigger(store, partition);
 	if (seal == SEAL_ALL)
 		add_trigger(store, partition->relation, TRUNCATE_TRIGGER,
@@ -186,6 +188,7 @@ partition_unseal(const PartitionedTable *table, Partition *partition)
 	partition->seal = SEAL_NONE;
 }
 
+/* The names of the triggers that this file may have put on the table */
 static Rows *
 our_triggers(Oid relation)
 {

@@ -22,10 +22,10 @@ partitions_lock_objects(const Store *store)
 
 /*
  * The records whose table is no partition any more.  Those that are deleting
- * are the purge's business, and so are condemned ones known to be dropped.
+ * are left to the purge, and so are condemned ones known to be dropped.
  */
 static Rows *
-find_strays(const PartitionedTable *table)
+find_stale_records(const PartitionedTable *table)
 {
 	return query("SELECT p.id, p.relation, o.state =" SQL_CONDEMNED
 				 " FROM reclaim.partition p LEFT JOIN LATERAL"
@@ -41,6 +41,7 @@ find_strays(const PartitionedTable *table)
 				 q_int(table->store->id), q_oid(table->relation));
 }
 
+/* Forget an object unless it is deleting, and unseal its table. */
 static void
 forget_record(const Store *store, int64 object, Oid relation)
 {
@@ -54,13 +55,13 @@ forget_record(const Store *store, int64 object, Oid relation)
 
 /* Whoever detaches a partition means to keep it, so it is no longer ours. */
 static void
-settle_stray(const Store *store, const Row *stray)
+resolve_stale_record(const Store *store, const Row *stale)
 {
-	if (row_bool(stray, 2) && relation_name(row_oid(stray, 1)) == NULL)
+	if (row_bool(stale, 2) && relation_name(row_oid(stale, 1)) == NULL)
 		query("UPDATE reclaim.partition SET relation = NULL WHERE id = $1",
-			  q_bigint(row_bigint(stray, 0)));
+			  q_bigint(row_bigint(stale, 0)));
 	else
-		forget_record(store, row_bigint(stray, 0), row_oid(stray, 1));
+		forget_record(store, row_bigint(stale, 0), row_oid(stale, 1));
 }
 
 /* Take the key from an object whose table has lost that name. */
@@ -91,9 +92,9 @@ partition_record(const Dataset *dataset, Entry *entry)
 	entry->is_recorded = true;
 }
 
-/* Returns false while the record of its former life is deleting. */
+/* Returns false while its record with the old bounds is deleting. */
 static bool
-forget_former_life(const Store *store, Oid relation)
+forget_old_bounds(const Store *store, Oid relation)
 {
 	for (int round = 0; round < 2; round++)
 	{
@@ -113,7 +114,7 @@ forget_former_life(const Store *store, Oid relation)
  * objects that were to go only after it.
  */
 void
-partition_take_back(int64 object)
+partition_rescue(int64 object)
 {
 	foreach_row(row, query("WITH RECURSIVE back (id) AS (SELECT $1"
 						   " UNION SELECT o.id FROM back, reclaim.object o"
@@ -141,6 +142,7 @@ is_renamed(const Entry *entry)
 	return strcmp(entry->partition.key, entry->partition.name) != 0;
 }
 
+/* Bring one partition's object in step with the catalog. */
 static void
 update_entry(const Dataset *dataset, Entry *entry)
 {
@@ -149,7 +151,7 @@ update_entry(const Dataset *dataset, Entry *entry)
 	if (partition->object == 0)
 	{
 		if (!entry->is_recorded ||
-			forget_former_life(dataset->store, partition->relation))
+			forget_old_bounds(dataset->store, partition->relation))
 			partition_record(dataset, entry);
 		return;
 	}
@@ -159,7 +161,7 @@ update_entry(const Dataset *dataset, Entry *entry)
 		object_rename(dataset->store, partition->object, partition->name);
 	}
 	if (has_lost_its_seal(entry))
-		partition_take_back(partition->object);
+		partition_rescue(partition->object);
 	if (entry->has_changed_size)
 	{
 		object_set_bytes(dataset, partition->name, partition->bytes);
@@ -170,7 +172,7 @@ update_entry(const Dataset *dataset, Entry *entry)
 
 /* (object, name) of the tables that rewrites have left and users renamed */
 static Rows *
-find_renamed_retirees(const Store *store)
+find_renamed_retired(const Store *store)
 {
 	return query("SELECT id, name FROM (SELECT p.id, (SELECT format('%I.%I', nspname, relname)"
 				 "   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
@@ -180,13 +182,13 @@ find_renamed_retirees(const Store *store)
 				 q_int(store->id));
 }
 
-/* Sizes are not worth waiting for the lock. */
+/* Lock the objects if they must change.  Do not wait for a mere new size. */
 static bool
 lock_if_out_of_step(const PartitionedTable *table)
 {
 	bool has_grown = false;
-	bool must_change = find_strays(table)->nrows > 0 ||
-					   find_renamed_retirees(table->store)->nrows > 0;
+	bool must_change = find_stale_records(table)->nrows > 0 ||
+					   find_renamed_retired(table->store)->nrows > 0;
 
 	foreach_entry(entry, table)
 	{
@@ -211,14 +213,15 @@ partitions_sync(const Dataset *dataset)
 		return table;
 
 	table = partitions_read(store);
-	foreach_row(stray, find_strays(table))
-		settle_stray(store, stray);
-	foreach_row(row, find_renamed_retirees(store))
+	foreach_row(stale, find_stale_records(table))
+		resolve_stale_record(store, stale);
+	foreach_row(row, find_renamed_retired(store))
 	{
 		free_key(dataset, row_text(row, 1));
 		object_rename(store, row_bigint(row, 0), row_text(row, 1));
 	}
-	foreach_entry(entry, table) update_entry(dataset, entry);
+	foreach_entry(entry, table)
+		update_entry(dataset, entry);
 	return partitions_read(store);
 }
 

@@ -22,17 +22,18 @@ PG_FUNCTION_INFO_V1(reclaim_partition_trigger);
 PG_FUNCTION_INFO_V1(reclaim_default_trigger);
 
 /*
- * Kept for a statement.  These get stricter only under a lock that keeps the
- * writers out.
+ * What a trigger has to do.  It is kept for a statement, which is safe because
+ * it gets stricter only under a lock that keeps the writers out.
  */
-typedef struct Orders
+typedef struct TriggerState
 {
 	int32 store;
 	Seal seal;
 	bool is_retired;
 	const Mirror *mirror;
-} Orders;
+} TriggerState;
 
+/* Check that this is one of our triggers, and read its argument. */
 static TriggerData *
 trigger_data(FunctionCallInfo fcinfo, int64 *argument)
 {
@@ -48,38 +49,38 @@ trigger_data(FunctionCallInfo fcinfo, int64 *argument)
 }
 
 /* A trigger from a dump without our tables may name another table's object. */
-static Orders *
-read_orders(int64 object, Oid relation, MemoryContext memory)
+static TriggerState *
+read_state(int64 object, Oid relation, MemoryContext memory)
 {
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Orders *orders = palloc0(sizeof(Orders));
+	TriggerState *state = palloc0(sizeof(TriggerState));
 	Metatable *table = metatable_begin("partition", "partition_pkey", false);
 	const Row *row =
 		metatable_find(table, METATABLE_KEY(Int64GetDatum(object)));
 
 	if (row && relation_is_within(relation, row_oid(row, PARTITION_RELATION)))
 	{
-		orders->store = row_int(row, PARTITION_STORE_ID);
-		orders->seal = row_int(row, PARTITION_SEAL);
-		orders->is_retired = row_bool(row, PARTITION_IS_RETIRED);
+		state->store = row_int(row, PARTITION_STORE_ID);
+		state->seal = row_int(row, PARTITION_SEAL);
+		state->is_retired = row_bool(row, PARTITION_IS_RETIRED);
 
 		/* Anybody can put this trigger on a table of their own. */
 		if (!row_is_null(row, PARTITION_REWRITE_ID) &&
 			row_oid(row, PARTITION_RELATION) == relation)
-			orders->mirror =
+			state->mirror =
 				mirror_begin(row_bigint(row, PARTITION_REWRITE_ID));
 	}
 	metatable_finish(table);
 	MemoryContextSwitchTo(caller);
-	return orders;
+	return state;
 }
 
 static void
-refuse_write(const TriggerData *trigger, const Orders *orders)
+refuse_write(const TriggerData *trigger, const TriggerState *state)
 {
 	const char *name = RelationGetRelationName(trigger->tg_relation);
 
-	if (orders->is_retired)
+	if (state->is_retired)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table \"%s\" is sealed", name),
 				errdetail(
@@ -97,7 +98,8 @@ refuse_write(const TriggerData *trigger, const Orders *orders)
  * If it is deleting already, the purge refuses to drop it, and says why.
  */
 static bool
-accept_replicated(const TriggerData *trigger, int64 object, Orders *orders)
+accept_replicated(const TriggerData *trigger, int64 object,
+				  TriggerState *state)
 {
 	Oid relation = RelationGetRelid(trigger->tg_relation);
 
@@ -108,13 +110,14 @@ accept_replicated(const TriggerData *trigger, int64 object, Orders *orders)
 				   " WHERE id = $1 AND relation = $2 RETURNING id",
 				   q_bigint(object), q_oid(relation)))
 		return false;
-	if (!orders->is_retired)
-		partition_take_back(object);
-	orders->seal = SEAL_NONE;
-	return conflict_accept(orders->store, relation,
+	if (!state->is_retired)
+		partition_rescue(object);
+	state->seal = SEAL_NONE;
+	return conflict_accept(state->store, relation,
 						   "changed a sealed partition", NULL);
 }
 
+/* The body of ROW_TRIGGER and TRUNCATE_TRIGGER */
 static void
 seal_or_mirror(FunctionCallInfo fcinfo)
 {
@@ -122,7 +125,7 @@ seal_or_mirror(FunctionCallInfo fcinfo)
 	const TriggerData *trigger = trigger_data(fcinfo, &object);
 	bool only_removes = TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ||
 						TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event);
-	Orders *orders;
+	TriggerState *state;
 
 	if (object == NOT_YET_AN_OBJECT)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -132,16 +135,16 @@ seal_or_mirror(FunctionCallInfo fcinfo)
 				errhint("Write through the partitioned table."));
 	if (fcinfo->flinfo->fn_extra == NULL)
 		fcinfo->flinfo->fn_extra =
-			read_orders(object, RelationGetRelid(trigger->tg_relation),
-						fcinfo->flinfo->fn_mcxt);
-	orders = fcinfo->flinfo->fn_extra;
+			read_state(object, RelationGetRelid(trigger->tg_relation),
+					   fcinfo->flinfo->fn_mcxt);
+	state = fcinfo->flinfo->fn_extra;
 
-	if (orders->seal >= (only_removes ? SEAL_ALL : SEAL_NEW_ROWS) &&
-		!accept_replicated(trigger, object, orders))
-		refuse_write(trigger, orders);
-	if (orders->mirror && TRIGGER_FIRED_FOR_ROW(trigger->tg_event) &&
+	if (state->seal >= (only_removes ? SEAL_ALL : SEAL_NEW_ROWS) &&
+		!accept_replicated(trigger, object, state))
+		refuse_write(trigger, state);
+	if (state->mirror && TRIGGER_FIRED_FOR_ROW(trigger->tg_event) &&
 		strcmp(trigger->tg_trigger->tgname, ROW_TRIGGER) == 0)
-		mirror_row(orders->mirror, trigger);
+		mirror_row(state->mirror, trigger);
 }
 
 Datum

@@ -10,6 +10,7 @@
 
 #include "compat/foreach.h"
 #include "partition/locks.h"
+#include "partition/rewrite/rewrite.h"
 #include "partition/rewrite/job.h"
 #include "partition/seal.h"
 
@@ -48,6 +49,7 @@ delete_log(const RewriteJob *job)
 		  q_bigint(job->id));
 }
 
+/* Remove all that the rewrite made. */
 static void
 undo(void *arg)
 {

@@ -65,6 +65,7 @@ is_kept(const Copy *copy, TupleTableSlot *row)
 	return kept;
 }
 
+/* Add a row to the batch, and insert the batch when it is full. */
 static void
 add_row(Copy *copy, const AttrNumber *map, TupleTableSlot *row)
 {
@@ -107,6 +108,7 @@ copy_blocks(Copy *copy, Relation source, const AttrNumber *map,
 	ExecDropSingleTupleTableSlot(row);
 }
 
+/* Lock and open a source, and map its columns to the new table's. */
 static Relation
 open_source(const Copy *copy, Oid relation, const AttrNumber **map)
 {

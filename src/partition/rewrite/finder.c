@@ -24,6 +24,7 @@
 	"   AND s.stadistinct < -0.02" \
 	"   AND NOT (s.stakind1 = 1 AND s.stanumbers1[1] > 0.001)) "
 
+/* The name of an index that leads to few rows for each key, or NULL */
 static char *
 existing_finder(Oid target)
 {
@@ -59,7 +60,7 @@ finder_key(Oid target)
 						  quote_identifier(get_rel_name(target)));
 }
 
-/* The table has just been analysed. */
+/* Call it right after ANALYZE. */
 void
 job_choose_finder(const RewriteJob *job)
 {

@@ -172,9 +172,9 @@ job_entries(const RewriteJob *job, const PartitionedTable *table)
 {
 	List *entries = NIL;
 
-	foreach_entry(entry, table) if (entry->partition.rewrite == job->id &&
-									entry->partition.is_live) entries =
-		lappend(entries, entry);
+	foreach_entry(entry, table)
+		if (entry->partition.rewrite == job->id && entry->partition.is_live)
+			entries = lappend(entries, entry);
 	if (list_length(entries) != list_length(job->sources))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg(

@@ -16,7 +16,7 @@
 #define RECLAIM_PARTITION_REWRITE_JOB_H
 
 #include "partition/catalog.h"
-#include "partition/rewrite/rewrite.h"
+#include "partition/rewrite/plan.h"
 
 /* When a piece of the sources' DDL is applied to the new table */
 typedef enum RewriteStage
@@ -44,7 +44,7 @@ typedef struct RewriteJob
 /* Locks its row, if asked.  Returns NULL if there is none. */
 extern RewriteJob *job_find(int64 id, bool lock);
 
-/* Likewise, but it must exist, and must have been spared DDL. */
+/* Likewise, but it must exist, and its tables must not have been altered. */
 extern RewriteJob *job_open(int64 id, bool lock);
 extern void job_check_unchanged(const RewriteJob *job);
 
@@ -76,7 +76,7 @@ extern void job_switch_foreign_keys(const RewriteJob *job, bool on);
 
 extern QueryArg q_oids(const List *oids);
 
-/* vet.c: rewrite_check(), which also says where the new table goes */
+/* precheck.c: raise what rewrite_check() would, and say where the table goes. */
 typedef struct Destination
 {
 	Oid schema;

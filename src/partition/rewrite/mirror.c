@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/metatable/metatable.h"
+#include "compat/row_access.h"
 #include "partition/rewrite/mirror.h"
 #include "partition/rewrite/target.h"
 #include "runtime/step.h"
@@ -38,7 +39,7 @@ typedef struct Replay
 } Replay;
 
 /* The last transaction of this process to log a loss that it could not apply */
-static FullTransactionId debtor;
+static FullTransactionId xid_with_unapplied_loss;
 
 Mirror *
 mirror_begin(int64 rewrite)
@@ -62,6 +63,7 @@ mirror_begin(int64 rewrite)
 	return mirror;
 }
 
+/* Log that a row was gained (+1) or lost (-1).  NULL is no row. */
 static void
 log_change(const Mirror *mirror, int sign, const bytea *image)
 {
@@ -81,18 +83,21 @@ log_change(const Mirror *mirror, int sign, const bytea *image)
 	metatable_finish(table);
 }
 
+/* If this transaction logged the loss of an equal row, take that back. */
 static bool
 cancels_a_loss(const Mirror *mirror, const bytea *image)
 {
-	return FullTransactionIdEquals(debtor, GetTopFullTransactionId()) &&
+	return FullTransactionIdEquals(xid_with_unapplied_loss,
+								   GetTopFullTransactionId()) &&
 		   query("DELETE FROM reclaim.rewrite_change WHERE rewrite_id = $1"
 				 " AND xid = $2 AND ctid = (SELECT ctid FROM reclaim.rewrite_change"
 				 "  WHERE rewrite_id = $1 AND xid = $2 AND sign < 0 AND image = $3 LIMIT 1)",
-				 q_bigint(mirror->rewrite), q_xid(debtor),
+				 q_bigint(mirror->rewrite), q_xid(xid_with_unapplied_loss),
 				 q_datum(BYTEAOID, PointerGetDatum(image)))
 				   ->processed > 0;
 }
 
+/* Make a writer's change in the new table.  Either row may be NULL. */
 static void
 apply_change(const Mirror *mirror, Target *target, const bytea *lost,
 			 const bytea *gained)
@@ -104,7 +109,7 @@ apply_change(const Mirror *mirror, Target *target, const bytea *lost,
 	if (lost)
 	{
 		log_change(mirror, -1, lost);
-		debtor = GetTopFullTransactionId();
+		xid_with_unapplied_loss = GetTopFullTransactionId();
 	}
 	if (gained)
 		target_insert(target, gained);
@@ -167,20 +172,7 @@ mirror_skip_log(const RewriteJob *job, Snapshot snapshot)
 	delete_log(job, snapshot, InvalidFullTransactionId);
 }
 
-/* The lowest xid, our own aside, whose changes the snapshot may not see */
-static FullTransactionId
-first_unseen(Snapshot snapshot)
-{
-	FullTransactionId next = ReadNextFullTransactionId();
-	TransactionId first = snapshot->xmax;
-
-	for (uint32 i = 0; i < snapshot->xcnt; i++)
-		if (TransactionIdPrecedes(snapshot->xip[i], first))
-			first = snapshot->xip[i];
-	next.value -= (uint32) (XidFromFullTransactionId(next) - first);
-	return next;
-}
-
+/* Insert this many such rows, or delete them if the count is negative. */
 static void
 apply_net_change(Target *target, const bytea *image, int64 count)
 {
@@ -246,7 +238,7 @@ mirror_apply_log(const RewriteJob *job, FullTransactionId *floor)
 
 	call_as(job->store->owner, replay_log, &replay);
 	length = delete_log(job, replay.snapshot, replay.floor);
-	*floor = first_unseen(replay.snapshot);
+	*floor = snapshot_first_unseen(replay.snapshot);
 	UnregisterSnapshot(replay.snapshot);
 	return length;
 }

@@ -12,6 +12,7 @@
 
 #include "compat/foreach.h"
 #include "partition/create.h"
+#include "partition/rewrite/rewrite.h"
 #include "partition/rewrite/traits.h"
 
 static void
@@ -192,10 +193,11 @@ rewrite_precheck(const PartitionedTable *table, const RewritePlan *plan)
 		destination = parse_destination(plan->name, destination.schema);
 	else
 		destination.name =
-			table_choose_name(table->relation, destination.schema,
-							  psprintf("m" INT64_FORMAT,
-									   ((Partition *) linitial(plan->sources))
-										   ->object));
+			partition_choose_name(table->relation, destination.schema,
+								  psprintf("m" INT64_FORMAT,
+										   ((Partition *) linitial(
+												plan->sources))
+											   ->object));
 	check_destination(table->store, destination);
 	check_unpublished(relations, destination.schema);
 	return destination;

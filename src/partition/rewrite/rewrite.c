@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/objectaddress.h"
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "storage/lmgr.h"
@@ -15,6 +16,7 @@
 #include "partition/create.h"
 #include "partition/locks.h"
 #include "partition/rewrite/mirror.h"
+#include "partition/rewrite/rewrite.h"
 #include "partition/rewrite/traits.h"
 #include "partition/seal.h"
 #include "runtime/worker_slots.h"
@@ -58,6 +60,7 @@ range_condition(const PartitionedTable *table, const List *entries)
 	return condition;
 }
 
+/* Create the new table, closed to users, with a CHECK for its range. */
 static void
 create_target(void *arg)
 {
@@ -66,9 +69,10 @@ create_target(void *arg)
 	const Row *above = query_row("SELECT pg_get_partition_constraintdef($1)",
 								 q_oid(beginning->table->relation));
 
-	job->target = table_create_like(job->store, linitial_oid(job->sources),
-									beginning->destination.schema,
-									beginning->destination.name, "");
+	job->target =
+		partition_create_table(job->store, linitial_oid(job->sources),
+							   beginning->destination.schema,
+							   beginning->destination.name, "");
 	store_ddl(job->store, "ALTER TABLE %s ADD CONSTRAINT %s CHECK (%s AND %s)",
 			  relation_name(job->target), job_check_name(job->id),
 			  range_condition(beginning->table, beginning->plan->sources),
@@ -77,11 +81,11 @@ create_target(void *arg)
 	seal_unfinished(job->store, job->target);
 
 	/* Default privileges would open the rows to roles that had no right. */
-	foreach_row(row, query("SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC'"
-						   "  ELSE grantee::regrole::text END"
-						   " FROM pg_class, aclexplode(relacl)"
-						   " WHERE oid = $1 AND grantee <> relowner",
-						   q_oid(job->target)))
+	foreach_row(row,
+				query("SELECT DISTINCT " ROLE_NAME(
+						  "grantee") " FROM pg_class, aclexplode(relacl)"
+									 " WHERE oid = $1 AND grantee <> relowner",
+					  q_oid(job->target)))
 		store_ddl(job->store, "REVOKE ALL ON %s FROM %s",
 				  relation_name(job->target), row_text(row, 0));
 }
@@ -89,11 +93,8 @@ create_target(void *arg)
 static QueryArg
 q_strings(const List *strings)
 {
-	char **texts = palloc(sizeof(char *) * list_length(strings));
-
-	for (int i = 0; i < list_length(strings); i++)
-		texts[i] = list_nth(strings, i);
-	return q_texts(texts, list_length(strings));
+	return q_datum(TEXTARRAYOID, PointerGetDatum(strlist_to_textarray(
+									 unconstify(List *, strings))));
 }
 
 static void
@@ -160,7 +161,7 @@ rewrite_begin(const PartitionedTable *table, const RewritePlan *plan)
 	beginning.digest = tables_digest(job->sources);
 	beginning.destination = rewrite_precheck(table, plan);
 	requests = job_request_source_locks(NIL, job, ShareRowExclusiveLock);
-	locks_raise(locks_make_way(requests));
+	locks_raise(locks_blocker(requests));
 
 	script = traits_script(table, plan->sources, beginning.destination);
 	call_for_store(job->store, create_target, &beginning);
@@ -181,6 +182,7 @@ rewrite_phase(int64 rewrite)
 	return job ? job->phase : REWRITE_ABANDONED;
 }
 
+/* Build the indexes, and choose the one by which the mirror finds rows. */
 static void
 build(void *arg)
 {
@@ -191,14 +193,6 @@ build(void *arg)
 	store_ddl(job->store, "ANALYZE %s", relation_name(job->target));
 	if (!job->is_filtered)
 		job_choose_finder(job);
-}
-
-static void
-mark_complete(const RewriteJob *job)
-{
-	query("UPDATE reclaim.rewrite SET complete_xid = pg_current_xact_id()"
-		  " WHERE id = $1",
-		  q_bigint(job->id));
 }
 
 static void
@@ -222,7 +216,7 @@ catch_up(RewriteJob *job)
 	const Hold *hold = NULL;
 	int tries = 0;
 
-	locks_raise(locks_make_way(requests));
+	locks_raise(locks_blocker(requests));
 	LockRelationOid(job->target, RowExclusiveLock);
 	job_check_unchanged(job);
 	for (int round = 1;; round++)
@@ -237,6 +231,7 @@ catch_up(RewriteJob *job)
 	locks_raise(hold);
 }
 
+/* Is any key between these partitions in none of them? */
 static bool
 has_gap(const List *entries)
 {
@@ -295,6 +290,7 @@ constrain(RewriteJob *job)
 			  &(Constraining){job, range_condition(table, entries)});
 }
 
+/* Validate the new table's foreign keys, and the CHECK on DEFAULT. */
 static void
 validate(void *arg)
 {
@@ -338,7 +334,9 @@ rewrite_advance(int64 rewrite, RewriteFilter filter, void *arg)
 			report(job, "applying changes");
 			if (!job->is_filtered)
 				catch_up(job);
-			mark_complete(job);
+			query("UPDATE reclaim.rewrite"
+				  " SET complete_xid = pg_current_xact_id() WHERE id = $1",
+				  q_bigint(job->id));
 			break;
 		case REWRITE_CONSTRAIN:
 			report(job, "adding constraints");

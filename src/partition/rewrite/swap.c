@@ -7,19 +7,14 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
-#include "partitioning/partbounds.h"
-#include "partitioning/partdesc.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/partcache.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "compat/foreach.h"
 #include "partition/drop.h"
 #include "partition/locks.h"
+#include "partition/rewrite/rewrite.h"
 #include "partition/rewrite/job.h"
 #include "partition/seal.h"
 #include "purge/condemn.h"
@@ -43,7 +38,7 @@ rewrite_is_swapping(void)
 	return is_swapping;
 }
 
-/* The horizon leaves this process out. */
+/* Does this transaction miss that one?  horizon_take() leaves us out. */
 static bool
 own_snapshot_is_older(FullTransactionId xid)
 {
@@ -53,6 +48,7 @@ own_snapshot_is_older(FullTransactionId xid)
 							  GetTransactionSnapshot()));
 }
 
+/* The Hold of a snapshot that would miss rows of the new table, or NULL */
 static Hold *
 snapshot_hold(const RewriteJob *job)
 {
@@ -78,7 +74,8 @@ rewrite_wait_hold(int64 rewrite)
 	return snapshot_hold(job_open(rewrite, false));
 }
 
-/* Left on it, its foreign keys would go on holding the rows they point at. */
+/* Detach a source.  Its foreign keys go, or they would still restrict deletes.
+ */
 static void
 retire(const PartitionSwap *swap, const Partition *source)
 {
@@ -94,55 +91,7 @@ retire(const PartitionSwap *swap, const Partition *source)
 				  row_text(row, 0));
 }
 
-/* NULL beside a concurrent detach, when there is more than one descriptor */
-static PartitionDesc
-copy_descriptor(Oid parent)
-{
-	Relation relation = table_open(parent, NoLock);
-	PartitionDesc real = RelationGetPartitionDesc(relation, false);
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	PartitionDesc copy = NULL;
-
-	if (!real->detached_exist)
-	{
-		Size oids = sizeof(Oid) * real->nparts;
-		Size flags = sizeof(bool) * real->nparts;
-
-		copy = memcpy(palloc(sizeof(*real)), real, sizeof(*real));
-		copy->oids = memcpy(palloc(oids), real->oids, oids);
-		copy->is_leaf = memcpy(palloc(flags), real->is_leaf, flags);
-		copy->boundinfo =
-			partition_bounds_copy(real->boundinfo,
-								  RelationGetPartitionKey(relation));
-	}
-	MemoryContextSwitchTo(caller);
-	table_close(relation, NoLock);
-	return copy;
-}
-
-/*
- * Each DETACH reads the bounds of all the table's partitions anew, only to
- * find the DEFAULT one.  For a month of a thousand days that alone takes
- * longer than users may wait, so we lend the relcache what the first one read.
- * The loan ends with the DETACH's invalidation, or with the replay of the one
- * before it if the subtransaction aborts.
- */
-static void
-retire_all(const PartitionSwap *swap)
-{
-	PartitionDesc descriptor = copy_descriptor(swap->table->relation);
-
-	foreach_ptr(Partition, source, swap->sources)
-	{
-		Relation parent = table_open(swap->table->relation, NoLock);
-
-		if (source != linitial(swap->sources) && parent->rd_partdesc == NULL)
-			parent->rd_partdesc = descriptor;
-		table_close(parent, NoLock);
-		retire(swap, source);
-	}
-}
-
+/* Attach the new table, without what it had only for the rewrite. */
 static void
 attach(const PartitionSwap *swap)
 {
@@ -166,6 +115,7 @@ attach(const PartitionSwap *swap)
 	job_run_stage(job, STAGE_ATTACHED);
 }
 
+/* Refuse if the log has a change that the new table did not get. */
 static void
 check_mirrored(const RewriteJob *job)
 {
@@ -191,7 +141,8 @@ swap_locked(void *arg)
 	is_swapping = true;
 	PG_TRY();
 	{
-		retire_all(swap);
+		foreach_ptr(Partition, source, swap->sources)
+			retire(swap, source);
 		attach(swap);
 	}
 	PG_FINALLY();
@@ -250,7 +201,7 @@ swap_tables(PartitionSwap *swap)
 	requests = request_lock(requests, job->target, AccessExclusiveLock);
 	requests =
 		request_neighbour_locks(requests, job->target, AccessExclusiveLock);
-	locks_raise(locks_make_way(requests));
+	locks_raise(locks_blocker(requests));
 
 	if (job->is_filtered)
 		foreach_oid(source, job->sources)

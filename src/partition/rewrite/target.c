@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
@@ -19,6 +17,7 @@
 #include "utils/typcache.h"
 
 #include "compat/foreach.h"
+#include "compat/row_access.h"
 #include "partition/rewrite/target.h"
 
 PG_FUNCTION_INFO_V1(reclaim_row_hash);
@@ -40,8 +39,8 @@ struct Target
 	List *indexes;
 	const TargetIndex *finder;
 	EState *estate;
-	TupleTableSlot *given; /* an image */
-	TupleTableSlot *found; /* a row of the table */
+	TupleTableSlot *current; /* an image */
+	TupleTableSlot *found;	 /* a row of the table */
 };
 
 AttrNumber *
@@ -172,7 +171,7 @@ target_open(Relation relation, const TargetIndexes *names)
 
 	target->relation = relation;
 	target->estate = CreateExecutorState();
-	target->given =
+	target->current =
 		MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsHeapTuple);
 	target->found = table_slot_create(relation, NULL);
 	foreach_oid(oid, RelationGetIndexList(relation))
@@ -188,29 +187,27 @@ target_close(Target *target)
 {
 	foreach_ptr(TargetIndex, index, target->indexes)
 	{
-#if PG_VERSION_NUM >= 170000
 		index_insert_cleanup(index->relation, index->info);
-#endif
 		index_close(index->relation, NoLock);
 	}
-	ExecDropSingleTupleTableSlot(target->given);
+	ExecDropSingleTupleTableSlot(target->current);
 	ExecDropSingleTupleTableSlot(target->found);
 	FreeExecutorState(target->estate);
 }
 
 /* Make this image the current row, for the table and for index expressions. */
 static void
-give(Target *target, const bytea *image)
+set_current_row(Target *target, const bytea *image)
 {
 	HeapTupleData tuple = {.t_len = VARSIZE(image),
 						   .t_data =
 							   (HeapTupleHeader) unconstify(bytea *, image)};
-	MemoryContext caller = MemoryContextSwitchTo(target->given->tts_mcxt);
+	MemoryContext caller = MemoryContextSwitchTo(target->current->tts_mcxt);
 
-	ExecStoreHeapTuple(heap_copytuple(&tuple), target->given, true);
+	ExecStoreHeapTuple(heap_copytuple(&tuple), target->current, true);
 	MemoryContextSwitchTo(caller);
 	ResetPerTupleExprContext(target->estate);
-	GetPerTupleExprContext(target->estate)->ecxt_scantuple = target->given;
+	GetPerTupleExprContext(target->estate)->ecxt_scantuple = target->current;
 }
 
 static void
@@ -222,37 +219,35 @@ add_to_index(Target *target, const TargetIndex *index)
 	if (!index->info->ii_ReadyForInserts ||
 		!ExecQual(index->predicate, GetPerTupleExprContext(target->estate)))
 		return;
-	FormIndexDatum(index->info, target->given, target->estate, values, nulls);
-	index_insert(index->relation, values, nulls, &target->given->tts_tid,
+	FormIndexDatum(index->info, target->current, target->estate, values,
+				   nulls);
+	index_insert(index->relation, values, nulls, &target->current->tts_tid,
 				 target->relation, index->check, false, index->info);
 }
 
 void
 target_insert(Target *target, const bytea *image)
 {
-	give(target, image);
-	simple_table_tuple_insert(target->relation, target->given);
+	set_current_row(target, image);
+	simple_table_tuple_insert(target->relation, target->current);
 	foreach_ptr(TargetIndex, index, target->indexes)
 		add_to_index(target, index);
 }
 
 /* SnapshotSelf sees the latest rows, and takes no predicate lock. */
 static IndexScanDesc
-scan_for_given(Target *target)
+scan_for_current(Target *target)
 {
 	Relation index = target->finder->relation;
 	int nkeys = IndexRelationGetNumberOfKeyAttributes(index);
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
 	ScanKeyData keys[INDEX_MAX_KEYS];
-	IndexScanDesc scan = index_beginscan(target->relation, index, SnapshotSelf,
-#if PG_VERSION_NUM >= 180000
-										 NULL,
-#endif
-										 nkeys, 0);
+	IndexScanDesc scan =
+		index_begin_plain_scan(target->relation, index, SnapshotSelf, nkeys);
 
-	FormIndexDatum(target->finder->info, target->given, target->estate, values,
-				   nulls);
+	FormIndexDatum(target->finder->info, target->current, target->estate,
+				   values, nulls);
 	for (int i = 0; i < nkeys; i++)
 		ScanKeyEntryInitialize(&keys[i],
 							   nulls[i] ? SK_ISNULL | SK_SEARCHNULL : 0, i + 1,
@@ -275,7 +270,7 @@ scan_for_given(Target *target)
 static TM_Result
 lock_equal(Target *target, const bytea *image, ItemPointer tid)
 {
-	IndexScanDesc scan = scan_for_given(target);
+	IndexScanDesc scan = scan_for_current(target);
 	TM_Result result = TM_Invisible;
 
 	while (result != TM_Ok &&
@@ -302,21 +297,13 @@ lock_equal(Target *target, const bytea *image, ItemPointer tid)
 static void
 update_row(Target *target, ItemPointer tid, const bytea *image)
 {
-#if PG_VERSION_NUM >= 160000
-	TU_UpdateIndexes which;
-#define MUST_ADD_TO(index) \
-	(which == TU_All || \
-	 (which == TU_Summarizing && (index)->info->ii_Summarizing))
-#else
-	bool which;
-#define MUST_ADD_TO(index) which
-#endif
+	IndexesToUpdate which;
 
-	give(target, image);
-	simple_table_tuple_update(target->relation, tid, target->given,
+	set_current_row(target, image);
+	simple_table_tuple_update(target->relation, tid, target->current,
 							  SnapshotSelf, &which);
 	foreach_ptr(TargetIndex, index, target->indexes)
-		if (MUST_ADD_TO(index))
+		if (index_needs_update(which, index->info))
 			add_to_index(target, index);
 }
 
@@ -329,7 +316,7 @@ target_replace(Target *target, const bytea *image, const bytea *successor)
 
 	/* The row may be one that this very command has written. */
 	CommandCounterIncrement();
-	give(target, image);
+	set_current_row(target, image);
 	do
 		result = lock_equal(target, image, &tid);
 	while (result != TM_Ok && result != TM_Invisible &&

@@ -33,7 +33,7 @@ typedef struct TargetIndexes
 	Datum own_uniques; /* the text[] of reclaim.rewrite */
 } TargetIndexes;
 
-/* Returns NULL if somebody has dropped the finder. */
+/* Returns NULL if somebody has dropped the index "finder". */
 extern Target *target_open(Relation relation, const TargetIndexes *names);
 extern void target_close(Target *target);
 

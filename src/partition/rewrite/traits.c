@@ -55,9 +55,6 @@ typedef struct Writer
 
 /* clang-format off */
 
-#define ROLE_NAME(oid) \
-	"CASE " oid " WHEN 0 THEN 'PUBLIC' ELSE " oid "::regrole::text END"
-
 /* A CHECK of the partition's own on the key alone just restates its bounds. */
 #define CHECKS(which) \
 	"SELECT 'constraint ' || CASE WHEN coninhcount > 0" \
@@ -245,6 +242,7 @@ gather(const Writer *writer, const char *sql)
 	return traits;
 }
 
+/* Add the DDL for one kind of trait to the script. */
 static void
 write_traits(Writer *writer, const TraitQuery *kind)
 {

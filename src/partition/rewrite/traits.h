@@ -10,7 +10,7 @@
 typedef struct Script
 {
 	List *statements;
-	List *stages;	   /* the Stage of each */
+	List *stages;	   /* the RewriteStage of each */
 	List *own_uniques; /* names: see reclaim.rewrite */
 } Script;
 
