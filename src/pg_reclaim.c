@@ -14,6 +14,7 @@
 #include "base/query.h"
 #include "base/replication.h"
 #include "base/server_settings.h"
+#include "rules/ledger/outbox/id_fence.h"
 #include "runtime/worker_slots.h"
 #include "worker/launcher.h"
 
@@ -91,6 +92,7 @@ _PG_init(void)
 	if (process_shared_preload_libraries_in_progress)
 	{
 		worker_slots_reserve();
+		id_fences_request_memory();
 		launcher_register();
 	}
 }

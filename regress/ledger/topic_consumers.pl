@@ -87,4 +87,14 @@ wait_for_sql($node, 'SELECT count(*) FROM reclaim.history', 15);
 is(sql($node, 'SELECT count(*) FROM outbox WHERE id <= 1500'), 0, 'the worker dropped what all had read');
 is(sql($node, q{SELECT count(*) FROM reclaim_verify('outbox')}), 0, 'nothing is amiss');
 
+# With the library preloaded, a writer remembers that it found no fence.
+my $writer = session($node);
+my $id = sql($node, q{SELECT last_value + 1 FROM outbox_id_seq});
+$writer->query("BEGIN; INSERT INTO outbox VALUES ($id); ROLLBACK");
+sql($node, q{SELECT nextval('outbox_id_seq')});
+wait_for_sql($node, "SELECT topic_horizon('t') >= $id");
+like($writer->messages("INSERT INTO outbox VALUES ($id)"), qr/behind the horizon/,
+	'a writer that was admitted once looks again after the horizon has moved');
+$writer->quit;
+
 done_testing();

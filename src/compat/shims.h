@@ -25,6 +25,7 @@
 
 #if PG_VERSION_NUM < 160000
 #define check_can_set_role check_is_member_of_role
+#define member_can_set_role is_member_of_role
 #endif
 
 #endif

@@ -90,6 +90,31 @@ create_object(const Dataset *topic, const char *key)
 	return object_create(topic, key, 0);
 }
 
+/* Raises an error if the backlog is full, and the policy is to refuse. */
+static void
+check_backlog(const Dataset *topic)
+{
+	Limits limits = topic_limits(topic);
+	const List *cursors = limits.backlog_bytes < 0 || limits.evicts ?
+							  NIL :
+							  cursors_of(topic->id);
+	const Cursor *slowest;
+	int64 backlog;
+
+	if (cursors == NIL)
+		return;
+	slowest = linitial(cursors);
+	backlog = chain_backlog(topic->id, slowest->mark).bytes;
+	if (backlog > 0 && backlog >= limits.backlog_bytes)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("the backlog of topic \"%s\" is full", topic->name),
+				errdetail("Cursor \"%s\" is %lld bytes behind, and backlog_bytes is %lld.",
+						  slowest->name, (long long) backlog,
+						  (long long) limits.backlog_bytes),
+				errhint(
+					"Let it catch up, drop it, or raise the limit with reclaim_alter()."));
+}
+
 /* The id is drawn under the topic's lock, so that ids give the order. */
 static Ledger
 next_ledger(const Dataset *topic)
@@ -102,7 +127,7 @@ next_ledger(const Dataset *topic)
 
 	topic_check_has_ledgers(topic);
 	head = topic_lock(topic->id);
-	chain_check_room(topic);
+	check_backlog(topic);
 	if (ledger_find(head.newest_ledger, &previous))
 		topic_touch(topic->id);
 	head.newest_ledger = metatable_next_id("ledger_id_seq");
@@ -188,7 +213,7 @@ ledger_progress(PG_FUNCTION_ARGS)
 	ledger_check_open(&ledger);
 	check_end(&ledger, last_entry, length);
 	if (topic && length > ledger.length)
-		chain_check_room(topic);
+		check_backlog(topic);
 	if (move_end(&ledger, last_entry, length) && topic &&
 		(setting_text(&topic->settings, "retention_bytes") ||
 		 setting_text(&topic->settings, "backlog_bytes")))
@@ -251,7 +276,7 @@ ledger_close(PG_FUNCTION_ARGS)
 }
 
 static void
-check_topic_can_spare(const Dataset *topic, const Ledger *ledger)
+check_topic_is_done_with(const Dataset *topic, const Ledger *ledger)
 {
 	const List *cursors = cursors_of(topic->id);
 	const Cursor *slowest = cursors ? linitial(cursors) : NULL;
@@ -277,7 +302,7 @@ take_from_topic(const Dataset *topic, const Ledger *ledger)
 {
 	Condemnation *condemnation;
 
-	check_topic_can_spare(topic, ledger);
+	check_topic_is_done_with(topic, ledger);
 	chain_unlink(ledger);
 	topic_touch(topic->id);
 	if (!ledger->object)
@@ -345,7 +370,7 @@ ledger_set_owner(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* A dump without some password would be a backup that only seems whole. */
+/* Fail rather than leave out a password, which would be lost in a restore. */
 Datum
 dumped_ledger_rows(PG_FUNCTION_ARGS)
 {

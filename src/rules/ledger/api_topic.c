@@ -30,7 +30,7 @@ typedef struct BacklogQuery
 	Backlog backlog;
 } BacklogQuery;
 
-/* Before all that can still be read, which this saves if it is condemned */
+/* The position before all that can still be read.  Rescues what is condemned. */
 static Position
 oldest_position(const Dataset *topic)
 {
@@ -56,7 +56,7 @@ create_cursor(const Dataset *topic, const char *name)
 {
 	check_name(name, "cursor");
 	(void) topic_lock(topic->id);
-	cursors_stop_judge(topic);
+	topic_lock_out_judge(topic);
 	cursor_add(topic, name, oldest_position(topic));
 	if (topic_head(topic->id).newest_ledger)
 		topic_touch(topic->id);
@@ -152,7 +152,7 @@ arg_position(FunctionCallInfo fcinfo, const Dataset *topic)
 	return position;
 }
 
-/* The ledger of a position; its id is 0 if it is missing, and that may be. */
+/* The ledger of a position.  With "may_be_gone", a missing one has the id 0. */
 static Ledger
 ledger_at(const Dataset *topic, Position position, bool may_be_gone)
 {
@@ -216,7 +216,7 @@ cursor_seek(PG_FUNCTION_ARGS)
 	Position position = arg_position(fcinfo, topic);
 	Cursor cursor;
 
-	cursors_stop_judge(topic);
+	topic_lock_out_judge(topic);
 	cursor = cursor_lock(topic, arg_text(fcinfo, 1, "cursor"));
 	if (ledger_at(topic, position, false).is_condemned &&
 		chain_rescue(topic->id, position.ledger) > position.ledger)

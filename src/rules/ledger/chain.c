@@ -10,7 +10,6 @@
 #include "model/object.h"
 #include "model/object_state.h"
 #include "rules/ledger/chain.h"
-#include "rules/ledger/cursor.h"
 #include "rules/ledger/topic.h"
 
 /* Most walks stop at once, so pages start small. */
@@ -35,7 +34,7 @@ chain_walk(int32 topic, int64 first_ledger)
 }
 
 static void
-turn_page(ChainWalk *walk)
+read_page(ChainWalk *walk)
 {
 	MemoryContextReset(walk->memory);
 	walk->page_size =
@@ -78,7 +77,7 @@ chain_next(ChainWalk *walk)
 		return false;
 	caller = MemoryContextSwitchTo(walk->memory);
 	if (walk->page == NULL || walk->next == walk->page_size)
-		turn_page(walk);
+		read_page(walk);
 	if (walk->next < walk->page->nrows)
 	{
 		row = &walk->page->rows[walk->next++];
@@ -149,30 +148,6 @@ chain_backlog(int32 topic, Position mark)
 }
 
 void
-chain_check_room(const Dataset *topic)
-{
-	Limits limits = topic_limits(topic);
-	const List *cursors = limits.backlog_bytes < 0 || limits.evicts ?
-							  NIL :
-							  cursors_of(topic->id);
-	const Cursor *slowest;
-	int64 backlog;
-
-	if (cursors == NIL)
-		return;
-	slowest = linitial(cursors);
-	backlog = chain_backlog(topic->id, slowest->mark).bytes;
-	if (backlog > 0 && backlog >= limits.backlog_bytes)
-		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				errmsg("the backlog of topic \"%s\" is full", topic->name),
-				errdetail("Cursor \"%s\" is %lld bytes behind, and backlog_bytes is %lld.",
-						  slowest->name, (long long) backlog,
-						  (long long) limits.backlog_bytes),
-				errhint(
-					"Let it catch up, drop it, or raise the limit with reclaim_alter()."));
-}
-
-void
 chain_check_closed(int32 topic, int64 from, int64 before)
 {
 	const Row *open;
@@ -213,7 +188,7 @@ chain_grow(const Ledger *ledger, int64 entries, int64 bytes)
 			  q_bigint(bytes));
 }
 
-/* The older ones move up to close the gap, because they are usually few. */
+/* Close the gap in the totals by raising the older ledgers', which are few. */
 void
 chain_unlink(const Ledger *ledger)
 {
@@ -223,7 +198,7 @@ chain_unlink(const Ledger *ledger)
 		  q_bigint(ledger->last_entry + 1), q_bigint(ledger->length));
 }
 
-/* The objects' locks keep the purge from marking those that we count on. */
+/* Lock the objects, so that the purge cannot mark one while we choose. */
 static void
 rescue_before(Ledger *oldest, int64 first_ledger)
 {

@@ -38,9 +38,6 @@ extern bool chain_step(int32 topic, Position *position, Ledger *ledger);
 
 extern Backlog chain_backlog(int32 topic, Position mark);
 
-/* Raises an error if the backlog is full, and the policy is to refuse. */
-extern void chain_check_room(const Dataset *topic);
-
 /* A cursor must not pass over a ledger that may still grow. */
 extern void chain_check_closed(int32 topic, int64 from, int64 before);
 

@@ -8,7 +8,6 @@
 
 #include "rules/ledger/chain.h"
 #include "rules/ledger/cursor.h"
-#include "rules/ledger/ledger.h"
 #include "rules/ledger/topic.h"
 
 #define MAX_CURSORS 10000
@@ -159,6 +158,7 @@ drop_singles_through(Cursor *cursor, Position last)
 				->processed;
 }
 
+/* Move the mark over the singles that directly follow it. */
 static void
 close_gap(Cursor *cursor)
 {
@@ -232,11 +232,4 @@ cursors_push(const Dataset *topic, Position floor)
 		cursor_advance(&cursor, floor);
 		cursor_release(&cursor);
 	}
-}
-
-/* A judge holds this exclusively until it commits, and never waits for it. */
-void
-cursors_stop_judge(const Dataset *topic)
-{
-	lock_take(LOCK_JUDGE, topic->id, ShareLock);
 }

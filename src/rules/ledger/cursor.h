@@ -45,10 +45,4 @@ extern void cursor_reset(Cursor *cursor, Position mark);
 /* Advance those that are behind "floor", unless they are in use. */
 extern void cursors_push(const Dataset *topic, Position floor);
 
-/*
- * Before a cursor appears or moves back: until the transaction ends, no judge
- * acts on the marks that it saw before.
- */
-extern void cursors_stop_judge(const Dataset *topic);
-
 #endif

@@ -9,7 +9,8 @@
 #include "partition/partition.h"
 #include "rules/ledger/bookie/bookie.h"
 #include "rules/ledger/ledger.h"
-#include "rules/ledger/outbox/frontier.h"
+#include "rules/ledger/outbox/id_fence.h"
+#include "rules/ledger/outbox/id_horizon.h"
 #include "rules/ledger/topic.h"
 #include "rules/ledger/trim.h"
 #include "runtime/step.h"
@@ -50,14 +51,14 @@ topic_work(const Dataset *topic, Pass *pass)
 		outbox_work(topic, pass);
 }
 
-/* Nothing measures the backlog now, so an old verdict must not refuse rows. */
+/* Until the extension is updated, no pass would lift a full backlog's fence. */
 static void
 advance_without_quota(void *topic)
 {
 	const Outbox *outbox = outbox_open(topic);
 
-	frontier_set_full(outbox->topic->id, false);
-	(void) frontier_advance(outbox);
+	id_fences_set_full(outbox->topic->id, false);
+	(void) id_horizon_advance(outbox);
 }
 
 static void
@@ -98,7 +99,7 @@ topic_altered(const Dataset *topic, const char *setting)
 	if (strcmp(setting, "id_column") == 0)
 		outbox_check_guard(outbox_open(topic));
 	if (strncmp(setting, "backlog_", strlen("backlog_")) == 0)
-		frontier_set_full(topic->id, false);
+		id_fences_set_full(topic->id, false);
 	topic_changed(topic);
 }
 

@@ -79,6 +79,13 @@ topic_save(int32 topic, TopicHead head)
 	metatable_finish(table);
 }
 
+/* A judge holds this exclusively until it commits, and never waits for it. */
+void
+topic_lock_out_judge(const Dataset *topic)
+{
+	lock_take(LOCK_JUDGE, topic->id, ShareLock);
+}
+
 Limits
 topic_limits(const Dataset *topic)
 {

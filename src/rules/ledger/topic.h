@@ -24,6 +24,12 @@ extern void topic_require_row(bool is_found);
 extern TopicHead topic_lock(int32 topic);
 extern void topic_save(int32 topic, TopicHead head);
 
+/*
+ * Before a cursor appears or moves back: until the transaction ends, no judge
+ * acts on the marks that it saw before.
+ */
+extern void topic_lock_out_judge(const Dataset *topic);
+
 extern Limits topic_limits(const Dataset *topic);
 extern bool topic_is_on_partitions(const Dataset *topic);
 extern void topic_check_has_ledgers(const Dataset *topic);
@@ -35,8 +41,8 @@ extern void topic_touch(int32 topic);
 extern void topic_changed(const Dataset *topic);
 
 /*
- * It may, together with changes that others make before it commits.  Call this
- * before looking whether they have been made.
+ * This transaction's change may make garbage together with one that somebody
+ * else commits first.  Call this before looking for such a change.
  */
 extern void topic_watch(int32 topic);
 

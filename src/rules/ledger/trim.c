@@ -1,7 +1,7 @@
 /*
  * trim.c
- *		Feeding a topic's spans to the decision, and putting its answer in
- * words.
+ *		Applying decide.c to a topic's spans, and turning its answers into
+ *holds.
  */
 #include "postgres.h"
 
@@ -22,7 +22,7 @@ read_cursors(Trim *trim)
 		trim->facts.slowest = ((Cursor *) linitial(trim->cursors))->mark;
 }
 
-/* A topic with no store is not suspended in a copy, even while that loads. */
+/* Nothing suspends a topic with no store while a restore loads its rows. */
 Trim *
 trim_begin(const Dataset *topic, Judgement *judgement)
 {
@@ -41,7 +41,7 @@ trim_begin(const Dataset *topic, Judgement *judgement)
 }
 
 static void
-come_back_at(Trim *trim, TimestampTz when)
+set_next_due(Trim *trim, TimestampTz when)
 {
 	trim->next_due = Min(trim->next_due, when);
 }
@@ -69,11 +69,11 @@ trim_skip(Trim *trim, const Span *span)
 							  span_backlog(span, facts->slowest));
 	if (span_skip(span, facts, trim->allowance, &trim->floor))
 		return true;
-	come_back_at(trim, span_expiry(span, facts->limits.ttl));
+	set_next_due(trim, span_expiry(span, facts->limits.ttl));
 	return false;
 }
 
-/* Only to condemn are they really moved, and then only the real marks count. */
+/* Unless the purpose is to condemn, the cursors move only in memory. */
 void
 trim_push_cursors(Trim *trim)
 {
@@ -84,7 +84,7 @@ trim_push_cursors(Trim *trim)
 		cursors_push(trim->topic, trim->floor);
 		read_cursors(trim);
 		if (position_precedes(trim->facts.slowest, trim->floor))
-			come_back_at(trim, DT_NOBEGIN);
+			set_next_due(trim, DT_NOBEGIN);
 		return;
 	}
 	trim->facts.slowest = trim->floor;
@@ -211,7 +211,7 @@ trim_holds(Trim *trim, const Span *span, const char *name)
 	{
 		trim_note_survivor(trim, name, linitial(holds));
 		if (keepers == KEPT_BY_LIMITS)
-			come_back_at(trim,
+			set_next_due(trim,
 						 span_expiry(span, trim->facts.limits.retention_time));
 	}
 	return holds;

@@ -51,7 +51,7 @@ record_trimmed(Trim *trim, Trimmed *trimmed)
 	if (query("DELETE FROM reclaim.ledger WHERE id = ANY ($1) AND NOT condemned",
 			  ids)
 			->processed > 0)
-		bookies_follow(logs_queue(ids), trim->judgement);
+		bookies_judge_queued(logs_queue(ids), trim->judgement);
 	trimmed->count = 0;
 }
 

@@ -12,6 +12,7 @@
 #include "model/dataset.h"
 #include "model/failure.h"
 #include "model/identity/binding.h"
+#include "partition/partition.h"
 #include "purge/condemn.h"
 #include "rules/region/catalog.h"
 #include "rules/region/merge/driver.h"
@@ -45,7 +46,7 @@ typedef struct RegionList
 static void
 check_is_of_files(const Dataset *keyspace)
 {
-	if (merge_operations(keyspace) != &file_merge_operations)
+	if (keyspace_is_on_partitions(keyspace))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("keyspace \"%s\" is made of partitions",
 					   keyspace->name),
@@ -77,8 +78,8 @@ keyspace_create(PG_FUNCTION_ARGS)
 		check_is_of_files(keyspace);
 	hook_check(keyspace);
 	keyspace_register(keyspace, wal);
-	if (merge_operations(keyspace)->enlist)
-		merge_operations(keyspace)->enlist(keyspace);
+	if (keyspace_is_on_partitions(keyspace))
+		(void) partitions_enlist(keyspace);
 	PG_RETURN_VOID();
 }
 
@@ -246,7 +247,7 @@ list_regions(void *arg)
 }
 
 static QueryArg
-unless(bool is_null, QueryArg arg)
+null_if(bool is_null, QueryArg arg)
 {
 	return is_null ? q_null(arg.type) : arg;
 }
@@ -267,17 +268,17 @@ reclaim_keyspace_regions(PG_FUNCTION_ARGS)
 	if (error)
 		failure_warn("keyspace", keyspace->name, error);
 
-	has_files = merge_operations(keyspace) == &file_merge_operations;
+	has_files = !keyspace_is_on_partitions(keyspace);
 	foreach_ptr(Region, region, list.regions)
 		output_row(output, q_text(region->name), q_text(region->state),
 				   q_bound(region->start_key), q_bound(region->end_key),
 				   q_text(region->lower_bound), q_text(region->upper_bound),
 				   q_bigint(region->bytes),
-				   unless(!has_files, q_bigint(region->files)),
-				   unless(!has_files, q_bigint(region->references)),
-				   unless(region->merge == 0, q_bigint(region->merge)),
-				   unless(region->first_seq < 0, q_bigint(region->first_seq)),
-				   unless(region->created_at == 0,
-						  q_time(region->created_at)));
+				   null_if(!has_files, q_bigint(region->files)),
+				   null_if(!has_files, q_bigint(region->references)),
+				   null_if(region->merge == 0, q_bigint(region->merge)),
+				   null_if(region->first_seq < 0, q_bigint(region->first_seq)),
+				   null_if(region->created_at == 0,
+						   q_time(region->created_at)));
 	return (Datum) 0;
 }

@@ -96,8 +96,8 @@ file_regions_span(const Dataset *keyspace, const char *one, const char *other)
  * being merged, so is the gap between them.
  */
 static void
-check_room(const Dataset *keyspace, const char *name, QueryArg start,
-		   QueryArg end)
+check_range_is_free(const Dataset *keyspace, const char *name, QueryArg start,
+					QueryArg end)
 {
 	const Row *row =
 		query_row("SELECT $2 >= $3, CASE"
@@ -140,7 +140,7 @@ region_insert(const Dataset *keyspace, const char *name,
 
 	keyspace_lock_layout(keyspace);
 	keyspace_check_name_is_free(keyspace, name);
-	check_room(keyspace, name, start, q_bound(end_key));
+	check_range_is_free(keyspace, name, start, q_bound(end_key));
 	query("INSERT INTO reclaim.region (keyspace_id, name, start_key, end_key)"
 		  " VALUES ($1, $2, $3, $4)",
 		  q_int(keyspace->id), q_text(name), start, q_bound(end_key));

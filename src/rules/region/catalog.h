@@ -33,7 +33,7 @@ extern void region_file_add(const Dataset *keyspace, int64 region,
 extern void region_files_replace(const Dataset *keyspace, int64 region,
 								 const char *family, const ArrayArg *keys);
 
-/* For the Medium */
+/* For file_merge_operations */
 extern List *file_regions(const Dataset *keyspace);
 extern List *file_regions_span(const Dataset *keyspace, const char *one,
 							   const char *other);

@@ -25,14 +25,15 @@ mean_size(const List *regions)
 }
 
 static bool
-may_be_merged(const Region *region, const Norm *norm)
+may_be_merged(const Region *region, const MergeCriteria *criteria)
 {
 	return !region->is_exempt && region->merge == 0 &&
-		   region->references == 0 && region->created_at < norm->made_before;
+		   region->references == 0 &&
+		   region->created_at < criteria->made_before;
 }
 
 List *
-runs_to_merge(const List *regions, const Norm *norm)
+runs_to_merge(const List *regions, const MergeCriteria *criteria)
 {
 	List *runs = NIL;
 	RegionRun *run = NULL;
@@ -40,18 +41,19 @@ runs_to_merge(const List *regions, const Norm *norm)
 
 	if (list_length(regions) < MIN_REGIONS)
 		return NIL;
-	target = norm->target_size >= 0 ? norm->target_size : mean_size(regions);
+	target = criteria->target_size >= 0 ? criteria->target_size :
+										  mean_size(regions);
 
 	foreach_ptr(Region, region, regions)
 	{
-		if (!may_be_merged(region, norm))
+		if (!may_be_merged(region, criteria))
 		{
 			run = NULL;
 			continue;
 		}
 		if (run == NULL || region->follows_gap ||
 			region->bytes > target - run->bytes ||
-			list_length(run->regions) == norm->max_regions)
+			list_length(run->regions) == criteria->max_regions)
 			run = palloc0(sizeof(RegionRun));
 		run->regions = lappend(run->regions, region);
 		run->bytes += region->bytes;

@@ -7,12 +7,12 @@
 
 #include "rules/region/keyspace.h"
 
-typedef struct Norm
+typedef struct MergeCriteria
 {
 	int64 target_size;		 /* -1: the mean */
 	TimestampTz made_before; /* younger regions are left alone */
 	int max_regions;		 /* in one merge */
-} Norm;
+} MergeCriteria;
 
 typedef struct RegionRun
 {
@@ -20,7 +20,7 @@ typedef struct RegionRun
 	int64 bytes;
 } RegionRun;
 
-/* The Runs to merge, from all of a keyspace's Regions in key order */
-extern List *runs_to_merge(const List *regions, const Norm *norm);
+/* The RegionRuns to merge, from all of a keyspace's Regions in key order */
+extern List *runs_to_merge(const List *regions, const MergeCriteria *criteria);
 
 #endif

@@ -33,18 +33,18 @@ q_region_names(const List *regions)
 	return q_texts(names, list_length(regions));
 }
 
+bool
+keyspace_is_on_partitions(const Dataset *keyspace)
+{
+	return keyspace->store->kind->content == CONTENT_PARTITIONS;
+}
+
 void
 keyspace_register(const Dataset *keyspace, const Dataset *wal)
 {
 	query("INSERT INTO reclaim.keyspace (id, wal_id) VALUES ($1, nullif($2, 0))",
 		  q_int(keyspace->id), q_int(wal ? wal->id : 0));
 	(void) keyspace_wal_checked(keyspace);
-}
-
-void
-keyspace_unregister(const Dataset *keyspace)
-{
-	query("DELETE FROM reclaim.keyspace WHERE id = $1", q_int(keyspace->id));
 }
 
 static int32
@@ -73,7 +73,7 @@ keyspace_wal(const Dataset *keyspace)
 	return id ? dataset_get(id) : NULL;
 }
 
-/* Either of the two may have been given away since they were tied. */
+/* Either may have got another owner since the keyspace was created. */
 Dataset *
 keyspace_wal_checked(const Dataset *keyspace)
 {

@@ -1,6 +1,6 @@
 /*
  * keyspace.h
- *		A keyspace, and its regions as every medium describes them.
+ *		A keyspace, and its regions of either kind.
  */
 #ifndef RECLAIM_RULES_REGION_KEYSPACE_H
 #define RECLAIM_RULES_REGION_KEYSPACE_H
@@ -42,16 +42,17 @@ typedef struct Region
 extern int64 *region_ids(const List *regions);
 extern QueryArg q_region_names(const List *regions);
 
+extern bool keyspace_is_on_partitions(const Dataset *keyspace);
+
 /* "wal" may be NULL. */
 extern void keyspace_register(const Dataset *keyspace, const Dataset *wal);
-extern void keyspace_unregister(const Dataset *keyspace);
 
 extern void keyspace_lock_layout(const Dataset *keyspace);
 
 /* NULL if it has none, or that was forgotten */
 extern Dataset *keyspace_wal(const Dataset *keyspace);
 
-/* The same, for one who would shut or open its regions */
+/* The same, after checking that the keyspace's owner may shut its regions */
 extern Dataset *keyspace_wal_checked(const Dataset *keyspace);
 
 /* Refuses a name that a region has, or that a merge is going to give one. */

@@ -19,17 +19,14 @@
 #include "rules/region/normalizer.h"
 #include "runtime/step.h"
 
-/*
- * A plan reads every region, so a worker spends 1/20 of its time on it at
- * most.
- */
-#define REST_FACTOR 20
+/* A plan reads every region, so a worker spends at most 1/20 of its time so. */
+#define PLAN_INTERVAL_FACTOR 20
 
-typedef struct Rest
+typedef struct NextPlan
 {
 	int32 keyspace;
-	TimestampTz until;
-} Rest;
+	TimestampTz due;
+} NextPlan;
 
 typedef struct NormalizerJob
 {
@@ -43,28 +40,28 @@ List *
 normalizer_plan(const Dataset *keyspace)
 {
 	const MergeOperations *operations = merge_operations(keyspace);
-	Norm norm = {setting_count(&keyspace->settings, "target_size"),
-				 GetCurrentTimestamp() -
-					 setting_usecs(&keyspace->settings, "min_age"),
-				 operations->max_regions};
+	MergeCriteria criteria =
+		{setting_count(&keyspace->settings, "target_size"),
+		 GetCurrentTimestamp() - setting_usecs(&keyspace->settings, "min_age"),
+		 operations->max_regions};
 
-	return runs_to_merge(operations->regions(keyspace), &norm);
+	return runs_to_merge(operations->regions(keyspace), &criteria);
 }
 
-static Rest *
-rest_of(const Dataset *keyspace)
+static NextPlan *
+next_plan_of(const Dataset *keyspace)
 {
-	static List *rests = NIL;
+	static List *plans = NIL;
 	MemoryContext caller;
-	Rest *added;
+	NextPlan *added;
 
-	foreach_ptr(Rest, rest, rests)
-		if (rest->keyspace == keyspace->id)
-			return rest;
+	foreach_ptr(NextPlan, next, plans)
+		if (next->keyspace == keyspace->id)
+			return next;
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	added = palloc(sizeof(Rest));
-	*added = (Rest){keyspace->id};
-	rests = lappend(rests, added);
+	added = palloc(sizeof(NextPlan));
+	*added = (NextPlan){keyspace->id};
+	plans = lappend(plans, added);
 	MemoryContextSwitchTo(caller);
 	return added;
 }
@@ -90,7 +87,7 @@ idle_keyspace(const NormalizerJob *job)
 			   NULL;
 }
 
-/* A recent veto, refusal or rollback by a person would only be repeated. */
+/* Leaves out regions whose last merge was rolled back, as it would be again. */
 static void
 make_plan(void *arg)
 {
@@ -126,7 +123,8 @@ request_merge(void *arg)
 				  &(MergeRequest){first->name, last->name, .is_range = true});
 }
 
-/* With nobody to raise it to, a refusal is shown as a merge that got nowhere. */
+/* There is no caller to tell, so a refusal is recorded as a rolled-back merge.
+ */
 static void
 record_merge(void *arg)
 {
@@ -173,14 +171,14 @@ normalizer_work(const Dataset *keyspace, Pass *pass)
 {
 	TimestampTz start = GetCurrentTimestamp();
 	NormalizerJob job = {keyspace};
-	Rest *rest;
+	NextPlan *next;
 
 	if (!setting_bool(&keyspace->settings, "auto_merge"))
 		return;
-	rest = rest_of(keyspace);
-	if (start < rest->until && !pass->is_call)
+	next = next_plan_of(keyspace);
+	if (start < next->due && !pass->is_call)
 		return;
 	step_run(make_plan, &job);
-	rest->until = start + (GetCurrentTimestamp() - start) * REST_FACTOR;
+	next->due = start + (GetCurrentTimestamp() - start) * PLAN_INTERVAL_FACTOR;
 	carry_out(&job, pass);
 }

@@ -8,7 +8,7 @@
 #include "model/pass_state.h"
 #include "rules/region/decide.h"
 
-/* The Runs that the keyspace's settings call for.  Writes nothing. */
+/* The RegionRuns that the keyspace's settings call for.  Writes nothing. */
 extern List *normalizer_plan(const Dataset *keyspace);
 
 /* Between steps: carry out the plan, if auto_merge says so. */

@@ -28,9 +28,8 @@ static const Setting keyspace_settings[] = {
 const MergeOperations *
 merge_operations(const Dataset *keyspace)
 {
-	return keyspace->store->kind->content == CONTENT_PARTITIONS ?
-			   &partition_merge_operations :
-			   &file_merge_operations;
+	return keyspace_is_on_partitions(keyspace) ? &partition_merge_operations :
+												 &file_merge_operations;
 }
 
 static List *
@@ -50,22 +49,14 @@ due(void)
 	return list_concat(keyspaces, partitions_due(&region_rule));
 }
 
-static void
-prune(void *keyspace)
-{
-	merges_prune(keyspace);
-}
-
 /* Merges come first: nothing else that fails may keep a region closed. */
 static void
 work(const Dataset *keyspace, Pass *pass)
 {
-	const MergeOperations *operations = merge_operations(keyspace);
-
 	merges_drive(keyspace, pass);
-	step_run(prune, unconstify(Dataset *, keyspace));
-	if (operations->work)
-		operations->work(keyspace, pass);
+	step_run(merges_prune, unconstify(Dataset *, keyspace));
+	if (keyspace_is_on_partitions(keyspace))
+		partitions_work(keyspace, pass);
 	normalizer_work(keyspace, pass);
 }
 
@@ -78,7 +69,7 @@ judge(const Dataset *keyspace, Judgement *judgement)
 static void
 verify(const Dataset *keyspace, ProblemFunction report, void *arg)
 {
-	if (merge_operations(keyspace) == &file_merge_operations)
+	if (!keyspace_is_on_partitions(keyspace))
 		region_files_verify(keyspace, report, arg);
 }
 
@@ -89,7 +80,7 @@ altered(const Dataset *keyspace, const char *setting)
 		hook_check(keyspace);
 }
 
-/* Whoever asked for these merges asked the original. */
+/* These merges were asked of the original, not of this copy. */
 static void
 adopted(const Dataset *keyspace)
 {
@@ -103,7 +94,7 @@ forget(const Dataset *keyspace)
 {
 	merge_operations(keyspace)->forget(keyspace);
 	merges_forget(keyspace);
-	keyspace_unregister(keyspace);
+	query("DELETE FROM reclaim.keyspace WHERE id = $1", q_int(keyspace->id));
 }
 
 const Rule region_rule = {

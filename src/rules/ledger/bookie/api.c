@@ -229,7 +229,7 @@ bookie_compacted(PG_FUNCTION_ARGS)
 					   output, bookie->name),
 				errhint("The output of a compaction must be a new log."));
 
-	/* Wait for those who are bringing a ledger back to life. */
+	/* Wait for transactions that are making a ledger live here again. */
 	lock_take(LOCK_JUDGE, bookie->id, ExclusiveLock);
 	check_all_copied(ids, &shares, output);
 	query("DELETE FROM reclaim.bookie_share WHERE log_id = ANY ($1)", ids);

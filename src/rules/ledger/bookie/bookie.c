@@ -109,7 +109,7 @@ condemn_batch(const Dataset *bookie, Judgement *judgement, int64 *after)
 				  " FROM (SELECT log_id, ctid FROM reclaim.bookie_due"
 				  "  WHERE bookie_id = $1 AND log_id > $2 ORDER BY log_id LIMIT $3) d",
 				  q_int(bookie->id), q_bigint(*after), q_int(JUDGE_BATCH));
-	bool is_quiet = lock_is_free(LOCK_LEDGER_DEATH, 0, ExclusiveLock);
+	bool is_settled = lock_is_free(LOCK_LEDGER_DEATH, 0, ExclusiveLock);
 	uint64 left;
 
 	if (row_is_null(taken, 0))
@@ -125,11 +125,11 @@ condemn_batch(const Dataset *bookie, Judgement *judgement, int64 *after)
 		query("DELETE FROM reclaim.bookie_due d WHERE ctid = ANY ($1) AND ($2 OR NOT EXISTS ("
 			  " SELECT FROM reclaim.object WHERE id = d.log_id AND state =" SQL_LIVE
 			  "OFFSET 0))",
-			  q_datum(TIDARRAYOID, taken->values[1]), q_bool(is_quiet))
+			  q_datum(TIDARRAYOID, taken->values[1]), q_bool(is_settled))
 			->processed;
 
 	/* The last log may have more rows, and they may be newer than our look. */
-	*after = row_bigint(taken, 2) - (is_quiet ? 1 : 0);
+	*after = row_bigint(taken, 2) - (is_settled ? 1 : 0);
 	return (int64) left;
 }
 
@@ -143,7 +143,7 @@ condemn_queued(const Dataset *bookie, Judgement *judgement)
 	int64 after = 0;
 	int64 left;
 
-	/* The next step starts over, so stop only after some progress. */
+	/* The next step starts from the top again, so stop only after progress. */
 	MemoryContextSwitchTo(memory);
 	while ((left = condemn_batch(bookie, judgement, &after)) >= 0 &&
 		   !(left > 0 && judgement_is_out_of_time(judgement)))
@@ -214,9 +214,9 @@ bookie_judge(const Dataset *bookie, Judgement *judgement)
 		judge_all(bookie, judgement);
 }
 
-/* What is left in the queue waits for the bookie's own turn. */
+/* A bookie that is skipped here is judged in its own part of a pass. */
 void
-bookies_follow(const List *bookies, Judgement *judgement)
+bookies_judge_queued(const List *bookies, Judgement *judgement)
 {
 	foreach_int(id, bookies)
 	{

@@ -22,7 +22,7 @@ extern List *logs_queue(QueryArg ledgers);
 extern void logs_rescue(int64 ledger);
 
 /* Condemn what is queued for these bookies too, within a topic's judgement. */
-extern void bookies_follow(const List *bookies, Judgement *judgement);
+extern void bookies_judge_queued(const List *bookies, Judgement *judgement);
 
 /* Callbacks of the rule */
 extern List *bookies_due(void);

@@ -151,10 +151,7 @@ ledger_replace_bookie(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(ledger.version + 1);
 }
 
-/*
- * Of an entry's ensemble, "count" members from this position on, wrapping
- * round
- */
+/* "count" members of an entry's ensemble, from this position on, in a ring */
 static Datum
 members_at(const Ledger *ledger, int64 entry, int32 position, int32 count)
 {

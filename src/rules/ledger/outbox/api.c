@@ -8,7 +8,8 @@
 #include "model/dataset.h"
 #include "rules/ledger/cursor.h"
 #include "rules/ledger/ledger.h"
-#include "rules/ledger/outbox/frontier.h"
+#include "rules/ledger/outbox/id_horizon.h"
+#include "rules/ledger/topic.h"
 #include "runtime/wake.h"
 
 PG_FUNCTION_INFO_V1(topic_horizon);
@@ -28,7 +29,7 @@ arg_topic(FunctionCallInfo fcinfo)
 Datum
 topic_horizon(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(frontier_visible(arg_topic(fcinfo)));
+	PG_RETURN_INT64(id_horizon_visible(arg_topic(fcinfo)));
 }
 
 Datum
@@ -43,10 +44,10 @@ cursor_position(PG_FUNCTION_ARGS)
 static void
 check_within_horizon(const Dataset *topic, int64 id)
 {
-	int64 horizon = frontier_published(topic->id);
+	int64 horizon = id_horizon_published(topic->id);
 
 	if (id > horizon)
-		horizon = frontier_advance(outbox_open(topic));
+		horizon = id_horizon_advance(outbox_open(topic));
 	if (id > horizon)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("id %lld is beyond the horizon of topic \"%s\"",
@@ -86,7 +87,7 @@ cursor_seek_id(PG_FUNCTION_ARGS)
 	Cursor cursor;
 	int64 gone;
 
-	cursors_stop_judge(topic);
+	topic_lock_out_judge(topic);
 	cursor = cursor_lock(topic, arg_text(fcinfo, 1, "cursor"));
 	check_within_horizon(topic, position.entry);
 	(void) outbox_rescue(outbox, position.entry, &gone);

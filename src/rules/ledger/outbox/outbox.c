@@ -12,7 +12,8 @@
 #include "model/object.h"
 #include "model/object_state.h"
 #include "partition/catalog.h"
-#include "rules/ledger/outbox/frontier.h"
+#include "rules/ledger/outbox/id_fence.h"
+#include "rules/ledger/outbox/outbox.h"
 #include "rules/ledger/topic.h"
 
 #define GUARD "pg_reclaim_ids"
@@ -40,6 +41,7 @@ check_sequence(Oid sequence)
 					"Use ALTER SEQUENCE to set CACHE 1, NO CYCLE and a positive increment."));
 }
 
+/* Raises an error unless the column can be a topic's ids. */
 static Oid
 find_sequence(const PartitionedTable *table, const char *column)
 {
@@ -71,7 +73,10 @@ find_sequence(const PartitionedTable *table, const char *column)
 	return sequence;
 }
 
-/* Adding the trigger waits out the writers, so no row escapes both. */
+/*
+ * An id below every row and every value of the sequence.  Call it after adding
+ * the trigger, which waits for the writers.
+ */
 static int64
 find_start(const PartitionedTable *table, const char *column, Oid sequence)
 {
@@ -104,7 +109,7 @@ outbox_create(const Dataset *topic)
 	start = find_start(table, column, sequence);
 	query("INSERT INTO reclaim.outbox VALUES ($1, $2, $3, $3)",
 		  q_int(topic->id), q_oid(sequence), q_bigint(start));
-	frontier_start(topic, start);
+	(void) id_fence_add(topic->id, start, &(FenceHolders){0});
 }
 
 void
@@ -180,7 +185,7 @@ outbox_check_guard(const Outbox *outbox)
 					"Check for such rows, and use ALTER TABLE ... ENABLE ALWAYS TRIGGER."));
 }
 
-/* Either the purge has marked a partition, or our rescue keeps it from that. */
+/* Rescue first: after that, no more of these partitions can become deleting. */
 int64
 outbox_rescue(const Outbox *outbox, int64 after, int64 *gone)
 {

@@ -12,14 +12,15 @@
 #include "utils/rel.h"
 
 #include "base/replication.h"
-#include "rules/ledger/outbox/frontier.h"
+#include "rules/ledger/outbox/id_fence.h"
 #include "runtime/trigger_call.h"
 
 PG_FUNCTION_INFO_V1(reclaim_id_trigger);
 
 #define NGUARDS 64
 
-/* Only CREATE OR REPLACE changes this in a trigger's life, with the argument. */
+/* What a trigger guards.  It is cached for as long as its argument is the
+ * same. */
 typedef struct Guard
 {
 	Oid trigger;
@@ -27,7 +28,7 @@ typedef struct Guard
 	Oid sequence;
 } Guard;
 
-/* An id that was admitted vouches for the statement's higher ones. */
+/* Once an id is admitted, the statement's higher ones need no check. */
 typedef struct InsertState
 {
 	Guard guard;
@@ -116,8 +117,9 @@ guard_horizon(FunctionCallInfo fcinfo)
 		(is_update && id == id_in(data->tg_trigslot, column)))
 		return;
 
-	frontier_admit(statement->guard.topic, RelationGetRelid(data->tg_relation),
-				   statement->guard.sequence, id);
+	id_fences_admit(statement->guard.topic,
+					RelationGetRelid(data->tg_relation),
+					statement->guard.sequence, id);
 	statement->has_admitted = !replication_is_applying();
 	statement->lowest = id;
 }

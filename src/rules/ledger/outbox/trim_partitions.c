@@ -15,10 +15,12 @@
 #include "miscadmin.h"
 
 #include "compat/foreach.h"
+#include "compat/sequence.h"
 #include "model/dataset.h"
 #include "partition/partition.h"
 #include "rules/ledger/cursor.h"
-#include "rules/ledger/outbox/frontier.h"
+#include "rules/ledger/outbox/id_fence.h"
+#include "rules/ledger/outbox/id_horizon.h"
 #include "rules/ledger/topic.h"
 #include "rules/ledger/trim.h"
 #include "runtime/step.h"
@@ -121,7 +123,7 @@ list_parts(Layout *layout, PartitionedTable *table)
 
 	layout->outbox = outbox_open(layout->topic);
 	layout->table = table;
-	layout->last_id = sequence_last_id(layout->outbox->sequence);
+	layout->last_id = sequence_last_drawn(layout->outbox->sequence);
 	foreach_ptr(Partition, partition, table->partitions)
 		objects[count++] = partition->object;
 	notes =
@@ -210,7 +212,7 @@ backlog_of(const Layout *layout, Position mark)
 	return backlog;
 }
 
-/* No cursor is ever beyond the horizon. */
+/* Begin a judgement, and apply TTL and eviction, up to the horizon at most. */
 static Trim *
 begin_and_push(const Layout *layout, Judgement *judgement)
 {
@@ -226,7 +228,7 @@ begin_and_push(const Layout *layout, Judgement *judgement)
 			break;
 	if (judgement->purpose == JUDGE_TO_CONDEMN)
 		trim->floor.entry =
-			Min(trim->floor.entry, frontier_published(layout->topic->id));
+			Min(trim->floor.entry, id_horizon_published(layout->topic->id));
 	trim_push_cursors(trim);
 	return trim;
 }
@@ -252,8 +254,8 @@ start_preparing(void *arg)
 		return;
 	list_parts(layout, partitions_sync(layout->topic));
 	outbox_check_guard(layout->outbox);
-	(void) frontier_advance(layout->outbox);
-	frontier_prune(topic);
+	(void) id_horizon_advance(layout->outbox);
+	id_horizon_prune(topic);
 	query("DELETE FROM reclaim.outbox_partition p WHERE topic_id = $1"
 		  " AND NOT EXISTS (SELECT FROM reclaim.object WHERE id = p.id OFFSET 0)",
 		  q_int(topic));
@@ -294,7 +296,7 @@ seal(void *arg)
 }
 
 static void
-rehearse(void *arg)
+judge_without_writing(void *arg)
 {
 	Layout *layout = arg;
 	Judgement *judgement = palloc0(sizeof(Judgement));
@@ -318,7 +320,7 @@ prepare(Layout *layout)
 			run(layout, note_ids);
 	}
 
-	run(layout, rehearse);
+	run(layout, judge_without_writing);
 	foreach_ptr(TopicPartition, part, layout->parts)
 	{
 		layout->current = part;
@@ -355,9 +357,9 @@ condemn_final(Layout *layout, Judgement *judgement)
 						backlog_of(layout, trim->facts.slowest).bytes :
 						0;
 
-	frontier_set_full(layout->topic->id,
-					  !limits->evicts && limits->backlog_bytes >= 0 &&
-						  backlog > 0 && backlog >= limits->backlog_bytes);
+	id_fences_set_full(layout->topic->id,
+					   !limits->evicts && limits->backlog_bytes >= 0 &&
+						   backlog > 0 && backlog >= limits->backlog_bytes);
 	foreach_ptr(TopicPartition, part, layout->parts)
 	{
 		const Partition *partition = part->partition;
@@ -370,7 +372,7 @@ condemn_final(Layout *layout, Judgement *judgement)
 	}
 }
 
-/* What prepare() would find: a note rises, but falls only with the seal. */
+/* The ids that prepare() would go by: the higher of the noted and the present */
 static void
 refresh_ids(const Layout *layout, TopicPartition *part)
 {

@@ -19,12 +19,12 @@
 
 #define MIN_POLL_MS 5
 
-typedef enum Course
+typedef enum NextAction
 {
-	COURSE_MOVE,
-	COURSE_WAIT,
-	COURSE_LEAVE, /* it is finished, gone, or its caller's to step */
-} Course;
+	NEXT_MOVE,
+	NEXT_WAIT,
+	NEXT_LEAVE, /* it is finished, gone, or its caller's to step */
+} NextAction;
 
 typedef struct Drive
 {
@@ -35,7 +35,7 @@ typedef struct Drive
 
 	/* Of one move */
 	Merge *merge;
-	Course course;
+	NextAction next;
 	ErrorData *error;
 	char *obstacle;
 } Drive;
@@ -46,13 +46,14 @@ give_up(const Drive *drive, const char *reason)
 	merge_fail(drive->id, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, reason);
 }
 
+/* Let any driver take the merge up later, and wait. */
 static void
 park(Drive *drive)
 {
 	if (drive->has_unparked)
 		merge_park(drive->id);
 	drive->has_unparked = false;
-	drive->course = COURSE_WAIT;
+	drive->next = NEXT_WAIT;
 }
 
 static void
@@ -72,34 +73,34 @@ wait_for(Drive *drive, const char *obstacle)
 
 /* Read the merge under the lock of its steps.  False if there is no move. */
 static bool
-take_turn(Drive *drive)
+lock_and_read(Drive *drive)
 {
 	bool is_ours = lock_try(LOCK_MERGE_STEP, drive->id, ExclusiveLock);
 
 	drive->merge = merge_get(drive->id);
-	drive->course = COURSE_MOVE;
+	drive->next = NEXT_MOVE;
 	if (drive->merge == NULL || merge_is_finished(drive->merge))
-		drive->course = COURSE_LEAVE;
+		drive->next = NEXT_LEAVE;
 	else if (!is_ours || drive->must_pause)
 		park(drive);
-	return drive->course == COURSE_MOVE;
+	return drive->next == NEXT_MOVE;
 }
 
 /* While a merge is waiting for the same thing, this writes nothing. */
 static void
-set_course(void *arg)
+choose_next_action(void *arg)
 {
 	Drive *drive = arg;
 	const char *obstacle;
 
-	if (!take_turn(drive) || drive->merge->stage != STAGE_FORWARD)
+	if (!lock_and_read(drive) || drive->merge->stage != STAGE_FORWARD)
 		return;
 	if (drive->merge->is_manual)
 	{
 		if (drive->merge->is_overdue)
 			give_up(drive, "it was abandoned for longer than merge_timeout");
 		else
-			drive->course = COURSE_LEAVE;
+			drive->next = NEXT_LEAVE;
 	}
 	else if (!drive->has_unparked && !merge_is_parked(drive->id))
 		give_up(drive, "it was interrupted");
@@ -117,20 +118,21 @@ move(void *arg)
 {
 	Drive *drive = arg;
 
-	if (take_turn(drive))
+	if (lock_and_read(drive))
 		drive->obstacle = merge_move(drive->merge);
 }
 
+/* After a move that failed or met an obstacle */
 static void
 recover(void *arg)
 {
 	Drive *drive = arg;
 	const char *obstacle = drive->obstacle;
 
-	if (!take_turn(drive))
+	if (!lock_and_read(drive))
 		return;
 	if (drive->error)
-		obstacle = merge_stumbled(drive->merge, drive->error);
+		obstacle = merge_handle_error(drive->merge, drive->error);
 	if (obstacle)
 		wait_for(drive, obstacle);
 }
@@ -150,8 +152,8 @@ drive_once(Drive *drive)
 {
 	drive->obstacle = NULL;
 	drive->must_pause = !step_may_go_on();
-	drive->error = step_try(set_course, drive);
-	if (drive->error == NULL && drive->course == COURSE_MOVE)
+	drive->error = step_try(choose_next_action, drive);
+	if (drive->error == NULL && drive->next == NEXT_MOVE)
 	{
 		report(drive->merge);
 		/* The hooks may tell the world, which no crash must take back. */
@@ -166,7 +168,7 @@ drive_once(Drive *drive)
 
 /* Move it until it has to wait or to be left. */
 static void
-drive_on(void *arg)
+drive_until_stopped(void *arg)
 {
 	Drive *drive = arg;
 	MemoryContext memory =
@@ -174,7 +176,7 @@ drive_on(void *arg)
 							  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 
-	drive->course = COURSE_WAIT;
+	drive->next = NEXT_WAIT;
 	if (!lock_try_session(LOCK_MERGE_DRIVER, drive->id, ExclusiveLock))
 	{
 		MemoryContextDelete(memory);
@@ -187,7 +189,7 @@ drive_on(void *arg)
 		{
 			MemoryContextReset(memory);
 			drive_once(drive);
-		} while (drive->course == COURSE_MOVE);
+		} while (drive->next == NEXT_MOVE);
 	}
 	PG_FINALLY();
 	{
@@ -207,27 +209,27 @@ typedef struct MergeList
 static void
 list_merges(void *arg)
 {
-	MergeList *agenda = arg;
+	MergeList *list = arg;
 
-	agenda->merges = merges_unfinished(agenda->keyspace);
+	list->merges = merges_unfinished(list->keyspace);
 }
 
 /* One that cannot be finished must not hold up the others. */
 void
 merges_drive(const Dataset *keyspace, Pass *pass)
 {
-	MergeList agenda = {keyspace};
+	MergeList list = {keyspace};
 	ErrorData *failure = NULL;
 
-	step_run(list_merges, &agenda);
-	foreach_ptr(Merge, merge, agenda.merges)
+	step_run(list_merges, &list);
+	foreach_ptr(Merge, merge, list.merges)
 	{
 		Drive drive = {merge->id};
-		ErrorData *error = step_attempt(drive_on, &drive);
+		ErrorData *error = step_attempt(drive_until_stopped, &drive);
 
 		failure = failure ? failure : error;
 		pass->progress |= drive.has_moved;
-		pass->waiting |= drive.course == COURSE_WAIT;
+		pass->waiting |= drive.next == NEXT_WAIT;
 	}
 	if (failure)
 		ReThrowError(failure);
@@ -242,8 +244,8 @@ drive_to_the_end(void *arg)
 	for (;;)
 	{
 		drive->has_moved = false;
-		drive_on(drive);
-		if (drive->course == COURSE_LEAVE)
+		drive_until_stopped(drive);
+		if (drive->next == NEXT_LEAVE)
 			return;
 		poll_ms =
 			drive->has_moved ? MIN_POLL_MS : Min(poll_ms * 2, WAIT_POLL_MS);
@@ -260,12 +262,12 @@ note_cancellation(void *arg)
 	merge_fail(drive->id, ERRCODE_QUERY_CANCELED, "it was cancelled");
 }
 
-/* There may be no worker to do this later. */
+/* Do it now, because there may be no worker to do it later. */
 static void
-call_off(void *drive)
+roll_back_cancelled(void *drive)
 {
 	step_run(note_cancellation, drive);
-	drive_on(drive);
+	drive_until_stopped(drive);
 }
 
 static void
@@ -286,7 +288,7 @@ merge_wait(int64 id)
 	ErrorData *error = step_catch(drive_to_the_end, &drive);
 
 	if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-		(void) step_attempt(call_off, &drive);
+		(void) step_attempt(roll_back_cancelled, &drive);
 	if (error)
 		ReThrowError(error);
 	step_run(check_outcome, &drive);

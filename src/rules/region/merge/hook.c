@@ -11,19 +11,16 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 
+#include "compat/shims.h"
 #include "model/failure.h"
 #include "rules/region/merge/hook.h"
 #include "runtime/step.h"
 
-#if PG_VERSION_NUM < 160000
-#define member_can_set_role is_member_of_role
-#endif
-
-typedef struct Event
+typedef struct HookCall
 {
 	const Merge *merge;
 	const char *name;
-} Event;
+} HookCall;
 
 static bool in_hook = false;
 
@@ -81,7 +78,7 @@ hook_check(const Dataset *keyspace)
 static void
 call_hook(void *arg)
 {
-	const Event *event = arg;
+	const HookCall *event = arg;
 	const Dataset *keyspace = event->merge->keyspace;
 	const char *function = find_hook(keyspace);
 
@@ -105,7 +102,7 @@ try_hook(const Merge *merge, const char *event)
 
 	if (setting_text(&merge->keyspace->settings, "hook") == NULL)
 		return NULL;
-	error = attempt_in_subtransaction(call_hook, &(Event){merge, event});
+	error = attempt_in_subtransaction(call_hook, &(HookCall){merge, event});
 	if (error)
 		error->message = psprintf("hook %s: %s", event, error->message);
 	return error;

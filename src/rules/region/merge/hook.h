@@ -16,7 +16,7 @@ extern void hook_ask(const Merge *merge, const char *event);
 /* An error from the hook is noted and goes no further, unless it may pass. */
 extern void hook_tell(const Merge *merge, const char *event);
 
-/* For functions that would move a merge from under its own step */
+/* Raises an error inside a hook, which may not move a merge. */
 extern void hook_forbid(const char *function);
 
 #endif

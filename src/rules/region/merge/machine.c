@@ -114,6 +114,7 @@ take_step(Merge *merge)
 	MergeStep step = merge->step + 1;
 	char *obstacle = merge_obstacle(merge);
 
+	Assert(step <= PONR);
 	if (obstacle)
 		return obstacle;
 	if (step == SET_MERGING)
@@ -204,7 +205,7 @@ merge_move(Merge *merge)
 }
 
 char *
-merge_stumbled(const Merge *merge, ErrorData *error)
+merge_handle_error(const Merge *merge, ErrorData *error)
 {
 	if (failure_is_lock(error))
 		return psprintf("a lock (%s)", failure_text(error));

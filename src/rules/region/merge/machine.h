@@ -35,6 +35,6 @@ extern char *merge_move(Merge *merge);
  * wait for if it is worth another try.  Otherwise the merge has failed, or if
  * it is too late for that, the error goes on.
  */
-extern char *merge_stumbled(const Merge *merge, ErrorData *error);
+extern char *merge_handle_error(const Merge *merge, ErrorData *error);
 
 #endif

@@ -43,7 +43,7 @@ move_once(int64 id)
 	ErrorData *error = attempt_in_subtransaction(make_move, &move);
 
 	if (error)
-		move.obstacle = merge_stumbled(merge_open(id), error);
+		move.obstacle = merge_handle_error(merge_open(id), error);
 	if (move.obstacle)
 		merge_note_wait(merge_open(id), move.obstacle);
 	return move.obstacle == NULL;

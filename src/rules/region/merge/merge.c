@@ -242,8 +242,10 @@ merges_kept_since(void)
 }
 
 void
-merges_prune(const Dataset *keyspace)
+merges_prune(void *arg)
 {
+	const Dataset *keyspace = arg;
+
 	query(DELETE_MERGES("AND finished_at < $2 LIMIT $3"), q_int(keyspace->id),
 		  q_time(merges_kept_since()), q_int(PRUNE_BATCH));
 }

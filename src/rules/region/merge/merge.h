@@ -76,12 +76,12 @@ extern void merge_insert(const Merge *merge, const List *regions);
  */
 extern void merge_lock(const Merge *merge);
 
-/* Each of these counts as moving. */
+/* Each of these restarts the clock of merge_timeout. */
 extern void merge_save(Merge *merge, MergeStage stage);
 extern void merge_journal(Merge *merge, MergeStep step);
 extern void merge_journal_undo(Merge *merge);
 
-/* Doom it, unless it is doomed already or past the point of no return. */
+/* Have it rolled back, unless it has failed already or is past PONR. */
 extern void merge_fail(int64 id, int sqlerrcode, const char *reason);
 
 /* For reclaim.merges */
@@ -98,7 +98,7 @@ extern List *merges_unfinished(const Dataset *keyspace);
 
 /* Delete those that finished before merges_kept_since(), or all. */
 extern TimestampTz merges_kept_since(void);
-extern void merges_prune(const Dataset *keyspace);
+extern void merges_prune(void *keyspace); /* a step */
 extern void merges_forget(const Dataset *keyspace);
 
 #endif

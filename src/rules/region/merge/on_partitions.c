@@ -13,12 +13,6 @@
 #include "partition/rewrite/rewrite.h"
 #include "rules/region/merge/operations.h"
 
-static void
-enlist(const Dataset *keyspace)
-{
-	(void) partitions_enlist(keyspace);
-}
-
 /* The swap condemns what it replaces, so there is never any garbage here. */
 static void
 judge(const Dataset *keyspace, Judgement *judgement)
@@ -174,7 +168,7 @@ prepare(Merge *merge)
 }
 
 static char *
-phrase(const Hold *hold)
+hold_as_text(const Hold *hold)
 {
 	if (hold == NULL)
 		return NULL;
@@ -185,7 +179,7 @@ static char *
 old_snapshot(const Merge *merge)
 {
 	return merge->step + 1 == PONR ?
-			   phrase(rewrite_wait_hold(merge->rewrite)) :
+			   hold_as_text(rewrite_wait_hold(merge->rewrite)) :
 			   NULL;
 }
 
@@ -204,6 +198,7 @@ check_transaction(const Merge *merge)
 	last_step = GetTopFullTransactionId();
 }
 
+/* Work on the rewrite, and return true once it is past this phase. */
 static bool
 pass_phase(const Merge *merge, RewritePhase phase)
 {
@@ -246,14 +241,12 @@ static char *
 undo(const Merge *merge, MergeStep step)
 {
 	return step == CREATED_MERGE_DIR && merge->rewrite != 0 ?
-			   phrase(rewrite_abandon(merge->rewrite)) :
+			   hold_as_text(rewrite_abandon(merge->rewrite)) :
 			   NULL;
 }
 
 const MergeOperations partition_merge_operations = {
 	.max_regions = REWRITE_MAX_SOURCES,
-	.enlist = enlist,
-	.work = partitions_work,
 	.judge = judge,
 	.forget = partitions_forget,
 	.regions = all_regions,

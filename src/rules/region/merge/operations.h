@@ -14,10 +14,6 @@ typedef struct MergeOperations
 {
 	int max_regions; /* in one merge */
 
-	/* Optional: a new keyspace, and between steps before its merges move */
-	void (*enlist)(const Dataset *keyspace);
-	void (*work)(const Dataset *keyspace, Pass *pass);
-
 	void (*judge)(const Dataset *keyspace, Judgement *judgement);
 	void (*forget)(const Dataset *keyspace);
 
@@ -28,7 +24,7 @@ typedef struct MergeOperations
 	List *(*span)(const Dataset *keyspace, const char *one, const char *other);
 
 	/*
-	 * A merge is about to be recorded: make the medium's own checks, and
+	 * A merge is about to be recorded: make this kind's own checks, and
 	 * settle merge->merged, which may be NULL so far.
 	 */
 	void (*prepare)(Merge *merge);
