@@ -328,20 +328,11 @@ metatable_find_locked(Metatable *table, const Datum *key, int nkeys)
 			   NULL;
 }
 
-Row *
-metatable_find_shared(Metatable *table, const Datum *key, int nkeys)
-{
-	return metatable_find(table, key, nkeys) ?
-			   lock_newest(table, LockTupleKeyShare,
-						   TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS) :
-			   NULL;
-}
-
 bool
 metatable_share_lock(Metatable *table)
 {
-	return lock_row(table, LockTupleKeyShare, LockWaitBlock,
-					TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS) == TM_Ok;
+	return lock_newest(table, LockTupleKeyShare,
+					   TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS) != NULL;
 }
 
 bool

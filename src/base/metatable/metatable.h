@@ -43,13 +43,6 @@ extern Row *metatable_find_locked(Metatable *table, const Datum *key,
 extern Row *metatable_find_near(Metatable *table, ItemPointerData place,
 								const Datum *key, int nkeys);
 
-/*
- * FOR KEY SHARE, which does not wait for writers: the row may not be the
- * newest.
- */
-extern Row *metatable_find_shared(Metatable *table, const Datum *key,
-								  int nkeys);
-
 /* The rows whose leading index columns equal "key", in the index's order */
 extern void metatable_seek(Metatable *table, const Datum *key, int nkeys);
 extern Row *metatable_next(Metatable *table);
@@ -59,7 +52,7 @@ extern void metatable_seek_from(Metatable *table, const Datum *key, int nkeys);
 
 /*
  * Lock the row last returned FOR KEY SHARE, at any isolation level.  Returns
- * false if it was deleted or replaced.  Either way, read it again afterwards.
+ * false if it was deleted.  It may have changed meanwhile, so read it again.
  */
 extern bool metatable_share_lock(Metatable *table);
 

@@ -12,8 +12,11 @@
 #include "rules/gc/reference_query.h"
 #include "rules/gc/session.h"
 #include "rules/gc/track/lookup.h"
+#include "runtime/step.h"
 
-/* After this many crossings between nodes, it is cheaper to fetch every link. */
+/*
+ * After this many crossings between nodes, it is cheaper to fetch every link.
+ */
 #define MAX_CROSSINGS 8
 
 typedef struct RootSearch
@@ -78,33 +81,6 @@ find_names(const ReferenceQuery *ref_query, const List *keys,
 							 q_bool(ref_query->ignores_expired))));
 }
 
-void
-run_and_unlock(void (*function)(void *), void *arg)
-{
-	MemoryContext memory = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(memory);
-	PG_TRY();
-	{
-		function(arg);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(memory);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(memory);
-	CurrentResourceOwner = owner;
-	if (error)
-		ReThrowError(error);
-}
-
 /* Read rows, aliases and sessions in one snapshot. */
 static void
 find_roots(void *arg)
@@ -130,7 +106,7 @@ reference_query_local(ReferenceQuery *ref_query, Question question,
 	RootSearch search = {ref_query, keys, question == ASK_REFERENCES};
 
 	if (question == ASK_ROOTED || question == ASK_REFERENCES)
-		run_and_unlock(find_roots, &search);
+		run_and_roll_back(find_roots, &search);
 	if (question == ASK_ROOTED)
 		return search.answers;
 	return list_concat(search.answers,

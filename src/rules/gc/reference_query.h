@@ -28,7 +28,4 @@ extern List *reference_query(ReferenceQuery *ref_query, Question question,
 extern List *reference_query_local(ReferenceQuery *ref_query,
 								   Question question, const List *keys);
 
-/* Run it in a subtransaction and roll that back, which lets go of its locks. */
-extern void run_and_unlock(void (*function)(void *), void *arg);
-
 #endif

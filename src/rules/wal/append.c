@@ -249,7 +249,8 @@ share_region(const Dataset *wal, const char *name)
 {
 	Metatable *regions =
 		metatable_begin("wal_region", "wal_region_by_name", true);
-	bool found = metatable_find_shared(regions, REGION_KEY(wal, name)) != NULL;
+	bool found = metatable_find(regions, REGION_KEY(wal, name)) &&
+				 metatable_share_lock(regions);
 
 	metatable_finish(regions);
 	return found;

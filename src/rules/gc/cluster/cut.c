@@ -20,6 +20,7 @@
 #include "rules/gc/reference_query.h"
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/lookup.h"
+#include "runtime/step.h"
 
 typedef struct Census
 {
@@ -130,7 +131,7 @@ report_rows(const Dataset *collection, ReferenceFunction report, void *arg)
 
 	TupleDescInitEntry(census.layout, 1, "key", TEXTOID, -1, 0);
 	slot = MakeSingleTupleTableSlot(census.layout, &TTSOpsMinimalTuple);
-	run_and_unlock(read_tables, &census);
+	run_and_roll_back(read_tables, &census);
 	while (tuplestore_gettupleslot(census.keys, true, false, slot))
 	{
 		bool isnull;

@@ -85,7 +85,7 @@ take_cut(Universe *universe)
 
 	universe->is_stopping = true;
 	universe->stopped_at = GetCurrentTimestamp();
-	run_and_unlock(stop_all, universe);
+	run_and_roll_back(stop_all, universe);
 	nodes_execute(nodes, "ROLLBACK TO stopped");
 	universe->pause = GetCurrentTimestamp() - universe->stopped_at;
 	nodes_check(nodes);
