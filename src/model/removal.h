@@ -35,6 +35,7 @@ typedef struct Removal
 	int wave;	 /* it may go once all lower waves of its batch have */
 	bool spared; /* set by a rule: leave it out of this batch */
 	void *note;	 /* the rule's own, from one of its callbacks to the next */
+	bool erases_versions; /* set by a rule: its old versions must go too */
 	Outcome outcome;
 	Hold setback; /* of kind "error" or "lock"; the hint is not kept */
 } Removal;
