@@ -84,11 +84,12 @@ condemn_key(Condemnation *condemnation, Metatable *objects,
 			const Garbage *garbage, TimestampTz now)
 {
 	const Dataset *dataset = condemnation->dataset;
-	Row *row =
-		metatable_find_locked(objects,
-							  METATABLE_KEY(Int32GetDatum(dataset->store->id),
-											CStringGetTextDatum(garbage->key)));
-	bool is_new = row == NULL;
+	bool is_new;
+	Row *row = metatable_find_or_start(objects, &is_new,
+									   METATABLE_KEY(Int32GetDatum(
+														 dataset->store->id),
+													 CStringGetTextDatum(
+														 garbage->key)));
 
 	if (is_new)
 		row = object_blank(objects, dataset, garbage->key, garbage->bytes);
@@ -101,10 +102,7 @@ condemn_key(Condemnation *condemnation, Metatable *objects,
 	row_set(row, OBJECT_CONDEMNED_XID,
 			FullTransactionIdGetDatum(GetTopFullTransactionId()));
 	report(condemnation, garbage->key, row_bigint(row, OBJECT_BYTES));
-	if (is_new)
-		metatable_add_later(objects);
-	else
-		metatable_save(objects);
+	metatable_put(objects, is_new);
 }
 
 static int

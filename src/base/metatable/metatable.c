@@ -436,6 +436,27 @@ metatable_add_later(Metatable *table)
 	MemoryContextSwitchTo(caller);
 }
 
+Row *
+metatable_find_or_start(Metatable *table, bool *is_new, const Datum *key,
+						int nkeys)
+{
+	*is_new = metatable_find_locked(table, key, nkeys) == NULL;
+	if (*is_new)
+		(void) metatable_blank(table);
+	for (int i = 0; *is_new && i < nkeys; i++)
+		row_set(&table->row, key_column(table, i)->attnum - 1, key[i]);
+	return &table->row;
+}
+
+void
+metatable_put(Metatable *table, bool is_new)
+{
+	if (is_new)
+		metatable_add_later(table);
+	else
+		metatable_save(table);
+}
+
 int64
 metatable_next_id(const char *sequence)
 {

@@ -80,6 +80,14 @@ extern void metatable_add(Metatable *table);
 /* Faster for many rows, which are all in by metatable_finish() */
 extern void metatable_add_later(Metatable *table);
 
+/*
+ * metatable_find_locked(), or else a row that has only the key.  Fill it in,
+ * and metatable_put() saves or adds it.  Nobody else may be adding that key.
+ */
+extern Row *metatable_find_or_start(Metatable *table, bool *is_new,
+									const Datum *key, int nkeys);
+extern void metatable_put(Metatable *table, bool is_new);
+
 extern int64 metatable_next_id(const char *sequence);
 
 #endif

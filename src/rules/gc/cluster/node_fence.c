@@ -72,16 +72,10 @@ static void
 put_up_fence(Metatable *fences, const NodeCall *call, const Key *key,
 			 Datum xid)
 {
-	Row *fence = metatable_find_locked(fences, FENCE_KEY(call, key));
-	bool is_new = fence == NULL;
+	bool is_new;
+	Row *fence =
+		metatable_find_or_start(fences, &is_new, FENCE_KEY(call, key));
 
-	if (is_new)
-	{
-		fence = metatable_blank(fences);
-		row_set(fence, GC_FENCE_COLLECTION_ID,
-				Int32GetDatum(call->collection->id));
-		row_set(fence, GC_FENCE_KEY, CStringGetTextDatum(key->text));
-	}
 	if (is_new || is_deleted(fence))
 	{
 		set_state(fence, STATE_CONDEMNED,
@@ -89,10 +83,7 @@ put_up_fence(Metatable *fences, const NodeCall *call, const Key *key,
 		row_set(fence, GC_FENCE_FENCED_XID, xid);
 	}
 	row_set(fence, GC_FENCE_CHANGED_XID, xid);
-	if (is_new)
-		metatable_add_later(fences);
-	else
-		metatable_save(fences);
+	metatable_put(fences, is_new);
 }
 
 /*
