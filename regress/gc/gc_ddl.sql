@@ -119,11 +119,13 @@ DELETE FROM child WHERE file = 'k';
 CALL reclaim_run();
 TABLE files;
 
--- A key stays deleting while it cannot be removed, and no row may come to name it.
+-- No row may come to name a key that is deleting, as after a crash in the purge.
 CALL test.write_files('files', '{locked/x}');
 CALL test.shell('chmod 555 files/locked');
 SELECT gc_expect('c', '{locked/x}', '0');
 CALL reclaim_run();
+UPDATE reclaim.object SET state = 'deleting' WHERE key = 'locked/x';
+UPDATE reclaim.store_state SET deleting_through = now();
 INSERT INTO base VALUES ('locked/x');
 SELECT gc_expect('c', '{locked/x}');
 INSERT INTO event1 VALUES (1, 'locked/x');

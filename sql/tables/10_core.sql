@@ -78,7 +78,7 @@ CREATE TABLE reclaim.deletion (
     key          text COLLATE "C" NOT NULL,
     dataset      text NOT NULL,
     outcome      text NOT NULL, -- deleted, missing or hidden
-    reused       boolean NOT NULL DEFAULT false -- see object_announce_reuse()
+    reused       boolean NOT NULL DEFAULT false -- or it never existed: writers may name it
 );
 CREATE INDEX deletion_by_key ON reclaim.deletion (store_id, key);
 CREATE INDEX deletion_by_time ON reclaim.deletion (deleted_at);

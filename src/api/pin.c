@@ -9,11 +9,22 @@
 
 #include "base/args.h"
 #include "model/dataset.h"
+#include "model/failure.h"
 #include "model/kind.h"
 #include "model/object.h"
 #include "model/object_state.h"
 #include "runtime/lock.h"
+#include "runtime/step.h"
 #include "runtime/wake.h"
+
+#define FOLDER_HINT \
+	"To keep all that is in a folder, give gc_keep() a pattern such as 'static/**'."
+
+typedef struct PinTarget
+{
+	const Store *store;
+	const char *key;
+} PinTarget;
 
 PG_FUNCTION_INFO_V1(reclaim_pin);
 PG_FUNCTION_INFO_V1(reclaim_unpin);
@@ -29,19 +40,57 @@ arg_until(FunctionCallInfo fcinfo, int n)
 	return arg_for_query(fcinfo, n, TIMESTAMPTZOID);
 }
 
-/* A pin on a mistyped key would promise safety and give none. */
+/*
+ * A pin on a mistyped key, or on a folder, would promise safety and give none.
+ * A collection's key may be pinned before it is uploaded.
+ */
 static void
-check_object_exists(const Store *store, const char *key)
+check_object_exists(void *arg)
 {
-	int64 bytes;
+	const PinTarget *target = arg;
+	const Store *store = target->store;
+	Presence presence = store_look(store, target->key).presence;
+	bool is_collection = dataset_owning(store) != NULL;
 
-	if (store->kind->stat && !dataset_owning(store) &&
-		!query_row("SELECT FROM reclaim.object WHERE store_id = $1 AND key = $2",
-				   q_int(store->id), q_text(key)) &&
-		!store->kind->stat(store, key, &bytes))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("store \"%s\" has no object \"%s\"", store->name, key),
-				errhint("See reclaim.objects and reclaim.history."));
+	if (presence == PRESENCE_FOLDER)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is a folder of store \"%s\"", target->key,
+					   store->name),
+				errdetail("A pin holds one object."),
+				errhint("%s", FOLDER_HINT));
+	if (presence == PRESENCE_ABSENT)
+		ereport(is_collection ? WARNING : ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("store \"%s\" has no object \"%s\"", store->name,
+					   target->key),
+				is_collection ?
+					errdetail(
+						"The pin holds only an object with exactly this key.") :
+					0,
+				errhint("%s", is_collection ?
+								  FOLDER_HINT :
+								  "See reclaim.objects and reclaim.history."));
+}
+
+/* A store that is down must not keep anybody from saving an object. */
+static void
+check_target(const Store *store, const char *key)
+{
+	bool is_collection = dataset_owning(store) != NULL;
+	ErrorData *error;
+
+	if (store->kind->look == NULL ||
+		(!is_collection &&
+		 query_row("SELECT FROM reclaim.object WHERE store_id = $1 AND key = $2",
+				   q_int(store->id), q_text(key))))
+		return;
+	error = attempt_in_subtransaction(check_object_exists,
+									  &(PinTarget){store, key});
+	if (error &&
+		(!is_collection || error->sqlerrcode == ERRCODE_WRONG_OBJECT_TYPE))
+		ReThrowError(error);
+	if (error)
+		failure_warn("store", store->name, error);
 }
 
 Datum
@@ -61,8 +110,12 @@ reclaim_pin(PG_FUNCTION_ARGS)
 				errmsg("cannot pin object \"%s\" of store \"%s\"", key,
 					   store->name),
 				errdetail("It is being deleted, or has been."));
-	check_object_exists(store, key);
+	check_target(store, key);
 
+	/* Nobody wants it deleted any more, so a failure to do so is over. */
+	query("UPDATE reclaim.object SET" CLEAR_SETBACK
+		  "WHERE store_id = $1 AND key = $2 AND setback IS NOT NULL",
+		  q_int(store->id), q_text(key));
 	query("INSERT INTO reclaim.pin VALUES ($1, $2, $3, clock_timestamp(), $4)"
 		  " ON CONFLICT (store_id, key, name) DO UPDATE SET until = $4",
 		  q_int(store->id), q_text(key), q_text(name), arg_until(fcinfo, 3));

@@ -8,6 +8,7 @@
 #include "c.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +17,13 @@
 #include "common/tree.h"
 
 #define OPEN_FOLDER (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+#define USECS(time) \
+	((time).tv_sec * INT64CONST(1000000) + (time).tv_nsec / 1000)
+
+/* Work on files that share a folder */
+typedef void (*RunFunction)(const TreeBatch *batch, TreeFile **files,
+							int count);
 
 /* The folder that a key is in, or the deepest one on the way that exists */
 typedef struct Folder
@@ -37,6 +45,10 @@ tree_strerror(int error)
 			return "the key leads into a folder that has a marker of its own";
 		case TREE_NOT_A_FILE:
 			return "it is not a regular file";
+		case TREE_FOLDER:
+			return "it is a folder";
+		case TREE_REWRITTEN:
+			return "it has been written again";
 		default:
 			return strerror(error);
 	}
@@ -169,40 +181,48 @@ open_folder(int root, const char *key, Folder *folder)
 	return error;
 }
 
+/*
+ * When the bytes were put there.  A copy may keep an old mtime, but is born
+ * anew.  The ctime alone would not do: a nightly chmod or hard-link backup
+ * would keep garbage for ever.
+ */
+static int64
+time_written(int folder, const char *name, const struct stat *status)
+{
+	int64 written = Min(USECS(status->st_mtim), USECS(status->st_ctim));
+#ifdef STATX_BTIME
+	struct statx extended;
+
+	if (status->st_ctime - status->st_mtime > 1 &&
+		statx(folder, name, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &extended) ==
+			0 &&
+		(extended.stx_mask & STATX_BTIME))
+		return Max(written, USECS(extended.stx_btime));
+#endif
+	return written;
+}
+
 static void
 look_at(const Folder *folder, TreeFile *file)
 {
+	const char *name = file->key + folder_length(file->key);
 	struct stat status;
 
 	file->error = 0;
-	file->existed = false;
 	if (!folder->is_parent)
 		return;
-	if (fstatat(folder->fd, file->key + folder_length(file->key), &status,
-				AT_SYMLINK_NOFOLLOW) != 0)
+	if (fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
 		file->error = errno == ENOENT ? 0 : errno;
+	else if (S_ISDIR(status.st_mode))
+		file->error = TREE_FOLDER;
 	else if (!S_ISREG(status.st_mode))
 		file->error = S_ISLNK(status.st_mode) ? TREE_SYMLINK : TREE_NOT_A_FILE;
 	else
 	{
-		file->existed = true;
+		file->existed = file->is_intact = true;
 		file->bytes = status.st_size;
+		file->written = time_written(folder->fd, name, &status);
 	}
-}
-
-void
-tree_stat(int root, TreeFile *file)
-{
-	Folder folder;
-
-	file->existed = false;
-	file->error = path_key_problem(file->key) ?
-					  TREE_BAD_KEY :
-					  open_folder(root, file->key, &folder);
-	if (file->error)
-		return;
-	look_at(&folder, file);
-	close(folder.fd);
 }
 
 /* Bad keys go last, and each folder's files come together. */
@@ -235,38 +255,75 @@ run_length(TreeFile *const *files, int count)
 }
 
 static void
-unlink_run(int root, TreeFile **files, int count, TreeHeartbeat heartbeat,
-		   void *arg)
+look_at_run(const TreeBatch *batch, TreeFile **files, int count)
 {
 	Folder folder;
-	int error = open_folder(root, files[0]->key, &folder);
+	int error = open_folder(batch->root, files[0]->key, &folder);
+	int refusal = 0;
 
-	for (int i = 0; i < count && heartbeat(arg); i++)
+	if (error == 0 && faccessat(folder.fd, ".", W_OK, AT_EACCESS) != 0)
+		refusal = errno;
+	for (int i = 0; i < count && batch->heartbeat(batch->arg); i++)
 	{
-		TreeFile *file = files[i];
-
-		file->error = error;
+		files[i]->error = error;
 		if (error == 0)
-			look_at(&folder, file);
-		if (file->error == 0 && file->existed &&
-			unlinkat(folder.fd, file->key + folder_length(file->key), 0) != 0)
-		{
-			file->existed = false;
-			file->error = errno == ENOENT ? 0 : errno;
-		}
+			look_at(&folder, files[i]);
+		if (files[i]->existed)
+			files[i]->error = refusal;
 	}
+	if (error == 0)
+		close(folder.fd);
+}
+
+/* After other errors, such as EIO, a file server may still carry the call out.
+ */
+static bool
+is_refusal(int error)
+{
+	return error == EACCES || error == EPERM || error == EROFS ||
+		   error == EBUSY;
+}
+
+static void
+unlink_file(const Folder *folder, TreeFile *file)
+{
+	look_at(folder, file);
+	if (!file->existed)
+		return;
+	if (file->written_by != 0 && file->written > file->written_by)
+		file->error = TREE_REWRITTEN;
+	else if (unlinkat(folder->fd, file->key + folder_length(file->key), 0) ==
+			 0)
+		file->is_intact = false;
+	else
+	{
+		file->is_intact = is_refusal(errno);
+		file->existed = errno != ENOENT;
+		file->error = file->existed ? errno : 0;
+	}
+}
+
+static void
+unlink_run(const TreeBatch *batch, TreeFile **files, int count)
+{
+	Folder folder;
+	int error = open_folder(batch->root, files[0]->key, &folder);
+
+	for (int i = 0; i < count && batch->heartbeat(batch->arg); i++)
+		if ((files[i]->error = error) == 0)
+			unlink_file(&folder, files[i]);
 	if (error == 0)
 		close(folder.fd);
 }
 
 /* Even a missing file needs this: an earlier attempt may have died unsynced. */
 static void
-sync_run(int root, TreeFile **files, int count, TreeHeartbeat heartbeat,
-		 void *arg)
+sync_run(const TreeBatch *batch, TreeFile **files, int count)
 {
 	Folder folder;
-	int error =
-		heartbeat(arg) ? open_folder(root, files[0]->key, &folder) : ECANCELED;
+	int error = batch->heartbeat(batch->arg) ?
+					open_folder(batch->root, files[0]->key, &folder) :
+					ECANCELED;
 
 	if (error == 0)
 	{
@@ -278,29 +335,82 @@ sync_run(int root, TreeFile **files, int count, TreeHeartbeat heartbeat,
 			files[i]->error = error;
 }
 
-/* Syncing after all the unlinks lets the first sync do the work of the rest. */
-void
-tree_remove(int root, TreeFile **files, int count, TreeHeartbeat heartbeat,
-			void *arg)
+/* Returns false if it is still there.  An earlier attempt may have removed it.
+ */
+static bool
+remove_folder(int root, const char *path)
+{
+	Folder parent;
+	bool is_gone;
+
+	if (open_folder(root, path, &parent) != 0)
+		return false;
+	is_gone =
+		!parent.is_parent ||
+		unlinkat(parent.fd, path + folder_length(path), AT_REMOVEDIR) == 0 ||
+		errno == ENOENT;
+	close(parent.fd);
+	return is_gone;
+}
+
+/* Only an empty folder can be removed, so this needs no check of its own. */
+static void
+prune_run(const TreeBatch *batch, TreeFile **files, int count)
+{
+	char path[PATH_MAX];
+	char *slash;
+
+	strlcpy(path, files[0]->key, sizeof(path));
+	while (files[0]->error == 0 && (slash = strrchr(path, '/')) != NULL &&
+		   batch->heartbeat(batch->arg))
+	{
+		*slash = '\0';
+		if (!remove_folder(batch->root, path))
+			break;
+	}
+}
+
+/* Returns how many files, from the first, have good keys. */
+static int
+sort_by_folder(const TreeBatch *batch)
 {
 	int good = 0;
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < batch->count; i++)
 	{
-		files[i]->error =
-			path_key_problem(files[i]->key) ? TREE_BAD_KEY : ECANCELED;
-		good += files[i]->error != TREE_BAD_KEY;
-	}
-	qsort(files, count, sizeof(TreeFile *), compare_files);
+		TreeFile *file = batch->files[i];
 
-	for (int i = 0, run; i < good; i += run)
-	{
-		run = run_length(files + i, good - i);
-		unlink_run(root, files + i, run, heartbeat, arg);
+		file->error = path_key_problem(file->key) ? TREE_BAD_KEY : ECANCELED;
+		good += file->error != TREE_BAD_KEY;
 	}
-	for (int i = 0, run; i < good; i += run)
+	qsort(batch->files, batch->count, sizeof(TreeFile *), compare_files);
+	return good;
+}
+
+static void
+for_each_run(const TreeBatch *batch, int count, RunFunction function)
+{
+	for (int i = 0, run; i < count; i += run)
 	{
-		run = run_length(files + i, good - i);
-		sync_run(root, files + i, run, heartbeat, arg);
+		run = run_length(batch->files + i, count - i);
+		function(batch, batch->files + i, run);
 	}
+}
+
+void
+tree_look(const TreeBatch *batch)
+{
+	for_each_run(batch, sort_by_folder(batch), look_at_run);
+}
+
+/* Syncing after all the unlinks lets the first sync do the work of the rest. */
+void
+tree_remove(const TreeBatch *batch)
+{
+	int good = sort_by_folder(batch);
+
+	for_each_run(batch, good, unlink_run);
+	for_each_run(batch, good, sync_run);
+	if (batch->prunes_folders)
+		for_each_run(batch, good, prune_run);
 }

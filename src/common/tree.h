@@ -13,6 +13,8 @@
 #define TREE_SYMLINK (-2)
 #define TREE_NESTED_STORE (-3)
 #define TREE_NOT_A_FILE (-4)
+#define TREE_FOLDER (-5)
+#define TREE_REWRITTEN (-6)
 
 /* Only the main thread may call this. */
 extern const char *tree_strerror(int error);
@@ -20,13 +22,29 @@ extern const char *tree_strerror(int error);
 /* Called before each system call that may block; false means stop. */
 typedef bool (*TreeHeartbeat)(void *arg);
 
+/* Times are in microseconds since 1970. */
 typedef struct TreeFile
 {
 	const char *key;
-	int error;	  /* ECANCELED: not tried */
-	bool existed; /* if there is no error: before we came */
+	int64 written_by; /* unless 0, a file that was written later is not removed
+					   */
+
+	int error;		/* ECANCELED: not tried */
+	bool existed;	/* a regular file was there when we came */
+	bool is_intact; /* and we did not unlink it */
 	int64 bytes;
+	int64 written;
 } TreeFile;
+
+typedef struct TreeBatch
+{
+	int root;
+	TreeFile **files; /* these are reordered */
+	int count;
+	TreeHeartbeat heartbeat;
+	void *arg;
+	bool prunes_folders; /* remove those that are left empty */
+} TreeBatch;
 
 extern int tree_open(const char *path, int *root);
 
@@ -34,13 +52,10 @@ extern int tree_open(const char *path, int *root);
 extern int tree_read_marker(int root, char *text);
 extern int tree_write_marker(int root, const char *text);
 
-extern void tree_stat(int root, TreeFile *file);
+/* A file that exists has an error if its folder forbids removing it. */
+extern void tree_look(const TreeBatch *batch);
 
-/*
- * Remove files, and reorder the array.  One that ends without an error is
- * durably gone, whether or not it existed.
- */
-extern void tree_remove(int root, TreeFile **files, int count,
-						TreeHeartbeat heartbeat, void *arg);
+/* A file that ends without an error is durably gone, if it ever existed. */
+extern void tree_remove(const TreeBatch *batch);
 
 #endif

@@ -52,6 +52,10 @@ enter(TreeWalk *walk, int parent, const char *name, bool *found)
 	if (error == ENOENT ||
 		(error == EACCES && strcmp(name, "lost+found") == 0))
 		return 0;
+	if (walk->checks_folders &&
+		faccessat(parent, name, R_OK | W_OK | X_OK, AT_EACCESS) != 0 &&
+		walk->unwritable++ == 0)
+		strlcpy(walk->first_unwritable, walk->path, WALK_MAX_PATH);
 	if (error == 0 && fstatat(dirfd(walk->folders[walk->depth - 1]),
 							  MARKER_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0)
 	{

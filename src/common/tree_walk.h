@@ -15,6 +15,11 @@ typedef struct TreeWalk
 {
 	bool wants_sizes;
 
+	/* If asked for: the folders that we may not write, and the first of them */
+	bool checks_folders;
+	int64 unwritable;
+	char first_unwritable[WALK_MAX_PATH];
+
 	/* The file just found, or the place of the error */
 	char path[WALK_MAX_PATH];
 	bool is_marker; /* of a nested store, whose files are left out */

@@ -45,6 +45,26 @@ typedef struct Listed
 
 typedef void (*ListFunction)(const Listed *entry, void *arg);
 
+typedef enum Presence
+{
+	PRESENCE_UNKNOWN, /* the store would not say */
+	PRESENCE_ABSENT,
+	PRESENCE_OBJECT,
+	PRESENCE_FOLDER,
+	PRESENCE_OTHER, /* a link or a device */
+} Presence;
+
+/* What a store has under a key.  The caller sets the key, and zeroes the rest.
+ */
+typedef struct Look
+{
+	const char *key;
+	Presence presence;
+	int64 bytes;
+	TimestampTz written; /* 0: unknown */
+	const char *problem; /* why it is unknown, or could not be deleted */
+} Look;
+
 typedef struct StoreKind
 {
 	const char *name;
@@ -99,8 +119,8 @@ typedef struct StoreKind
 	char *(*read_marker)(const Store *store);
 	void (*write_marker)(const Store *store, const char *text);
 
-	/* Is the object there, and how large is it? */
-	bool (*stat)(const Store *store, const char *key, int64 *bytes);
+	/* Raises an error if the store makes no progress for "timeout_ms". */
+	void (*look)(const Store *store, Look *looks, int count, int timeout_ms);
 
 	/*
 	 * Report every object but the marker, in any order and in bounded memory.

@@ -4,13 +4,31 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
+#include "base/server_settings.h"
 #include "model/dataset.h"
 #include "model/kind.h"
 #include "model/object.h"
 #include "model/object_state.h"
+#include "runtime/step.h"
 
 /* An exabyte, which leaves room to add sizes up */
 #define MAX_OBJECT_BYTES (INT64CONST(1) << 60)
+
+/*
+ * How long a statement waits for stores.  Giving up on a thread takes up to
+ * 100 ms more.  An answer that comes at once does not count.
+ */
+#define WRITER_PATIENCE_MS 350
+#define AT_ONCE_MS 5
+
+typedef struct WriterLook
+{
+	const Store *store;
+	Look look;
+	int timeout_ms;
+} WriterLook;
 
 #define BY_KEY(store, key) \
 	METATABLE_KEY(Int32GetDatum((store)->id), CStringGetTextDatum(key))
@@ -141,7 +159,7 @@ objects_rescue(const int64 *objects, int count)
 	QueryArg ids = q_bigints(objects, count);
 
 	query("UPDATE reclaim.object SET state =" SQL_LIVE ", condemned_at = NULL,"
-		  " condemned_xid = NULL, outlives = NULL"
+		  " condemned_xid = NULL, outlives = NULL," CLEAR_SETBACK
 		  " WHERE id = ANY ($1) AND state =" SQL_CONDEMNED,
 		  ids);
 	return row_int(query_row("SELECT count(*)::int FROM reclaim.object"
@@ -157,32 +175,87 @@ objects_forget(const int64 *objects, int count)
 		  q_bigints(objects, count));
 }
 
+static void
+ask_store(void *arg)
+{
+	WriterLook *asking = arg;
+
+	asking->store->kind->look(asking->store, &asking->look, 1,
+							  asking->timeout_ms);
+}
+
+/* The application must go on, so a store that does not say counts as "no". */
+static bool
+is_surely_absent(const Store *store, const char *key)
+{
+	static TimestampTz statement;
+	static long patience_ms;
+	static bool has_warned;
+	TimestampTz start = GetCurrentTimestamp();
+	WriterLook asking = {store, {key, .problem = "it is too slow"}};
+
+	if (statement != GetCurrentStatementStartTimestamp())
+	{
+		statement = GetCurrentStatementStartTimestamp();
+		patience_ms = WRITER_PATIENCE_MS;
+		has_warned = false;
+	}
+	if (patience_ms > 0)
+	{
+		const ErrorData *error;
+		long waited;
+
+		asking.look.problem = NULL;
+		asking.timeout_ms = (int) Min(patience_ms, reclaim_io_timeout_ms);
+		error = attempt_in_subtransaction(ask_store, &asking);
+		waited = TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
+		patience_ms -= waited > AT_ONCE_MS ? waited : 0;
+		if (error)
+			asking.look = (Look){key, .problem = error->message};
+	}
+	if (asking.look.presence == PRESENCE_UNKNOWN && !has_warned)
+	{
+		has_warned = true;
+		ereport(WARNING, errcode(ERRCODE_IO_ERROR),
+				errmsg("object \"%s\" of store \"%s\" was deleted, and may not exist again",
+					   key, store->name),
+				errdetail("The store did not say: %s.", asking.look.problem),
+				errhint(
+					"The write goes through. reclaim_verify() finds the objects that are missing."));
+	}
+	return asking.look.presence == PRESENCE_ABSENT;
+}
+
+static bool
+is_in_history(const Store *store, const char *key)
+{
+	Metatable *history = metatable_begin("deletion", "deletion_by_key", false);
+	const Row *line;
+
+	metatable_seek(history, BY_KEY(store, key));
+	do
+		line = metatable_next(history);
+	while (line && row_bool(line, DELETION_REUSED));
+	metatable_finish(history);
+	return line != NULL;
+}
+
 bool
 object_was_deleted(const Store *store, const char *key)
 {
-	Metatable *history = metatable_begin("deletion", "deletion_by_key", false);
-	bool in_history;
-	int64 bytes;
-
-	metatable_seek(history, BY_KEY(store, key));
-	in_history = metatable_next(history) != NULL;
-	metatable_finish(history);
-	if (!in_history)
+	if (!is_in_history(store, key))
 		return false;
-	if (store->kind->stat)
-		return !store->kind->stat(store, key, &bytes);
+	if (store->kind->look)
+		return is_surely_absent(store, key);
 
 	/* Only a rule that owns its store lets its users announce a reuse. */
-	return dataset_owning(store) &&
-		   query_row("SELECT FROM reclaim.deletion"
-					 " WHERE store_id = $1 AND key = $2 AND NOT reused LIMIT 1",
-					 q_int(store->id), q_text(key));
+	return dataset_owning(store) != NULL;
 }
 
 void
 object_announce_reuse(const Store *store, const char *key)
 {
-	if (store->kind->stat == NULL && object_was_deleted(store, key))
+	if (store->kind->look == NULL && object_was_deleted(store, key))
 		query("UPDATE reclaim.deletion SET reused = true"
 			  " WHERE store_id = $1 AND key = $2 AND NOT reused",
 			  q_int(store->id), q_text(key));

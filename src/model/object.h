@@ -10,6 +10,11 @@
 #include "base/metatable/metatable.h"
 #include "model/dataset.h"
 
+/* For an UPDATE of reclaim.object: forget the attempts to delete it */
+#define CLEAR_SETBACK \
+	" setback = NULL, setback_holder = NULL, setback_detail = NULL," \
+	" attempts = NULL, tried_at = NULL, retry_at = NULL "
+
 /* For the core: metatable_blank(), filled in for a new live object */
 extern Row *object_blank(Metatable *table, const Dataset *dataset,
 						 const char *key, int64 bytes);
@@ -39,7 +44,10 @@ extern int objects_rescue(const int64 *objects, int count);
 /* Drops the records of those not yet deleting, and deletes no bytes. */
 extern void objects_forget(const int64 *objects, int count);
 
-/* Did we delete this key, with no sign that it has been written since? */
+/*
+ * Did we delete this key, with no sign that it has been written since?  If the
+ * store is slow to say, this warns and returns false.
+ */
 extern bool object_was_deleted(const Store *store, const char *key);
 
 /* For a store that cannot be asked, this is that sign. */

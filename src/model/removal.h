@@ -16,6 +16,7 @@ typedef enum Outcome
 	OUTCOME_MISSING,	 /* it was gone already */
 	OUTCOME_HIDDEN,		 /* out of sight, but its space is not freed */
 	OUTCOME_SETBACK,	 /* it is still there, and will be tried again */
+	OUTCOME_REWRITTEN,	 /* it has new bytes, and its grace starts again */
 	OUTCOME_HANDED_OVER, /* someone else deletes it, and will tell us */
 } Outcome;
 
@@ -32,12 +33,18 @@ typedef struct Removal
 	int noutlives;
 	ItemPointerData place; /* where its row was last seen */
 
+	/* See purge/look.h.  Bytes written after "written_by", unless 0, stay. */
+	bool was_looked_at;
+	bool is_absent;
+	TimestampTz written_by;
+
 	int wave;	 /* it may go once all lower waves of its batch have */
 	bool spared; /* set by a rule: leave it out of this batch */
 	void *note;	 /* the rule's own, from one of its callbacks to the next */
 	bool erases_versions; /* set by a rule: its old versions must go too */
 	Outcome outcome;
-	Hold setback; /* of kind "error" or "lock"; the hint is not kept */
+	Hold setback;	/* of kind "error" or "lock"; the hint is not kept */
+	bool is_intact; /* with a setback: no attempt has deleted it, or yet can */
 } Removal;
 
 /* What removal_from_row() expects first in a SELECT from reclaim.object o */

@@ -13,6 +13,7 @@
 #include "base/query.h"
 #include "base/ref_types.h"
 #include "base/schema.h"
+#include "base/server_settings.h"
 #include "compat/foreach.h"
 #include "compat/shims.h"
 #include "model/kind.h"
@@ -266,4 +267,17 @@ store_resolve_key(const Store *store, const char *key)
 {
 	return store->kind->resolve_key ? store->kind->resolve_key(store, key) :
 									  key;
+}
+
+Look
+store_look(const Store *store, const char *key)
+{
+	Look look = {key};
+
+	store->kind->look(store, &look, 1, reclaim_io_timeout_ms);
+	if (look.presence == PRESENCE_UNKNOWN)
+		ereport(ERROR, errcode(ERRCODE_IO_ERROR),
+				errmsg("could not look for object \"%s\" in store \"%s\": %s",
+					   key, store->name, look.problem));
+	return look;
 }

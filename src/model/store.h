@@ -46,6 +46,9 @@ extern void store_locate(Store *store);
 extern const char *store_key_problem(const Store *store, const char *key);
 extern void store_check_key(const Store *store, const char *key);
 
+/* For a kind that has "look".  Raises an error if the store would not say. */
+extern Look store_look(const Store *store, const char *key);
+
 /* The key of the object that a user means by this */
 extern const char *store_resolve_key(const Store *store, const char *key);
 

@@ -25,6 +25,7 @@
 #include "model/identity/binding.h"
 #include "model/identity/dump.h"
 #include "model/identity/marker.h"
+#include "model/object.h"
 #include "model/object_state.h"
 #include "model/replication/subscription.h"
 #include "model/rule.h"
@@ -80,16 +81,10 @@ unmark_existing(const Store *store)
 						   "  AND condemned_at <= (SELECT deleting_through"
 						   "   FROM reclaim.store_state WHERE store_id = $1)",
 						   q_int(store->id)))
-	{
-		int64 bytes;
-
-		if (store->kind->stat(store, row_text(row, 1), &bytes))
-			query("UPDATE reclaim.object SET state =" SQL_CONDEMNED
-				  ", deleting_at = NULL,"
-				  " setback = NULL, setback_holder = NULL, setback_detail = NULL,"
-				  " attempts = NULL, tried_at = NULL, retry_at = NULL WHERE id = $1",
+		if (store_look(store, row_text(row, 1)).presence == PRESENCE_OBJECT)
+			query("UPDATE reclaim.object SET state =" SQL_CONDEMNED ","
+				  " deleting_at = NULL," CLEAR_SETBACK "WHERE id = $1",
 				  q_bigint(row_bigint(row, 0)));
-	}
 }
 
 static void

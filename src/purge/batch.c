@@ -18,6 +18,7 @@
 #include "model/rule.h"
 #include "purge/batch.h"
 #include "purge/gate.h"
+#include "purge/history.h"
 #include "runtime/lock.h"
 #include "runtime/step.h"
 
@@ -141,11 +142,10 @@ batch_choose(void *arg)
 			  " WHERE o.store_id = $1 AND (o.condemned_at, o.id) > ($2, $3)"
 			  "  AND o.condemned_at <= greatest($4, (SELECT deleting_through"
 			  "   FROM reclaim.store_state WHERE store_id = $1))"
-			  "  AND CASE WHEN o.state =" SQL_CONDEMNED
-			  "   THEN o.condemned_at <= $4 AND NOT ($5 AND" IS_PINNED ")"
-			  "   ELSE o.retry_at IS NULL OR o.retry_at <= clock_timestamp()"
-			  "    OR $6 AND (o.setback = 'lock' OR o.setback = 'error' AND o.tried_at < $7)"
-			  "   END"
+			  "  AND (o.state =" SQL_DELETING
+			  "   OR o.condemned_at <= $4 AND NOT ($5 AND" IS_PINNED "))"
+			  "  AND (o.retry_at IS NULL OR o.retry_at <= clock_timestamp()"
+			  "   OR $6 AND (o.setback = 'lock' OR o.setback = 'error' AND o.tried_at < $7))"
 			  " ORDER BY o.condemned_at, o.id LIMIT " CppAsString2(
 				  BATCH_OBJECTS),
 			  q_int(batch->store->id), q_time(batch->place.condemned_at),
@@ -241,6 +241,8 @@ mark_locked(const Batch *batch)
 			elog(ERROR, "locked object " INT64_FORMAT " is missing",
 				 removal->object);
 		row_set(row, OBJECT_STATE, deleting);
+		if (removal->was_looked_at)
+			row_set(row, OBJECT_BYTES, Int64GetDatum(removal->bytes));
 		if (row_is_null(row, OBJECT_DELETING_AT))
 			row_set(row, OBJECT_DELETING_AT, now);
 		removal->place = metatable_save(objects);
@@ -277,6 +279,27 @@ ask_rules(Batch *batch)
 	batch_keep_order(batch);
 }
 
+/* What is not in the store needs no mark. */
+static void
+record_absent(Batch *batch)
+{
+	List *present = NIL;
+	List *absent = NIL;
+
+	foreach_ptr(Removal, removal, batch->removals)
+		if (removal->is_absent)
+		{
+			removal->outcome = OUTCOME_MISSING;
+			absent = lappend(absent, removal);
+		}
+		else
+			present = lappend(present, removal);
+	if (absent != NIL)
+		batch->pass->again |= history_record(batch->store, absent);
+	batch->removals = present;
+	batch->absent = list_length(absent);
+}
+
 /*
  * Those that are deleting already are marked again, because nothing says that
  * the first mark ever reached the disk or the standbys.
@@ -298,6 +321,7 @@ batch_mark(void *arg)
 	lock_unchanged(batch, gate);
 	batch_keep_order(batch);
 	ask_rules(batch);
+	record_absent(batch);
 	if (batch->removals == NIL)
 		return;
 

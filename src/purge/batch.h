@@ -25,6 +25,7 @@ typedef struct Batch
 	MemoryContext memory; /* holds the batch and all that it points to */
 	List *removals;		  /* each after those that it outlives */
 	List *datasets;		  /* of those that were chosen */
+	int absent;			  /* how many went to the history with no mark */
 
 	/*
 	 * It has read an object that is deleting, or must outlive another.  Either

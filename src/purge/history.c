@@ -13,6 +13,7 @@
 #include "model/object.h"
 #include "model/object_state.h"
 #include "model/rule.h"
+#include "purge/gate.h"
 #include "purge/history.h"
 #include "runtime/step.h"
 #include "runtime/worker_slots.h"
@@ -21,6 +22,21 @@
 
 /* So that pruning never keeps a pass from the work that frees space */
 #define MAX_PRUNE_BATCHES 50
+
+/*
+ * An object that is missing may have gone in an attempt that we never heard
+ * back from.  That cannot be so if it was never marked, or if this was the
+ * first time that an agent had it.
+ */
+static bool
+never_existed(const Dataset *dataset, const Removal *removal,
+			  const Row *object)
+{
+	return removal->is_absent ||
+		   (removal->outcome == OUTCOME_MISSING && dataset->rule->owns_store &&
+			dataset->store->kind->hands_over &&
+			row_is_null(object, OBJECT_TRIED_AT));
+}
 
 static void
 move_to_history(const Dataset *dataset, const List *done)
@@ -35,15 +51,18 @@ move_to_history(const Dataset *dataset, const List *done)
 	row_set(line, DELETION_DELETED_AT,
 			TimestampTzGetDatum(GetCurrentTransactionStartTimestamp()));
 	row_set(line, DELETION_DATASET, CStringGetTextDatum(dataset->name));
-	row_set(line, DELETION_REUSED, BoolGetDatum(false));
 	foreach_ptr(Removal, removal, done)
 	{
 		const Row *object = removal_find(objects, removal);
 
 		if (object == NULL ||
-			strcmp(row_text(object, OBJECT_STATE), STATE_DELETING) != 0 ||
+			strcmp(row_text(object, OBJECT_STATE),
+				   removal->is_absent ? STATE_CONDEMNED : STATE_DELETING) !=
+				0 ||
 			!metatable_take(objects))
 			continue;
+		row_set(line, DELETION_REUSED,
+				BoolGetDatum(never_existed(dataset, removal, object)));
 		row_set(line, DELETION_CONDEMNED_AT,
 				object->values[OBJECT_CONDEMNED_AT]);
 		row_set(line, DELETION_BYTES,
@@ -59,16 +78,48 @@ move_to_history(const Dataset *dataset, const List *done)
 	metatable_finish(objects);
 }
 
+/* The row is still the one that the Removal was read from. */
+#define IS_UNCHANGED " id = $1 AND condemned_at = $2 "
+
 static void
 record_setback(const Removal *removal)
 {
-	query("UPDATE reclaim.object SET setback = $2, setback_holder = $3,"
-		  " setback_detail = $4, attempts = coalesce(attempts, 0) + 1,"
+	query("UPDATE reclaim.object SET setback = $3, setback_holder = $4,"
+		  " setback_detail = $5, attempts = coalesce(attempts, 0) + 1,"
 		  " tried_at = clock_timestamp(),"
 		  " retry_at = " RETRY_AT(
-			  "coalesce(attempts, 0) + 1") " WHERE id = $1 AND state =" SQL_DELETING,
-		  q_bigint(removal->object), q_text(removal->setback.kind),
-		  q_text(removal->setback.holder), q_text(removal->setback.detail));
+			  "coalesce(attempts, 0) + 1") " WHERE" IS_UNCHANGED,
+		  q_bigint(removal->object), q_time(removal->condemned_at),
+		  q_text(removal->setback.kind), q_text(removal->setback.holder),
+		  q_text(removal->setback.detail));
+}
+
+static void
+restart_grace(const Removal *removal)
+{
+	query("UPDATE reclaim.object SET condemned_at = clock_timestamp(),"
+		  " condemned_xid = pg_current_xact_id(), bytes = $3," CLEAR_SETBACK
+		  "WHERE" IS_UNCHANGED,
+		  q_bigint(removal->object), q_time(removal->condemned_at),
+		  q_bigint(removal->bytes));
+}
+
+/*
+ * Let a row or a pin save these again.  Only a collection's objects can be:
+ * the other rules have acted on the mark.
+ */
+static void
+unmark(const Store *store, const List *intact)
+{
+	if (intact != NIL && dataset_owning(store))
+		gate_count_marks(store,
+						 -(int64)
+							  query("UPDATE reclaim.object SET state =" SQL_CONDEMNED
+									", deleting_at = NULL"
+									" WHERE id = ANY ($1) AND state =" SQL_DELETING,
+									q_bigints(removal_ids(intact),
+											  list_length(intact)))
+								  ->processed);
 }
 
 bool
@@ -76,6 +127,7 @@ history_record(const Store *store, const List *removals)
 {
 	List *done = NIL;
 	List *handed_over = NIL;
+	List *intact = NIL;
 	int64 freed = 0;
 	bool more_garbage = false;
 
@@ -88,8 +140,13 @@ history_record(const Store *store, const List *removals)
 			handed_over = lappend(handed_over, removal);
 		else if (removal->outcome == OUTCOME_SETBACK)
 			record_setback(removal);
+		else if (removal->outcome == OUTCOME_REWRITTEN)
+			restart_grace(removal);
+		if (removal->is_intact)
+			intact = lappend(intact, removal);
 	}
 
+	unmark(store, intact);
 	if (handed_over != NIL)
 		query("UPDATE reclaim.object SET retry_at = 'infinity'"
 			  " WHERE id = ANY ($1) AND state =" SQL_DELETING,

@@ -145,7 +145,8 @@ queued_holds(const HoldCollector *collector, const Removal *removal,
 					 .holder = row_is_null(row, SETBACK_HOLDER) ?
 								   dataset->store->name :
 								   row_text(row, SETBACK_HOLDER),
-					 .since = row_time(row, DELETING_AT),
+					 .since = Max(row_time(row, DELETING_AT),
+								  removal->condemned_at),
 					 .detail = row_text(row, SETBACK_DETAIL),
 					 .hint =
 						 psprintf("It is retried without end; attempts so far: %d.",

@@ -3,8 +3,8 @@
  *		Deleting a store's objects: from condemned, through deleting, to the
  *		history.
  *
- * For each batch: choose, mark as deleting, make the mark durable, check the
- * marker, remove the bytes, record the outcome.  A crash before the last
+ * For each batch: choose, look, mark as deleting, make the mark durable, check
+ * the marker, remove the bytes, record the outcome.  A crash before the last
  * leaves a deleting record, which the next purge finishes.
  *
  * Where the store allows it, the batch before is recorded and the next is
@@ -28,6 +28,7 @@
 #include "model/store.h"
 #include "purge/batch.h"
 #include "purge/history.h"
+#include "purge/look.h"
 #include "purge/purge.h"
 #include "runtime/lock.h"
 #include "runtime/step.h"
@@ -171,6 +172,8 @@ add_to_totals(const Batch *batch)
 			pass->objects++;
 			pass->bytes = add_bytes(pass->bytes, removal_freed_bytes(removal));
 		}
+		else if (removal->outcome == OUTCOME_REWRITTEN)
+			pass->progress = true;
 		else if (removal->outcome != OUTCOME_SETBACK)
 			continue;
 		else if (strcmp(removal->setback.kind, "lock") == 0)
@@ -196,6 +199,17 @@ record_previous(Purge *purge)
 	MemoryContextDelete(batch->memory);
 }
 
+/* Even a retry leaves bytes that came after the condemnation. */
+static void
+look_at_batch(Batch *batch)
+{
+	foreach_ptr(Removal, removal, batch->removals)
+		if (removal->is_deleting)
+			removal->written_by = removal->condemned_at;
+	look_before_marking(batch->store, batch->removals, batch->pass);
+	batch_keep_order(batch);
+}
+
 /* Leaves in the batch only what is durably deleting. */
 static void
 mark_durably(const Purge *purge, Batch *batch)
@@ -210,7 +224,14 @@ mark_durably(const Purge *purge, Batch *batch)
 	 */
 	if (purge->removed == 0 && purge->current == NULL)
 		marker_check_counter(batch->store);
+	if (batch->datasets &&
+		((Dataset *) linitial(batch->datasets))->rule->owns_store)
+		look_at_batch(batch);
+	if (batch->removals == NIL)
+		return;
 	step_run(batch_mark, batch);
+	batch->pass->objects += batch->absent;
+	batch->pass->progress |= batch->absent > 0;
 	if (batch->removals == NIL)
 		return;
 	step_make_durable();

@@ -27,6 +27,7 @@ typedef struct Options
 	bool init;
 	bool verify;
 	bool once;
+	bool prune_folders;
 	bool dry_run;
 	bool verbose;
 } Options;

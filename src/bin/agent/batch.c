@@ -121,7 +121,8 @@ delete_claimed(Agent *agent, int root, const PGresult *claimed)
 		files[i].key = PQgetvalue(claimed, i, 1);
 		order[i] = &files[i];
 	}
-	tree_remove(root, order, count, keep_going, NULL);
+	tree_remove(&(TreeBatch){root, order, count, keep_going, NULL,
+							 agent->options.prune_folders});
 	for (int i = 0; i < count; i++)
 		account_for(agent, &files[i]);
 	succeeded = confirm_all(agent, PQgetvalue(claimed, 0, 0), files, count);
@@ -168,7 +169,8 @@ preview_row(Agent *agent, const PGresult *rows, int row, void *root)
 {
 	TreeFile file = {PQgetvalue(rows, row, 0)};
 
-	tree_stat(*(int *) root, &file);
+	tree_look(
+		&(TreeBatch){*(int *) root, &(TreeFile *){&file}, 1, keep_going});
 	account_for(agent, &file);
 }
 

@@ -25,6 +25,7 @@ enum
 	OPTION_MACHINE,
 	OPTION_MIN_AGE,
 	OPTION_ONCE,
+	OPTION_PRUNE_FOLDERS,
 	OPTION_VERIFY,
 };
 
@@ -41,6 +42,7 @@ static const struct option long_options[] = {
 	{"min-age", required_argument, NULL, OPTION_MIN_AGE},
 	{"once", no_argument, NULL, OPTION_ONCE},
 	{"port", required_argument, NULL, 'p'},
+	{"prune-folders", no_argument, NULL, OPTION_PRUNE_FOLDERS},
 	{"username", required_argument, NULL, 'U'},
 	{"verbose", no_argument, NULL, 'v'},
 	{"verify", no_argument, NULL, OPTION_VERIFY},
@@ -61,6 +63,7 @@ static const char help[] =
 	"      --verify           list orphans and missing files, and exit\n"
 	"      --min-age=SECS     with --verify: younger files are no orphans\n"
 	"  -v, --verbose          list each file that is deleted\n"
+	"      --prune-folders    remove the folders that deleting leaves empty\n"
 	"      --batch=N          files in one claim (default: 1000)\n"
 	"      --lease=SECS       time before another agent may try them (default: 300)\n"
 	"      --interval=SECS    longest sleep between looks for work (default: 10)\n"
@@ -141,6 +144,9 @@ take_option(Options *options, int option)
 			break;
 		case OPTION_ONCE:
 			options->once = true;
+			break;
+		case OPTION_PRUNE_FOLDERS:
+			options->prune_folders = true;
 			break;
 		case 'd':
 			options->dbname = optarg;

@@ -95,10 +95,8 @@ static void
 ask_for_size(void *arg)
 {
 	const Sizing *sizing = arg;
-	int64 bytes;
 
-	if (sizing->store->kind->stat(sizing->store, sizing->key->text, &bytes))
-		sizing->key->bytes = bytes;
+	sizing->key->bytes = store_look(sizing->store, sizing->key->text).bytes;
 }
 
 /* The size is only for show, so a store that fails is not asked again. */
@@ -257,7 +255,7 @@ collection_judge(const Dataset *collection, Judgement *judgement)
 		return;
 	if (!judge.linked)
 		catch_up_with_nodes(collection, judgement);
-	if (!judgement->is_step && collection->store->kind->stat)
+	if (!judgement->is_step && collection->store->kind->look)
 		judge.sizing_ends =
 			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SIZING_MS);
 	judge_queue(&judge);

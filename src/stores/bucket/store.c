@@ -141,30 +141,63 @@ bucket_store_write_marker(const Store *store, const char *text)
 	put_marker(bucket, psprintf("%s" MARKER_NAME, bucket->prefix), text);
 }
 
-bool
-bucket_store_stat(const Store *store, const char *key, int64 *bytes)
+/* A refusal is about this key alone; any other trouble is the service's. */
+static void
+read_head(const BucketRequest *request, Look *look)
+{
+	const HttpReply *reply = &request->http.reply;
+	const char *modified;
+	time_t written;
+
+	if (reply->status == 404)
+		look->presence = PRESENCE_ABSENT;
+	else if (reply->result == HTTP_REFUSED)
+		look->problem =
+			psprintf("could not look at the object: %s", reply->reason);
+	else if (reply->result != HTTP_UNSENT)
+		bucket_check(request, "look for an object in");
+	if (reply->result != HTTP_SUCCEEDED)
+		return;
+
+	look->presence = PRESENCE_OBJECT;
+	(void) parse_size(http_header(reply->headers.data, "Content-Length"),
+					  &look->bytes);
+	modified = http_header(reply->headers.data, "Last-Modified");
+	if (modified && (written = curl_getdate(modified, NULL)) > 0)
+		look->written = time_t_to_timestamptz(written);
+}
+
+void
+bucket_store_look(const Store *store, Look *looks, int count, int timeout_ms)
 {
 	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim bucket stat",
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim bucket look",
 							  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	Bucket *bucket = bucket_of_store(store);
-	BucketRequest *request =
-		bucket_request(bucket, "HEAD", psprintf("%s%s", bucket->prefix, key));
-	bool exists = store->kind->key_problem(key) == NULL &&
-				  bucket_send(request)->status != 404;
+	BucketRequest **requests = palloc0(sizeof(BucketRequest *) * count);
+	HttpBatch batch = {palloc(sizeof(HttpRequest *) * count), 0,
+					   HTTP_MAX_IN_FLIGHT, timeout_ms};
 
-	*bytes = 0;
-	if (exists)
+	bucket->timeout_ms = timeout_ms;
+	for (int i = 0; i < count; i++)
 	{
-		bucket_check(request, "look for an object in");
-		(void) parse_size(http_header(request->http.reply.headers.data,
-									  "Content-Length"),
-						  bytes);
+		if (store->kind->key_problem(looks[i].key))
+			continue;
+		requests[i] =
+			bucket_request(bucket, "HEAD",
+						   psprintf("%s%s", bucket->prefix, looks[i].key));
+		batch.requests[batch.count++] = &requests[i]->http;
 	}
+	http_send(&batch);
+
 	MemoryContextSwitchTo(caller);
+	for (int i = 0; i < count; i++)
+		if (requests[i])
+			read_head(requests[i], &looks[i]);
+		else
+			looks[i].presence = PRESENCE_ABSENT;
 	MemoryContextDelete(memory);
-	return exists;
 }
 
 /* Report every object, markers included, with each page in its own memory. */

@@ -25,8 +25,8 @@ extern void bucket_store_altered(const Store *store, const char *setting);
 extern const char *bucket_store_key_problem(const char *key);
 extern char *bucket_store_read_marker(const Store *store);
 extern void bucket_store_write_marker(const Store *store, const char *text);
-extern bool bucket_store_stat(const Store *store, const char *key,
-							  int64 *bytes);
+extern void bucket_store_look(const Store *store, Look *looks, int count,
+							  int timeout_ms);
 extern void bucket_store_list(const Store *store, ListFunction report,
 							  void *arg);
 

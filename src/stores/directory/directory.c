@@ -24,6 +24,14 @@
 #define LIST_BATCH 2048
 #define LIST_BATCH_BYTES (128 * 1024)
 
+/* From a TreeFile's times to PostgreSQL's */
+#define EPOCH_SHIFT time_t_to_timestamptz(0)
+
+static const Setting settings[] = {
+	{"prune_folders", SETTING_BOOL, "false"},
+	{NULL},
+};
+
 typedef struct MarkerJob
 {
 	IoJob job;
@@ -31,20 +39,16 @@ typedef struct MarkerJob
 	char text[MARKER_MAX_BYTES];
 } MarkerJob;
 
-typedef struct StatJob
+typedef struct FilesJob
 {
 	IoJob job;
-	TreeFile file;
-} StatJob;
+	TreeFile *files; /* in the caller's order */
+	TreeBatch batch;
 
-typedef struct RemoveJob
-{
-	IoJob job;
+	/* For removing */
 	const char *marker;
 	bool is_not_ours;
-	TreeFile **files;
-	int count;
-} RemoveJob;
+} FilesJob;
 
 typedef struct ListJob
 {
@@ -122,29 +126,79 @@ write_marker(const Store *store, const char *text)
 	folder_write_marker(store->location, text);
 }
 
-static void
-stat_job(IoJob *job, int root)
+static FilesJob *
+files_job_create(const Store *store, int count, void (*run)(IoJob *, int))
 {
-	TreeFile *file = &((StatJob *) job)->file;
+	FilesJob *job = io_job_create(sizeof(FilesJob), store->location, run);
 
-	tree_stat(root, file);
-	job->error = file->error;
+	job->files =
+		MemoryContextAllocZero(job->job.memory, sizeof(TreeFile) * count);
+	job->batch =
+		(TreeBatch){.files = MemoryContextAlloc(job->job.memory,
+												sizeof(TreeFile *) * count),
+					.heartbeat = io_job_heartbeat,
+					.arg = job};
+	return job;
 }
 
-static bool
-stat_file(const Store *store, const char *key, int64 *bytes)
+static TreeFile *
+files_job_add(FilesJob *job, const char *key)
 {
-	StatJob *look = io_job_create(sizeof(StatJob), store->location, stat_job);
-	bool exists;
+	TreeFile *file = &job->files[job->batch.count];
 
-	look->file.key = MemoryContextStrdup(look->job.memory, key);
-	io_job_run(&look->job);
-	if (look->job.error > 0)
-		fail(look->job.error, "stat", store->location, key);
-	exists = look->file.existed;
-	*bytes = look->file.bytes;
-	MemoryContextDelete(look->job.memory);
-	return exists;
+	file->key = MemoryContextStrdup(job->job.memory, key);
+	job->batch.files[job->batch.count++] = file;
+	return file;
+}
+
+static char *
+removal_problem(const TreeFile *file)
+{
+	return psprintf("could not remove the file: %s",
+					tree_strerror(file->error));
+}
+
+static void
+look_job(IoJob *job, int root)
+{
+	TreeBatch *batch = &((FilesJob *) job)->batch;
+
+	batch->root = root;
+	tree_look(batch);
+}
+
+static Presence
+presence_of(const TreeFile *file)
+{
+	if (file->existed)
+		return PRESENCE_OBJECT;
+	if (file->error == 0)
+		return PRESENCE_ABSENT;
+	if (file->error == TREE_FOLDER)
+		return PRESENCE_FOLDER;
+	return file->error < 0 ? PRESENCE_OTHER : PRESENCE_UNKNOWN;
+}
+
+static void
+look_at_files(const Store *store, Look *looks, int count, int timeout_ms)
+{
+	FilesJob *job = files_job_create(store, count, look_job);
+
+	for (int i = 0; i < count; i++)
+		(void) files_job_add(job, looks[i].key);
+	job->job.timeout_ms = timeout_ms;
+	io_job_run(&job->job);
+	if (job->job.error)
+		fail(job->job.error, "open", store->location, "");
+	for (int i = 0; i < count; i++)
+	{
+		const TreeFile *file = &job->files[i];
+
+		looks[i] = (Look){looks[i].key, presence_of(file), file->bytes,
+						  file->existed ? file->written + EPOCH_SHIFT : 0,
+						  file->error ? removal_problem(file) : NULL};
+	}
+	MemoryContextDelete(job->job.memory);
 }
 
 /* Fill the next batch of entries. */
@@ -183,7 +237,8 @@ end_walk(void *walk)
 }
 
 /*
- * Report the files under a folder, or else the markers of stores nested in it.
+ * Report the files under a folder.  Or else report the markers of stores
+ * nested in it, and warn of the folders that the server may not write.
  */
 void
 folder_walk(const char *path, bool markers_only, ListFunction report,
@@ -193,6 +248,7 @@ folder_walk(const char *path, bool markers_only, ListFunction report,
 
 	list->markers_only = markers_only;
 	list->walk.wants_sizes = !markers_only;
+	list->walk.checks_folders = markers_only;
 	list->on_free = (MemoryContextCallback){end_walk, &list->walk};
 	MemoryContextRegisterResetCallback(list->job.memory, &list->on_free);
 	do
@@ -208,6 +264,15 @@ folder_walk(const char *path, bool markers_only, ListFunction report,
 			report(entry, arg);
 		}
 	} while (list->walk.depth > 0);
+	if (list->walk.unwritable > 0)
+		ereport(WARNING, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg_plural("the server may not delete files in %lld folder of the store",
+							  "the server may not delete files in %lld folders of the store",
+							  list->walk.unwritable,
+							  (long long) list->walk.unwritable),
+				errdetail("The first is \"%s\".", list->walk.first_unwritable),
+				errhint(
+					"Let the server's user read and write them, or use an external store, whose agent runs as any user."));
 	MemoryContextDelete(list->job.memory);
 }
 
@@ -227,25 +292,27 @@ list_files(const Store *store, ListFunction report, void *arg)
 static void
 remove_job(IoJob *job, int root)
 {
-	RemoveJob *removal = (RemoveJob *) job;
+	FilesJob *removal = (FilesJob *) job;
 	char marker[MARKER_MAX_BYTES];
 
+	removal->batch.root = root;
 	if (flock(root, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
 		job->error = EWOULDBLOCK;
 	else if (tree_read_marker(root, marker) != 0 ||
 			 !marker_has_same_owner(marker, removal->marker))
 		removal->is_not_ours = true;
 	else
-		tree_remove(root, removal->files, removal->count, io_job_heartbeat,
-					job);
+		tree_remove(&removal->batch);
 }
 
 static void
 set_outcome(Removal *removal, const TreeFile *file)
 {
-	if (file->error)
-		removal_fail(removal, psprintf("could not remove the file: %s",
-									   tree_strerror(file->error)));
+	removal->is_intact = file->is_intact;
+	if (file->error == TREE_REWRITTEN)
+		removal->outcome = OUTCOME_REWRITTEN;
+	else if (file->error)
+		removal_fail(removal, removal_problem(file));
 	else if (file->existed)
 	{
 		removal->outcome = OUTCOME_DELETED;
@@ -259,20 +326,14 @@ static void
 remove_files_while(const Store *store, List *removals,
 				   void (*meanwhile)(void *), void *arg)
 {
-	RemoveJob *job =
-		io_job_create(sizeof(RemoveJob), store->location, remove_job);
-	MemoryContext caller = MemoryContextSwitchTo(job->job.memory);
-	TreeFile *files = palloc0(sizeof(TreeFile) * list_length(removals));
+	FilesJob *job = files_job_create(store, list_length(removals), remove_job);
 
-	job->marker = marker_text(store);
-	job->files = palloc(sizeof(TreeFile *) * list_length(removals));
+	job->marker = MemoryContextStrdup(job->job.memory, marker_text(store));
+	job->batch.prunes_folders =
+		setting_bool(&store->settings, "prune_folders");
 	foreach_ptr(Removal, removal, removals)
-	{
-		files[job->count].key = pstrdup(removal->key);
-		job->files[job->count] = &files[job->count];
-		job->count++;
-	}
-	MemoryContextSwitchTo(caller);
+		files_job_add(job, removal->key)->written_by =
+			removal->written_by ? removal->written_by - EPOCH_SHIFT : 0;
 
 	io_job_run_while(&job->job, meanwhile, arg);
 	if (job->job.error == EWOULDBLOCK)
@@ -287,8 +348,8 @@ remove_files_while(const Store *store, List *removals,
 				errmsg("the marker in \"%s\" changed during the purge",
 					   store->location));
 
-	for (int i = 0; i < job->count; i++)
-		set_outcome(list_nth(removals, i), &files[i]);
+	for (int i = 0; i < job->batch.count; i++)
+		set_outcome(list_nth(removals, i), &job->files[i]);
 	MemoryContextDelete(job->job.memory);
 }
 
@@ -301,6 +362,7 @@ remove_files(const Store *store, List *removals)
 const StoreKind directory_kind = {
 	.name = "directory",
 	.content = CONTENT_FILES,
+	.settings = settings,
 	.is_outside = true,
 	.uses_server_rights = true,
 	.locate = directory_locate,
@@ -310,7 +372,7 @@ const StoreKind directory_kind = {
 	.key_problem = path_key_problem,
 	.read_marker = read_marker,
 	.write_marker = write_marker,
-	.stat = stat_file,
+	.look = look_at_files,
 	.list = list_files,
 	.remove = remove_files,
 	.remove_while = remove_files_while,

@@ -39,6 +39,7 @@ io_job_create(Size size, const char *path, void (*run)(IoJob *, int))
 	IoJob *job = MemoryContextAllocZero(memory, size);
 
 	job->run = run;
+	job->timeout_ms = reclaim_io_timeout_ms;
 	job->memory = memory;
 	job->path = MemoryContextStrdup(memory, path);
 	pg_atomic_init_u32(&job->heartbeats, 0);
@@ -149,7 +150,7 @@ wait_for(IoJob *job)
 			last_progress = GetCurrentTimestamp();
 		else if (TimestampDifferenceExceeds(last_progress,
 											GetCurrentTimestamp(),
-											reclaim_io_timeout_ms))
+											job->timeout_ms))
 			ereport(ERROR, errcode(ERRCODE_IO_ERROR),
 					errmsg("\"%s\" is not responding", job->path),
 					errdetail(
@@ -160,7 +161,8 @@ wait_for(IoJob *job)
 		(void) WaitLatchOrSocket(MyLatch,
 								 WL_LATCH_SET | WL_SOCKET_READABLE |
 									 WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-								 job->done_pipe[0], WAIT_POLL_MS,
+								 job->done_pipe[0],
+								 Min(WAIT_POLL_MS, job->timeout_ms / 8 + 1),
 								 wait_event_for(WAIT_FOR_STORE));
 		ResetLatch(MyLatch);
 		wait_check_interrupts();

@@ -17,7 +17,8 @@ typedef struct IoJob
 	 * PostgreSQL's, and no memory outside the job's own context.
 	 */
 	void (*run)(struct IoJob *job, int root);
-	int error; /* as in tree.h; from opening the root, or set by "run" */
+	int error;		/* as in tree.h; from opening the root, or set by "run" */
+	int timeout_ms; /* pg_reclaim.io_timeout, unless the caller changes it */
 
 	/* All that the thread touches lives here, and may outlive the caller. */
 	MemoryContext memory;
@@ -34,7 +35,7 @@ extern void *io_job_create(Size size, const char *path,
 						   void (*run)(IoJob *job, int root));
 
 /*
- * Raises an error if the job makes no progress for pg_reclaim.io_timeout.
+ * Raises an error if the job makes no progress for its timeout.
  * After any error, the caller must not touch the job again.
  */
 extern void io_job_run(IoJob *job);

@@ -33,6 +33,8 @@
 #include "runtime/step.h"
 #include "stores/large_object/large_object.h"
 
+#define NOT_THE_OWNER "the store's owner does not own the large object"
+
 /* The catalogs that know of a large object */
 typedef struct Catalogs
 {
@@ -42,6 +44,13 @@ typedef struct Catalogs
 	Metatable *comments;
 	Metatable *labels;
 } Catalogs;
+
+typedef struct CatalogLook
+{
+	const Store *store;
+	Look *looks;
+	int count;
+} CatalogLook;
 
 typedef struct Unlinking
 {
@@ -112,12 +121,47 @@ size_of(Oid object)
 }
 
 static bool
-stat_object(const Store *store, const char *key, int64 *bytes)
+owner_may_unlink(const Store *store, const Row *object)
 {
-	if (!LargeObjectExists(atooid(key)))
-		return false;
-	*bytes = size_of(atooid(key));
-	return true;
+	return has_privs_of_role(store->owner,
+							 row_oid(object,
+									 Anum_pg_largeobject_metadata_lomowner -
+										 1));
+}
+
+/* The purge learns the size as it unlinks, so only a single look measures it. */
+static void
+look_in_catalog(void *arg)
+{
+	const CatalogLook *job = arg;
+	Metatable *objects =
+		metatable_begin_by_oid(LargeObjectMetadataRelationId,
+							   LargeObjectMetadataOidIndexId, false);
+
+	for (Look *look = job->looks; look < job->looks + job->count; look++)
+	{
+		Oid object = atooid(look->key);
+		const Row *row =
+			metatable_find(objects, METATABLE_KEY(ObjectIdGetDatum(object)));
+
+		look->presence = row ? PRESENCE_OBJECT : PRESENCE_ABSENT;
+		if (row && !owner_may_unlink(job->store, row))
+			look->problem = NOT_THE_OWNER;
+		if (row && job->count == 1)
+			look->bytes = size_of(object);
+	}
+	metatable_finish(objects);
+}
+
+static void
+look_at_objects(const Store *store, Look *looks, int count, int timeout_ms)
+{
+	CatalogLook job = {store, looks, count};
+
+	if (IsTransactionState())
+		look_in_catalog(&job);
+	else
+		step_run(look_in_catalog, &job);
 }
 
 static void
@@ -189,12 +233,10 @@ unlink_object(const Store *store, const Catalogs *catalogs, Removal *removal)
 
 	if (row == NULL)
 		return OUTCOME_MISSING;
-	if (!has_privs_of_role(store->owner,
-						   row_oid(row,
-								   Anum_pg_largeobject_metadata_lomowner - 1)))
+	if (!owner_may_unlink(store, row))
 	{
-		removal_fail(removal,
-					 "the store's owner does not own the large object");
+		removal_fail(removal, NOT_THE_OWNER);
+		removal->is_intact = true;
 		return OUTCOME_SETBACK;
 	}
 	InvokeObjectDropHook(LargeObjectRelationId, object, 0);
@@ -273,6 +315,7 @@ remove_objects(const Store *store, List *removals)
 			if (culprit->outcome != OUTCOME_UNTRIED)
 				ReThrowError(error);
 			removal_fail(culprit, failure_text(error));
+			culprit->is_intact = true;
 			if (failure_is_lock(error))
 				culprit->setback.kind = "lock";
 			job.next = job.first;
@@ -290,7 +333,7 @@ const StoreKind large_object_kind = {
 	.locate = locate,
 	.overlaps = overlaps,
 	.key_problem = key_problem,
-	.stat = stat_object,
+	.look = look_at_objects,
 	.list = list_objects,
 	.remove = remove_objects,
 };

@@ -209,13 +209,16 @@ bytes_or_zero(Oid relation)
 	return Max(bytes, 0);
 }
 
-static bool
-stat_table(const Store *store, const char *key, int64 *bytes)
+static void
+look_at_tables(const Store *store, Look *looks, int count, int timeout_ms)
 {
-	const Row *row = result_first(find_tables(store, key));
+	for (Look *look = looks; look < looks + count; look++)
+	{
+		const Row *row = result_first(find_tables(store, look->key));
 
-	*bytes = row ? bytes_or_zero(row_oid(row, 0)) : 0;
-	return row != NULL;
+		look->presence = row ? PRESENCE_OBJECT : PRESENCE_ABSENT;
+		look->bytes = row ? bytes_or_zero(row_oid(row, 0)) : 0;
+	}
 }
 
 /* A partition that is new since the last pass is no orphan, and is left out. */
@@ -240,7 +243,7 @@ const StoreKind partitions_kind = {
 	.altered = altered,
 	.forget = forget,
 	.resolve_key = resolve_key,
-	.stat = stat_table,
+	.look = look_at_tables,
 	.list = list_tables,
 	.remove = partitions_remove,
 };

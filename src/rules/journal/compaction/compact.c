@@ -46,11 +46,10 @@ static void
 check_output_exists(const Compaction *compaction)
 {
 	const Store *store = compaction->journal->store;
-	int64 bytes;
 
 	store_check_key(store, compaction->output);
-	if (store->kind->stat &&
-		!store->kind->stat(store, compaction->output, &bytes))
+	if (store->kind->look &&
+		store_look(store, compaction->output).presence != PRESENCE_OBJECT)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE),
 				errmsg("output \"%s\" is not in store \"%s\"",
 					   compaction->output, store->name),
