@@ -10,6 +10,8 @@ jobs:
     steps:
       - run: apt-get update && apt-get install -y git ca-certificates curl bzip2
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the tests of upgrades build the last release
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
