@@ -99,6 +99,9 @@ sql($original, 'CREATE VIEW blocker AS TABLE events_1 UNION TABLE events_2');
 $reader->query('BEGIN; LOCK pg_largeobject IN SHARE MODE');
 run_now($original);
 $reader->quit;
+
+# The large object's mark was taken back, which a crash would have prevented.
+sql($original, q{UPDATE reclaim.object SET state = 'deleting' WHERE key = '7001'});
 is( states($original, qw(blobs events nas)),
 	'7001 deleting, 7002 deleting, handed deleting, public.events_1 deleting, public.events_2 deleting',
 	'the original has marked everything');

@@ -25,6 +25,12 @@ SELECT journal_report('remote', key, 0) FROM unnest('{claimed,unclaimed}'::text[
 CALL reclaim_run();
 SELECT count(*) FROM reclaim_claim('nas', 1, '1 day');
 
+-- Only a crash would leave the collection's key marked.
+RESET ROLE;
+UPDATE reclaim.object SET state = 'deleting' WHERE key = 'stuck/deleting';
+UPDATE reclaim.store_state SET deleting_through = now();
+SET ROLE regress_owner;
+
 -- Journals
 SELECT journal_append('journal', 'journal/condemned', '{add,add}', '{1,2}');
 SELECT journal_append('journal', 'journal/pinned', '{add,delete}', '{9,9}');

@@ -81,6 +81,9 @@ sql($old, 'CREATE EXTENSION pg_reclaim');
 $whole = ReclaimTest::Whole->new($old, $s3);
 my $objects = sql($old, $OBJECTS);
 my $files = $whole->files;
+
+# Some builds of 15 give every column an option that 18 refuses to restore.
+sql($old, 'UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL');
 $_->stop for $old, $new;
 
 my $old_programs = dirname(need_program('postgres'));
