@@ -65,6 +65,8 @@ typedef struct Look
 	const char *problem; /* why it is unknown, or could not be deleted */
 } Look;
 
+#define STORE_READ_BYTES (64 * 1024)
+
 typedef struct StoreKind
 {
 	const char *name;
@@ -121,6 +123,9 @@ typedef struct StoreKind
 
 	/* Raises an error if the store makes no progress for "timeout_ms". */
 	void (*look)(const Store *store, Look *looks, int count, int timeout_ms);
+
+	/* A small object's bytes.  No more than STORE_READ_BYTES are read. */
+	char *(*read)(const Store *store, const char *key, size_t *length);
 
 	/*
 	 * Report every object but the marker, in any order and in bounded memory.
