@@ -34,7 +34,7 @@ STORE_LIBS = -pthread -lcurl -lexpat
 PG_CPPFLAGS = -I$(srcdir)/src -I$(includedir) -idirafter $(srcdir)/scripts/compat \
 	-DPG_RECLAIM_VERSION='"$(EXTVERSION)"' -DPG_RECLAIM_RELEASED='"$(RELEASED)"'
 PG_CFLAGS = -pthread -Werror=implicit-function-declaration
-SHLIB_LINK = $(STORE_LIBS) $(libpq)
+SHLIB_LINK = $(STORE_LIBS) -larchive $(libpq)
 
 DEPS := $(patsubst %.o,%.d,$(OBJS) $(AGENT_OBJS))
 EXTRA_CLEAN = $(AGENT_OBJS) $(DEPS) build

@@ -78,7 +78,7 @@ debian_major() {
 # the build needs.  PG_CONFIG itself comes first, then ASSERT, then the major
 # version in PG, then the distribution's own.
 need_postgres() {
-	local packages=(gcc make libc6-dev libcurl4-openssl-dev libexpat1-dev)
+	local packages=(gcc make libc6-dev libcurl4-openssl-dev libexpat1-dev libarchive-dev)
 	local major prefix
 
 	if [[ -z ${PG_CONFIG:-} && ${ASSERT:-0} != 0 ]]; then

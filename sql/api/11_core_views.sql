@@ -57,11 +57,13 @@ WHERE reclaim.may_see(coalesce(s.owner, d.owner));
 COMMENT ON VIEW reclaim.visible_dataset IS
     'internal: the datasets that the user may see';
 
-CREATE VIEW reclaim.conflict_error AS
+CREATE VIEW reclaim.standing_error AS
 SELECT subject, since,
        format('a replicated row of %s %s: see reclaim.conflicts', tbl, problem) AS message
-FROM reclaim.conflict;
-COMMENT ON VIEW reclaim.conflict_error IS 'internal: each conflict as a failure';
+FROM reclaim.conflict
+UNION ALL
+SELECT subject, since, message FROM reclaim.problem;
+COMMENT ON VIEW reclaim.standing_error IS 'internal: each conflict and problem as a failure';
 
 CREATE VIEW reclaim.stores WITH (security_barrier) AS
 SELECT name AS store, kind, location, owner, grace, options, created_at
@@ -75,7 +77,7 @@ SELECT d.name AS dataset, d.kind, d.rule, d.store, d.owner, d.options,
        reclaim.dataset_suspension(d.id) AS suspension
 FROM reclaim.visible_dataset d
 LEFT JOIN reclaim.failure f ON f.subject = d.id
-LEFT JOIN LATERAL (SELECT * FROM reclaim.conflict_error
+LEFT JOIN LATERAL (SELECT * FROM reclaim.standing_error
                    WHERE subject IN (d.id, d.store_id) ORDER BY since LIMIT 1) c ON true;
 COMMENT ON VIEW reclaim.datasets IS 'the datasets, with their rules and settings';
 
@@ -140,7 +142,7 @@ LATERAL (
     SELECT count(*) AS failures,
            (array_agg(message ORDER BY tried_at DESC))[1] AS last_error
     FROM (SELECT subject, tried_at, message FROM reclaim.failure WHERE hold = 'error'
-          UNION ALL TABLE reclaim.conflict_error) e
+          UNION ALL TABLE reclaim.standing_error) e
     WHERE subject = s.id OR subject IN (SELECT id FROM reclaim.dataset
                                         WHERE store_id = s.id)) f;
 COMMENT ON VIEW reclaim.status IS 'the health and the totals of each store';

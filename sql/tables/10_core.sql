@@ -121,6 +121,14 @@ CREATE TABLE reclaim.failure (
     retry_at timestamptz NOT NULL
 );
 
+-- What is wrong with a store or a dataset, though work on it goes on.
+CREATE TABLE reclaim.problem (
+    subject int NOT NULL,
+    message text NOT NULL,
+    since   timestamptz NOT NULL
+);
+CREATE INDEX problem_by_subject ON reclaim.problem (subject);
+
 -- In a restored copy, until it is adopted: the tables of ours that had rows
 -- when they were dumped. A dump takes these from reclaim.dumped_table_rows().
 CREATE TABLE reclaim.dumped_table (name text NOT NULL);

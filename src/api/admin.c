@@ -221,6 +221,7 @@ forget_dataset(const Dataset *dataset)
 	query("DELETE FROM reclaim.object WHERE dataset_id = $1", id);
 	query("DELETE FROM reclaim.dataset WHERE id = $1", id);
 	failure_clear(dataset->id);
+	problems_record(dataset->id, NIL);
 }
 
 static void
@@ -254,6 +255,7 @@ forget_store(const Store *store)
 	query("DELETE FROM reclaim.store_state WHERE store_id = $1", id);
 	query("DELETE FROM reclaim.store WHERE id = $1", id);
 	failure_clear(store->id);
+	problems_record(store->id, NIL);
 }
 
 Datum

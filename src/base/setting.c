@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+#include "tcop/tcopprot.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 
@@ -111,9 +112,24 @@ interval_from_text(const char *value, const char *what)
 	return interval;
 }
 
+/* Does the user's statement have this number with a unit of seconds? */
+static bool
+is_written_as_seconds(int64 seconds)
+{
+	const char *number = psprintf(INT64_FORMAT, seconds);
+
+	for (const char *at = debug_query_string; at && (at = strstr(at, number));)
+	{
+		at += strlen(number);
+		if (pg_ascii_tolower(at[strspn(at, " ")]) == 's')
+			return true;
+	}
+	return false;
+}
+
 /*
  * By now '7' and '7 seconds' are the same value.  Suspect whole seconds that
- * could be a number of days, unless they make whole minutes.
+ * could be a number of days, unless they make whole minutes or have their unit.
  */
 Interval *
 arg_interval(FunctionCallInfo fcinfo, int n, const char *what)
@@ -122,7 +138,8 @@ arg_interval(FunctionCallInfo fcinfo, int n, const char *what)
 	int64 usecs = interval_usecs(interval, what);
 
 	if (usecs % USECS_PER_SEC == 0 && usecs % USECS_PER_MINUTE != 0 &&
-		usecs <= 366 * USECS_PER_SEC)
+		usecs <= 366 * USECS_PER_SEC &&
+		!is_written_as_seconds(usecs / USECS_PER_SEC))
 		warn_of_seconds(what, usecs);
 	return interval;
 }

@@ -225,6 +225,35 @@ look_at(const Folder *folder, TreeFile *file)
 	}
 }
 
+int
+tree_read(int root, const char *key, char *bytes, size_t room, size_t *length)
+{
+	Folder folder;
+	int error =
+		path_key_problem(key) ? TREE_BAD_KEY : open_folder(root, key, &folder);
+	ssize_t got;
+	int fd;
+
+	if (error)
+		return error;
+	errno = ENOENT;
+	fd = folder.is_parent ?
+			 openat(folder.fd, key + folder_length(key),
+					O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) :
+			 -1;
+	error = fd < 0 ? errno : 0;
+	close(folder.fd);
+	if (error)
+		return error;
+
+	*length = 0;
+	while ((got = read(fd, bytes + *length, room - *length)) > 0)
+		*length += got;
+	error = got < 0 ? errno : 0;
+	close(fd);
+	return error;
+}
+
 /* Bad keys go last, and each folder's files come together. */
 static int
 compare_files(const void *a, const void *b)

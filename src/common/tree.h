@@ -52,6 +52,10 @@ extern int tree_open(const char *path, int *root);
 extern int tree_read_marker(int root, char *text);
 extern int tree_write_marker(int root, const char *text);
 
+/* Read up to "room" bytes from the start of a file. */
+extern int tree_read(int root, const char *key, char *bytes, size_t room,
+					 size_t *length);
+
 /* A file that exists has an error if its folder forbids removing it. */
 extern void tree_look(const TreeBatch *batch);
 

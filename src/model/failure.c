@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/query.h"
+#include "compat/foreach.h"
 #include "model/failure.h"
 
 char *
@@ -43,6 +44,23 @@ failure_clear(int32 subject)
 	query("DELETE FROM reclaim.failure WHERE subject IN (SELECT subject"
 		  " FROM reclaim.failure WHERE subject = $1 FOR UPDATE SKIP LOCKED)",
 		  q_int(subject));
+}
+
+bool
+problems_record(int32 subject, const List *messages)
+{
+	char **texts = palloc(sizeof(char *) * list_length(messages));
+	int count = 0;
+
+	foreach_ptr(char, message, messages)
+		texts[count++] = message;
+	return query("WITH solved AS (DELETE FROM reclaim.problem"
+				 "  WHERE subject = $1 AND message <> ALL ($2))"
+				 " INSERT INTO reclaim.problem SELECT $1, message, clock_timestamp()"
+				 " FROM unnest($2) message WHERE message NOT IN"
+				 "  (SELECT p.message FROM reclaim.problem p WHERE subject = $1)",
+				 q_int(subject), q_texts(texts, count))
+			   ->processed > 0;
 }
 
 void

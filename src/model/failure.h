@@ -20,6 +20,13 @@ extern void failure_clear(int32 subject);
 extern void failure_warn(const char *noun, const char *name,
 						 const ErrorData *error);
 
+/*
+ * Replace the subject's problems with these messages.  A problem counts as a
+ * failure in reclaim.status, but delays no work.  Writes only what has
+ * changed, and returns true if one is new.
+ */
+extern bool problems_record(int32 subject, const List *messages);
+
 /* The standing failure as a Hold of kind "error" or "lock", or NULL */
 extern Hold *failure_hold(int32 subject, const char *name);
 

@@ -131,6 +131,13 @@ attempt_in_subtransaction(StepFunction function, void *arg)
 	return unless_cancelled(catch_in_subtransaction(function, arg, true));
 }
 
+ErrorData *
+attempt_anywhere(StepFunction function, void *arg)
+{
+	return IsTransactionState() ? attempt_in_subtransaction(function, arg) :
+								  step_attempt(function, arg);
+}
+
 void
 run_and_roll_back(StepFunction function, void *arg)
 {

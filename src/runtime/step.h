@@ -54,6 +54,9 @@ extern void step_make_durable(void);
 extern ErrorData *step_attempt(StepFunction function, void *arg);
 extern ErrorData *attempt_in_subtransaction(StepFunction function, void *arg);
 
+/* The one of those two that fits, for code that runs in both places */
+extern ErrorData *attempt_anywhere(StepFunction function, void *arg);
+
 /* Run it in a subtransaction and roll that back, which releases its locks. */
 extern void run_and_roll_back(StepFunction function, void *arg);
 

@@ -84,6 +84,7 @@ const BucketKind s3_kind = {
 		.read_marker = bucket_store_read_marker,
 		.write_marker = bucket_store_write_marker,
 		.look = bucket_store_look,
+		.read = bucket_store_read,
 		.list = bucket_store_list,
 		.remove = s3_remove,
 		.remove_while = s3_remove_while,

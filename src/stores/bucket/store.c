@@ -200,6 +200,19 @@ bucket_store_look(const Store *store, Look *looks, int count, int timeout_ms)
 	MemoryContextDelete(memory);
 }
 
+char *
+bucket_store_read(const Store *store, const char *key, size_t *length)
+{
+	Bucket *bucket = bucket_of_store(store);
+	BucketRequest *request =
+		bucket_request(bucket, "GET", psprintf("%s%s", bucket->prefix, key));
+	const HttpReply *reply = bucket_send(request);
+
+	bucket_check(request, "read an object of");
+	*length = Min(reply->body.length, STORE_READ_BYTES);
+	return reply->body.data;
+}
+
 /* Report every object, markers included, with each page in its own memory. */
 static void
 walk_bucket(BucketWalk *walk, BucketObjectFunction report)

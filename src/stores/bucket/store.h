@@ -27,6 +27,8 @@ extern char *bucket_store_read_marker(const Store *store);
 extern void bucket_store_write_marker(const Store *store, const char *text);
 extern void bucket_store_look(const Store *store, Look *looks, int count,
 							  int timeout_ms);
+extern char *bucket_store_read(const Store *store, const char *key,
+							   size_t *length);
 extern void bucket_store_list(const Store *store, ListFunction report,
 							  void *arg);
 

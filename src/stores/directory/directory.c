@@ -50,6 +50,14 @@ typedef struct FilesJob
 	bool is_not_ours;
 } FilesJob;
 
+typedef struct ReadJob
+{
+	IoJob job;
+	const char *key;
+	size_t length;
+	char bytes[STORE_READ_BYTES];
+} ReadJob;
+
 typedef struct ListJob
 {
 	IoJob job;
@@ -199,6 +207,31 @@ look_at_files(const Store *store, Look *looks, int count, int timeout_ms)
 						  file->error ? removal_problem(file) : NULL};
 	}
 	MemoryContextDelete(job->job.memory);
+}
+
+static void
+read_job(IoJob *job, int root)
+{
+	ReadJob *file = (ReadJob *) job;
+
+	job->error = tree_read(root, file->key, file->bytes, STORE_READ_BYTES,
+						   &file->length);
+}
+
+static char *
+read_file(const Store *store, const char *key, size_t *length)
+{
+	ReadJob *file = io_job_create(sizeof(ReadJob), store->location, read_job);
+	char *bytes;
+
+	file->key = MemoryContextStrdup(file->job.memory, key);
+	io_job_run(&file->job);
+	if (file->job.error)
+		fail(file->job.error, "read", store->location, key);
+	*length = file->length;
+	bytes = memcpy(palloc(*length), file->bytes, *length);
+	MemoryContextDelete(file->job.memory);
+	return bytes;
 }
 
 /* Fill the next batch of entries. */
@@ -373,6 +406,7 @@ const StoreKind directory_kind = {
 	.read_marker = read_marker,
 	.write_marker = write_marker,
 	.look = look_at_files,
+	.read = read_file,
 	.list = list_files,
 	.remove = remove_files,
 	.remove_while = remove_files_while,
