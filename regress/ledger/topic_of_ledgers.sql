@@ -101,6 +101,7 @@ SELECT ledger_progress(12, 11, 201);
 SELECT key FROM topic_reclaim();
 
 -- Deleting by hand minds the cursors, and not retention.
+CALL reclaim_purge();
 SELECT add('b'), ledger_close(12, 11, 201), reclaim_alter('b', 'retention_bytes', NULL);
 CALL reclaim_run();
 SELECT cursor_create('b', 'c');

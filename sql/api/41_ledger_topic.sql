@@ -17,9 +17,16 @@ LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION topic_reclaim IS
     'trim what every cursor has passed and retention has let go, and start a purge';
 
-CREATE FUNCTION cursor_create(topic text, cursor text)
+CREATE FUNCTION cursor_create(
+    topic text, cursor text, slot name = NULL, query text = NULL, owner regrole = NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
-COMMENT ON FUNCTION cursor_create IS 'add a consumer, before the oldest entry';
+COMMENT ON FUNCTION cursor_create IS
+    'add a consumer: one that acknowledges, a logical slot, or a query for its position';
+
+CREATE FUNCTION cursor_set_owner(topic text, cursor text, owner regrole)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION cursor_set_owner IS
+    'give a cursor to a role; NULL gives it back to the members of the topic''s owner';
 
 CREATE FUNCTION cursor_drop(topic text, cursor text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
@@ -45,12 +52,23 @@ COMMENT ON FUNCTION reclaim.cursor_backlog IS 'internal: what lies beyond a mark
 CREATE VIEW reclaim.cursors WITH (security_barrier) AS
 SELECT d.name AS topic, c.name AS cursor, nullif(c.ledger_id, 0) AS ledger,
        CASE WHEN c.ledger_id <> 0 THEN c.entry END AS entry,
-       CASE WHEN s.kind = 'partitions' THEN c.entry END AS id,
+       CASE WHEN s.kind = 'partitions' AND c.slot IS NULL
+            THEN nullif(c.entry, -9223372036854775808) END AS id,
        b.entries - c.singles AS backlog_entries,
        b.bytes AS backlog_bytes, clock_timestamp() - b.since AS backlog_age,
-       c.singles AS single_acks, c.moved_at
-FROM reclaim.visible_dataset d
+       c.singles AS single_acks, c.moved_at,
+       reclaim.if_restored(c.owner)::regrole AS owner, c.slot, r.confirmed_flush_lsn AS lsn,
+       c.query, c.problem
+FROM reclaim.dataset d
 LEFT JOIN reclaim.store s ON s.id = d.store_id
 JOIN reclaim.topic_cursor c ON c.topic_id = d.id
-LEFT JOIN reclaim.cursor_backlog(d.id, c.ledger_id, c.entry) b ON true;
+LEFT JOIN pg_replication_slots r ON r.slot_name = c.slot
+LEFT JOIN LATERAL (
+    SELECT * FROM reclaim.cursor_backlog(d.id, c.ledger_id, c.entry) WHERE c.slot IS NULL
+    UNION ALL
+    SELECT NULL, coalesce(sum(o.bytes), 0)::bigint, min(p.closed_at)
+    FROM reclaim.outbox_partition p JOIN reclaim.object o ON o.id = p.id
+    WHERE p.topic_id = d.id AND p.last_lsn > coalesce(r.confirmed_flush_lsn, '0/0')
+    HAVING c.slot IS NOT NULL) b ON true
+WHERE reclaim.may_see(coalesce(s.owner, d.owner)) OR pg_has_role(c.owner::oid, 'USAGE');
 COMMENT ON VIEW reclaim.cursors IS 'the mark and the backlog of each cursor';

@@ -31,7 +31,7 @@ SELECT s.log_id, s.ledger_id, s.bytes, l.topic_id, l.created_at
 FROM reclaim.bookie_share s
 JOIN reclaim.dataset b ON b.id = s.bookie_id
 JOIN reclaim.ledger l ON l.id = s.ledger_id
-WHERE l.closed_at IS NULL OR l.replicating OR b.name = ANY (l.members);
+WHERE NOT l.condemned AND (l.closed_at IS NULL OR l.replicating OR b.name = ANY (l.members));
 COMMENT ON VIEW reclaim.live_share IS 'internal: the live ledgers of each entry log';
 
 CREATE VIEW reclaim.entry_logs WITH (security_barrier) AS

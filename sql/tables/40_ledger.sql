@@ -17,12 +17,13 @@ CREATE TABLE reclaim.ledger (
     ack_quorum     int NOT NULL,
     in_recovery    boolean NOT NULL,
     replicating    boolean NOT NULL,
-    condemned      boolean NOT NULL, -- trimmed, but its object is still there
+    condemned      boolean NOT NULL, -- trimmed, but its bytes are still there
     first_entries  bigint[] NOT NULL, -- of each ensemble, ascending
     members        text[] NOT NULL, -- of each ensemble in turn
     digest         text NOT NULL,
     password       bytea,
-    custom         jsonb NOT NULL
+    custom         jsonb NOT NULL,
+    kept_until     timestamptz -- trimmed, with no key: the end of its bookies' grace
 ) WITH (fillfactor = 90);
 CREATE INDEX ledger_by_topic ON reclaim.ledger (topic_id, condemned, id);
 CREATE INDEX ledger_by_object ON reclaim.ledger (object_id);

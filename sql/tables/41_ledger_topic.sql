@@ -6,7 +6,7 @@ CREATE TABLE reclaim.topic (
 );
 
 -- The mark: all up to this entry is acknowledged. On partitions the ledger is
--- 0, and the entry is an id.
+-- 0, and the entry is an id. A cursor on a slot has the highest id there is.
 CREATE TABLE reclaim.topic_cursor (
     ledger_id bigint NOT NULL,
     entry     bigint NOT NULL,
@@ -14,6 +14,15 @@ CREATE TABLE reclaim.topic_cursor (
     moved_at  timestamptz NOT NULL,
     topic_id  int,
     name      text COLLATE "C",
+    -- Where its consumer is, while ttl or eviction has moved the mark beyond that
+    own_ledger    bigint,
+    own_entry     bigint,
+    owner         reclaim.role_ref,
+    slot          text,
+    query         text,
+    query_role    reclaim.role_ref, -- as which the query runs
+    problem       text, -- why the last pass could not tell where it is
+    problem_since timestamptz,
     PRIMARY KEY (topic_id, name)
 ) WITH (fillfactor = 50);
 

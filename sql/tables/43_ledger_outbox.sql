@@ -1,7 +1,7 @@
 -- A topic on partitions.
 CREATE TABLE reclaim.outbox (
     id           int PRIMARY KEY, -- the dataset's
-    sequence     reclaim.table_ref NOT NULL,
+    sequence     reclaim.table_ref, -- NULL: no trigger guards the ids
     start        bigint NOT NULL, -- below every id
     gone_through bigint NOT NULL -- the highest id that was dropped
 );
@@ -13,7 +13,9 @@ CREATE TABLE reclaim.outbox_partition (
     last_id   bigint,
     closed_at timestamptz NOT NULL,
     topic_id  int NOT NULL,
-    is_final  boolean NOT NULL -- the ids were read after it was sealed
+    is_final  boolean NOT NULL, -- this was noted after it was sealed
+    has_ids   boolean NOT NULL DEFAULT true, -- false: they were not read
+    last_lsn  pg_lsn NOT NULL DEFAULT pg_current_wal_insert_lsn() -- when it was noted
 );
 CREATE INDEX outbox_partition_by_topic ON reclaim.outbox_partition (topic_id, id);
 

@@ -4,20 +4,27 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "tcop/utility.h"
+
 #include "base/args.h"
+#include "base/schema.h"
 #include "model/dataset.h"
 #include "purge/condemn.h"
 #include "rules/ledger/chain.h"
 #include "rules/ledger/cursor.h"
 #include "rules/ledger/ledger.h"
-#include "rules/ledger/outbox/outbox.h"
+#include "rules/ledger/outbox/poll.h"
+#include "rules/ledger/outbox/rescue.h"
 #include "rules/ledger/topic.h"
 #include "runtime/step.h"
+#include "runtime/wake.h"
 
 PG_FUNCTION_INFO_V1(topic_create);
 PG_FUNCTION_INFO_V1(topic_rollover_due);
 PG_FUNCTION_INFO_V1(topic_reclaim);
 PG_FUNCTION_INFO_V1(cursor_create);
+PG_FUNCTION_INFO_V1(cursor_set_owner);
 PG_FUNCTION_INFO_V1(cursor_drop);
 PG_FUNCTION_INFO_V1(cursor_ack);
 PG_FUNCTION_INFO_V1(cursor_seek);
@@ -41,6 +48,7 @@ oldest_position(const Dataset *topic)
 	if (!topic_is_on_partitions(topic))
 		return (Position){chain_rescue(topic->id, 0), -1};
 
+	outbox_guard(topic);
 	outbox = outbox_open(topic);
 	deleting = outbox_rescue(outbox, outbox->start, &gone);
 	if (deleting > outbox->start)
@@ -51,13 +59,32 @@ oldest_position(const Dataset *topic)
 	return (Position){0, deleting};
 }
 
+/* The cursors of a topic on partitions have changed. */
 static void
-create_cursor(const Dataset *topic, const char *name)
+fit_outbox(const Dataset *topic)
 {
-	check_name(name, "cursor");
+	if (!topic_is_on_partitions(topic) || !schema_is_current())
+		return;
+	outbox_fit_guard_to_cursors(topic);
+	dataset_invalidate_all();
+	wake_at_commit();
+}
+
+static void
+create_cursor(const Dataset *topic, Cursor *cursor)
+{
+	check_name(cursor->name, "cursor");
 	(void) topic_lock(topic->id);
 	topic_lock_out_judge(topic);
-	cursor_add(topic, name, oldest_position(topic));
+	if (!cursor->slot && !cursor->query)
+		cursor->mark = oldest_position(topic);
+	cursor_add(topic, cursor);
+	fit_outbox(topic);
+	if (topic_is_on_partitions(topic) && schema_is_current())
+	{
+		(void) cursors_poll(topic);
+		(void) outbox_rescue_kept(topic, partitions_read(topic->store), false);
+	}
 	if (topic_head(topic->id).newest_ledger)
 		topic_touch(topic->id);
 }
@@ -81,11 +108,15 @@ topic_create(PG_FUNCTION_ARGS)
 						   &settings);
 	topic_register(topic);
 	if (!PG_ARGISNULL(8))
-		outbox_check_has_ids(topic);
+	{
+		outbox_check_is_one(topic);
+		outbox_check_id_column(topic);
+	}
 	if (topic_is_on_partitions(topic))
 		outbox_create(topic);
 	for (int i = 0; i < cursors.count; i++)
-		create_cursor(topic, TextDatumGetCString(cursors.values[i]));
+		create_cursor(topic, &(Cursor){.name = TextDatumGetCString(
+										   cursors.values[i])});
 	PG_RETURN_VOID();
 }
 
@@ -116,21 +147,63 @@ topic_reclaim(PG_FUNCTION_ARGS)
 	return reclaim_function(fcinfo, &topic_rule);
 }
 
+static Oid
+arg_role_or_none(FunctionCallInfo fcinfo, int n)
+{
+	if (n >= PG_NARGS() || PG_ARGISNULL(n))
+		return InvalidOid;
+	(void) GetUserNameFromId(PG_GETARG_OID(n), false);
+	return PG_GETARG_OID(n);
+}
+
+/* Version 0.1.0 declared it with only the first two arguments. */
 Datum
 cursor_create(PG_FUNCTION_ARGS)
 {
 	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+	Cursor cursor = {.name = arg_name(fcinfo, 1, "cursor"),
+					 .owner = arg_role_or_none(fcinfo, 4)};
+	bool has_slot = PG_NARGS() > 2 && !PG_ARGISNULL(2);
+	bool has_query = PG_NARGS() > 3 && !PG_ARGISNULL(3);
 
-	create_cursor(topic, arg_text(fcinfo, 1, "cursor"));
+	PreventCommandIfReadOnly("cursor_create()");
+	if (has_slot && has_query)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a cursor cannot follow both a slot and a query"),
+				errhint("Create a cursor for each."));
+	if (has_slot || has_query || OidIsValid(cursor.owner))
+		(void) schema_check_current(ERROR);
+	if (has_slot || has_query)
+		outbox_check_is_one(topic);
+	if (has_slot)
+		cursor_follow_slot(&cursor, NameStr(*PG_GETARG_NAME(2)));
+	if (has_query)
+	{
+		outbox_check_id_column(topic);
+		cursor_follow_query(topic, &cursor, arg_text(fcinfo, 3, "query"));
+	}
+	create_cursor(topic, &cursor);
+	PG_RETURN_VOID();
+}
+
+Datum
+cursor_set_owner(PG_FUNCTION_ARGS)
+{
+	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+
+	(void) schema_check_current(ERROR);
+	cursor_give(topic, arg_text(fcinfo, 1, "cursor"),
+				arg_role_or_none(fcinfo, 2));
 	PG_RETURN_VOID();
 }
 
 Datum
 cursor_drop(PG_FUNCTION_ARGS)
 {
-	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+	const Dataset *topic = topic_for_consumer(fcinfo);
 
 	cursor_remove(topic, arg_text(fcinfo, 1, "cursor"));
+	fit_outbox(topic);
 	topic_changed(topic);
 	PG_RETURN_VOID();
 }
@@ -182,10 +255,10 @@ ledger_at(const Dataset *topic, Position position, bool may_be_gone)
 Datum
 cursor_ack(PG_FUNCTION_ARGS)
 {
-	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+	const Dataset *topic = topic_for_consumer(fcinfo);
 	Position position = arg_position(fcinfo, topic);
 	bool cumulative = arg_bool(fcinfo, 4, "cumulative");
-	Cursor cursor = cursor_lock(topic, arg_text(fcinfo, 1, "cursor"));
+	Cursor cursor = cursor_lock_to_move(topic, arg_text(fcinfo, 1, "cursor"));
 	Position before = cursor.mark;
 	bool is_new = position_precedes(before, position);
 	Ledger ledger;
@@ -212,12 +285,12 @@ cursor_ack(PG_FUNCTION_ARGS)
 Datum
 cursor_seek(PG_FUNCTION_ARGS)
 {
-	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+	const Dataset *topic = topic_for_consumer(fcinfo);
 	Position position = arg_position(fcinfo, topic);
 	Cursor cursor;
 
 	topic_lock_out_judge(topic);
-	cursor = cursor_lock(topic, arg_text(fcinfo, 1, "cursor"));
+	cursor = cursor_lock_to_move(topic, arg_text(fcinfo, 1, "cursor"));
 	if (ledger_at(topic, position, false).is_condemned &&
 		chain_rescue(topic->id, position.ledger) > position.ledger)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -245,7 +318,9 @@ ask_partitions(void *arg)
 Datum
 reclaim_cursor_backlog(PG_FUNCTION_ARGS)
 {
-	const Dataset *topic = dataset_if_visible(arg_int(fcinfo, 0, "topic_id"));
+	int32 id = arg_int(fcinfo, 0, "topic_id");
+	const Dataset *topic =
+		user_owns_a_cursor(id) ? dataset_get(id) : dataset_if_visible(id);
 	BacklogQuery asked = {topic,
 						  {arg_bigint(fcinfo, 1, "ledger"),
 						   arg_bigint(fcinfo, 2, "entry")}};

@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 
 #include "model/object.h"
-#include "model/object_state.h"
+#include "rules/ledger/bookie/bookie.h"
 #include "rules/ledger/chain.h"
 #include "rules/ledger/topic.h"
 
@@ -33,6 +33,15 @@ chain_walk(int32 topic, int64 first_ledger)
 	return walk;
 }
 
+ChainWalk *
+chain_walk_all(int32 topic)
+{
+	ChainWalk *walk = chain_walk(topic, 0);
+
+	walk->is_in_condemned = true;
+	return walk;
+}
+
 static void
 read_page(ChainWalk *walk)
 {
@@ -43,10 +52,11 @@ read_page(ChainWalk *walk)
 		query("SELECT" LEDGER_COLUMNS
 			  ", (SELECT key FROM reclaim.object WHERE id = l.object_id)"
 			  " FROM reclaim.ledger l"
-			  " WHERE topic_id = $1 AND NOT condemned AND id > $2 AND id <= $3"
+			  " WHERE topic_id = $1 AND condemned = $5 AND id > $2 AND id <= $3"
 			  " ORDER BY topic_id, condemned, id LIMIT $4",
 			  q_int(walk->topic), q_bigint(walk->ledger.id),
-			  q_bigint(walk->newest.id), q_int(walk->page_size));
+			  q_bigint(walk->newest.id), q_int(walk->page_size),
+			  q_bool(walk->is_in_condemned));
 	walk->next = 0;
 }
 
@@ -78,6 +88,11 @@ chain_next(ChainWalk *walk)
 	caller = MemoryContextSwitchTo(walk->memory);
 	if (walk->page == NULL || walk->next == walk->page_size)
 		read_page(walk);
+	if (walk->is_in_condemned && walk->next == walk->page->nrows)
+	{
+		walk->is_in_condemned = false;
+		read_page(walk);
+	}
 	if (walk->next < walk->page->nrows)
 	{
 		row = &walk->page->rows[walk->next++];
@@ -198,35 +213,35 @@ chain_unlink(const Ledger *ledger)
 		  q_bigint(ledger->last_entry + 1), q_bigint(ledger->length));
 }
 
-/* Lock the objects, so that the purge cannot mark one while we choose. */
+/* The purge marks an object under its row's lock, so either it wins or we do. */
+static bool
+rescue(const Ledger *ledger)
+{
+	if (ledger->object ? objects_rescue(&ledger->object, 1) == 0 :
+						 !logs_rescue_trimmed(ledger->id))
+		return false;
+	query("UPDATE reclaim.ledger SET condemned = false WHERE id = $1",
+		  q_bigint(ledger->id));
+	return true;
+}
+
 static void
 rescue_before(Ledger *oldest, int64 first_ledger)
 {
-	const Rows *condemned =
-		query("SELECT" LEDGER_COLUMNS "FROM reclaim.ledger l"
-			  " JOIN reclaim.object o ON o.id = l.object_id"
-			  " WHERE l.topic_id = $1 AND l.condemned AND l.id >= $2 AND l.id < $3"
-			  "  AND o.state =" SQL_CONDEMNED
-			  "ORDER BY l.id DESC FOR UPDATE OF o",
-			  q_int(oldest->topic), q_bigint(first_ledger),
-			  q_bigint(oldest->id));
-	int64 *objects = palloc(sizeof(int64) * condemned->nrows);
-	int count = 0;
-
-	foreach_row(row, condemned)
+	foreach_row(row,
+				query("SELECT" LEDGER_COLUMNS "FROM reclaim.ledger l"
+					  " WHERE topic_id = $1 AND condemned AND id >= $2 AND id < $3"
+					  " ORDER BY id DESC",
+					  q_int(oldest->topic), q_bigint(first_ledger),
+					  q_bigint(oldest->id)))
 	{
 		Ledger ledger = ledger_from_row(row);
 
-		if (entries_through(&ledger) != oldest->entries_before)
+		if (entries_through(&ledger) != oldest->entries_before ||
+			!rescue(&ledger))
 			break;
-		objects[count++] = ledger.object;
 		*oldest = ledger;
 	}
-	if (count == 0)
-		return;
-	(void) objects_rescue(objects, count);
-	query("UPDATE reclaim.ledger SET condemned = false WHERE object_id = ANY ($1)",
-		  q_bigints(objects, count));
 }
 
 int64

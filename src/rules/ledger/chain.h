@@ -19,6 +19,7 @@ typedef struct ChainWalk
 	Span span;
 
 	int32 topic;
+	bool is_in_condemned;
 	Ledger newest;
 	MemoryContext memory;
 	const Rows *page;
@@ -27,6 +28,9 @@ typedef struct ChainWalk
 } ChainWalk;
 
 extern ChainWalk *chain_walk(int32 topic, int64 first_ledger);
+
+/* The same from the start, but over the condemned ledgers first */
+extern ChainWalk *chain_walk_all(int32 topic);
 extern bool chain_next(ChainWalk *walk);
 extern void chain_end(ChainWalk *walk);
 

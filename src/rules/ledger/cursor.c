@@ -4,8 +4,12 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/snapmgr.h"
 
+#include "base/args.h"
+#include "base/schema.h"
+#include "rules/ledger/ledger.h"
 #include "rules/ledger/chain.h"
 #include "rules/ledger/cursor.h"
 #include "rules/ledger/topic.h"
@@ -15,12 +19,26 @@
 static Cursor
 cursor_from_row(const Row *row)
 {
-	return (Cursor){row_int(row, TOPIC_CURSOR_TOPIC_ID),
-					row_text(row, TOPIC_CURSOR_NAME),
-					{row_bigint(row, TOPIC_CURSOR_LEDGER_ID),
-					 row_bigint(row, TOPIC_CURSOR_ENTRY)},
-					row_bigint(row, TOPIC_CURSOR_SINGLES),
-					row_time(row, TOPIC_CURSOR_MOVED_AT)};
+	Cursor cursor = {.topic = row_int(row, TOPIC_CURSOR_TOPIC_ID),
+					 .name = row_text(row, TOPIC_CURSOR_NAME),
+					 .mark = {row_bigint(row, TOPIC_CURSOR_LEDGER_ID),
+							  row_bigint(row, TOPIC_CURSOR_ENTRY)},
+					 .singles = row_bigint(row, TOPIC_CURSOR_SINGLES),
+					 .moved_at = row_time(row, TOPIC_CURSOR_MOVED_AT)};
+
+	cursor.own = cursor.mark;
+	if (!schema_is_current())
+		return cursor;
+	if (!row_is_null(row, TOPIC_CURSOR_OWN_ENTRY))
+		cursor.own = (Position){row_bigint(row, TOPIC_CURSOR_OWN_LEDGER),
+								row_bigint(row, TOPIC_CURSOR_OWN_ENTRY)};
+	cursor.owner = row_oid(row, TOPIC_CURSOR_OWNER);
+	cursor.slot = row_text(row, TOPIC_CURSOR_SLOT);
+	cursor.query = row_text(row, TOPIC_CURSOR_QUERY);
+	cursor.query_role = row_oid(row, TOPIC_CURSOR_QUERY_ROLE);
+	cursor.problem = row_text(row, TOPIC_CURSOR_PROBLEM);
+	cursor.problem_since = row_time(row, TOPIC_CURSOR_PROBLEM_SINCE);
+	return cursor;
 }
 
 List *
@@ -39,6 +57,74 @@ cursors_of(int32 topic)
 		cursors = lappend(cursors, cursor);
 	}
 	return cursors;
+}
+
+static int
+compare_marks(const ListCell *a, const ListCell *b)
+{
+	const Cursor *x = lfirst(a);
+	const Cursor *y = lfirst(b);
+
+	if (position_equals(x->mark, y->mark))
+		return strcmp(x->name, y->name);
+	return position_precedes(x->mark, y->mark) ? -1 : 1;
+}
+
+void
+cursors_sort(List *cursors)
+{
+	list_sort(cursors, compare_marks);
+}
+
+bool
+user_owns_a_cursor(int32 topic)
+{
+	return schema_is_current() &&
+		   query_row("SELECT FROM reclaim.topic_cursor"
+					 " WHERE topic_id = $1 AND pg_has_role($2, owner::oid, 'USAGE') LIMIT 1",
+					 q_int(topic), q_oid(GetUserId()));
+}
+
+Dataset *
+topic_for_consumer(FunctionCallInfo fcinfo)
+{
+	Dataset *topic = dataset_named(arg_text(fcinfo, 0, "topic"));
+
+	if (topic && topic->rule == &topic_rule &&
+		(user_may_use(topic->owner) || user_owns_a_cursor(topic->id)))
+		return topic;
+	return dataset_from_arg(fcinfo, &topic_rule);
+}
+
+/*
+ * Consumers may all be members of the topic's owner.  So that membership does
+ * not reach a cursor with an owner; being that very role does.
+ */
+static void
+check_may_change(const Dataset *topic, const Cursor *cursor)
+{
+	if (OidIsValid(cursor->owner) && user_may_use(cursor->owner))
+		return;
+	if (!OidIsValid(cursor->owner) || owner_hold(cursor->owner))
+		check_user_may_use(topic->owner, "cursor", cursor->name);
+	else if (GetUserId() != topic->owner)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for cursor \"%s\"", cursor->name),
+				errdetail("It belongs to role \"%s\".",
+						  GetUserNameFromId(cursor->owner, false)),
+				errhint(
+					"Be a member of that role, or SET ROLE to the topic's owner."));
+}
+
+static void
+check_acknowledges(const Cursor *cursor)
+{
+	if (cursor->slot || cursor->query)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cursor \"%s\" follows a %s", cursor->name,
+					   cursor->slot ? "replication slot" : "query"),
+				errdetail("Its consumer keeps the position itself."),
+				errhint("The view reclaim.cursors shows where it is."));
 }
 
 static Cursor
@@ -60,12 +146,14 @@ cursor_visible_mark(const Dataset *topic, const char *name)
 							   .keep_plan = true},
 				  "SELECT * FROM reclaim.topic_cursor WHERE topic_id = $1 AND name = $2",
 				  QUERY_ARGS(q_int(topic->id), q_text(name))));
+	Cursor cursor = found_cursor(topic, name, row);
 
-	return found_cursor(topic, name, row).mark;
+	check_acknowledges(&cursor);
+	return cursor.mark;
 }
 
 void
-cursor_add(const Dataset *topic, const char *name, Position mark)
+cursor_add(const Dataset *topic, const Cursor *cursor)
 {
 	TopicHead head = topic_lock(topic->id);
 
@@ -74,13 +162,19 @@ cursor_add(const Dataset *topic, const char *name, Position mark)
 				errmsg("a topic may have at most %d cursors", MAX_CURSORS));
 	if (query("INSERT INTO reclaim.topic_cursor VALUES ($3, $4, 0, clock_timestamp(), $1, $2)"
 			  " ON CONFLICT DO NOTHING",
-			  q_int(topic->id), q_text(name), q_bigint(mark.ledger),
-			  q_bigint(mark.entry))
+			  q_int(topic->id), q_text(cursor->name),
+			  q_bigint(cursor->mark.ledger), q_bigint(cursor->mark.entry))
 			->processed == 0)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("topic \"%s\" already has a cursor \"%s\"", topic->name,
-					   name),
+					   cursor->name),
 				errhint("To move it, use cursor_seek()."));
+	if (OidIsValid(cursor->owner) || cursor->slot || cursor->query)
+		query("UPDATE reclaim.topic_cursor SET owner = nullif($3, 0::oid), slot = $4,"
+			  " query = $5, query_role = nullif($6, 0::oid) WHERE topic_id = $1 AND name = $2",
+			  q_int(topic->id), q_text(cursor->name), q_oid(cursor->owner),
+			  q_text(cursor->slot), q_text(cursor->query),
+			  q_oid(cursor->query_role));
 	topic_save(topic->id, head);
 }
 
@@ -90,11 +184,24 @@ cursor_remove(const Dataset *topic, const char *name)
 	TopicHead head = topic_lock(topic->id);
 	Cursor cursor = cursor_lock(topic, name);
 
+	check_may_change(topic, &cursor);
 	cursor_reset(&cursor, cursor.mark);
 	metatable_remove(cursor.table);
 	metatable_finish(cursor.table);
 	head.cursors--;
 	topic_save(topic->id, head);
+}
+
+void
+cursor_give(const Dataset *topic, const char *name, Oid owner)
+{
+	Cursor cursor = cursor_lock(topic, name);
+
+	check_may_change(topic, &cursor);
+	cursor_release(&cursor);
+	query("UPDATE reclaim.topic_cursor SET owner = nullif($3, 0::oid)"
+		  " WHERE topic_id = $1 AND name = $2",
+		  q_int(topic->id), q_text(name), q_oid(owner));
 }
 
 Cursor
@@ -112,23 +219,40 @@ cursor_lock(const Dataset *topic, const char *name)
 	return cursor;
 }
 
+Cursor
+cursor_lock_to_move(const Dataset *topic, const char *name)
+{
+	Cursor cursor = cursor_lock(topic, name);
+
+	check_may_change(topic, &cursor);
+	check_acknowledges(&cursor);
+	return cursor;
+}
+
 void
 cursor_release(Cursor *cursor)
 {
 	Row *row = cursor->row;
-	bool moved =
-		cursor->mark.ledger != row_bigint(row, TOPIC_CURSOR_LEDGER_ID) ||
-		cursor->mark.entry != row_bigint(row, TOPIC_CURSOR_ENTRY);
+	Cursor before = cursor_from_row(row);
+	bool moved = !position_equals(cursor->mark, before.mark);
 
+	Assert(!position_precedes(cursor->mark, cursor->own));
 	if (moved)
 		row_set(row, TOPIC_CURSOR_MOVED_AT,
 				TimestampTzGetDatum(GetCurrentTimestamp()));
-	if (moved || cursor->singles != row_bigint(row, TOPIC_CURSOR_SINGLES))
+	if (moved || cursor->singles != before.singles ||
+		!position_equals(cursor->own, before.own))
 	{
 		row_set(row, TOPIC_CURSOR_LEDGER_ID,
 				Int64GetDatum(cursor->mark.ledger));
 		row_set(row, TOPIC_CURSOR_ENTRY, Int64GetDatum(cursor->mark.entry));
 		row_set(row, TOPIC_CURSOR_SINGLES, Int64GetDatum(cursor->singles));
+		row_set(row, TOPIC_CURSOR_OWN_LEDGER,
+				Int64GetDatum(cursor->own.ledger));
+		row_set(row, TOPIC_CURSOR_OWN_ENTRY, Int64GetDatum(cursor->own.entry));
+		row->nulls[TOPIC_CURSOR_OWN_LEDGER] =
+			row->nulls[TOPIC_CURSOR_OWN_ENTRY] =
+				position_equals(cursor->own, cursor->mark);
 		metatable_save(cursor->table);
 	}
 	metatable_finish(cursor->table);
@@ -174,7 +298,7 @@ close_gap(Cursor *cursor)
 	{
 		metatable_remove(singles);
 		cursor->singles--;
-		cursor->mark = next;
+		cursor->own = cursor->mark = next;
 	}
 	metatable_finish(singles);
 }
@@ -185,7 +309,7 @@ cursor_advance(Cursor *cursor, Position mark)
 	if (position_precedes(cursor->mark, mark))
 	{
 		drop_singles_through(cursor, mark);
-		cursor->mark = mark;
+		cursor->own = cursor->mark = mark;
 	}
 	close_gap(cursor);
 }
@@ -214,7 +338,7 @@ void
 cursor_reset(Cursor *cursor, Position mark)
 {
 	drop_singles_through(cursor, (Position){PG_INT64_MAX, PG_INT64_MAX});
-	cursor->mark = mark;
+	cursor->own = cursor->mark = mark;
 }
 
 void
@@ -228,8 +352,26 @@ cursors_push(const Dataset *topic, Position floor)
 					  q_bigint(floor.entry)))
 	{
 		Cursor cursor = cursor_lock(topic, row_text(row, 0));
+		Position own = cursor.own;
 
 		cursor_advance(&cursor, floor);
+		cursor.own = own;
+		cursor_release(&cursor);
+	}
+}
+
+void
+cursors_return(const Dataset *topic, Position floor)
+{
+	foreach_row(row,
+				query("SELECT name FROM reclaim.topic_cursor"
+					  " WHERE topic_id = $1 AND own_entry IS NOT NULL ORDER BY name",
+					  q_int(topic->id)))
+	{
+		Cursor cursor = cursor_lock(topic, row_text(row, 0));
+
+		if (position_precedes(floor, cursor.mark))
+			cursor.mark = position_max(cursor.own, floor);
 		cursor_release(&cursor);
 	}
 }

@@ -10,7 +10,9 @@
  *	- the topic's bytes without it are at least the size limit; or
  *	- there is no limit, but there is a cursor.
  *
- * The newest span stays.  TTL and eviction only move cursors.
+ * The newest span stays.  TTL and eviction only move cursors.  A slot cannot
+ *be moved, and neither can a cursor whose position is unknown, so these simply
+ * do not hold what is older than the TTL.
  */
 #include "postgres.h"
 
@@ -47,6 +49,12 @@ span_keepers(const Span *span, const TopicFacts *topic)
 
 	if (topic->has_cursor && position_precedes(topic->slowest, span->end))
 		keepers |= KEPT_BY_CURSOR;
+	if (topic->now >= span_expiry(span, topic->limits.ttl))
+		return keepers;
+	if (topic->slowest_lsn < span->end_lsn)
+		keepers |= KEPT_BY_SLOT;
+	if (topic->is_in_doubt)
+		keepers |= KEPT_IN_DOUBT;
 	return keepers;
 }
 

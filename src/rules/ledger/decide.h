@@ -5,6 +5,7 @@
 #ifndef RECLAIM_RULES_LEDGER_DECIDE_H
 #define RECLAIM_RULES_LEDGER_DECIDE_H
 
+#include "access/xlogdefs.h"
 #include "datatype/timestamp.h"
 
 /* On partitions the ledger is 0, and the entry is an id. */
@@ -25,6 +26,7 @@ typedef struct Span
 	bool is_newest;
 	TimestampTz opened_at;
 	TimestampTz closed_at;
+	XLogRecPtr end_lsn; /* of a partition: no write to it committed later */
 } Span;
 
 typedef struct Backlog
@@ -50,6 +52,8 @@ typedef struct TopicFacts
 	TimestampTz now;
 	bool has_cursor;
 	Position slowest;
+	XLogRecPtr slowest_lsn; /* of the slots; PG_UINT64_MAX without one */
+	bool is_in_doubt;		/* some cursor's position is unknown */
 } TopicFacts;
 
 /* What keeps a span; with none of these it is garbage. */
@@ -60,12 +64,26 @@ typedef enum Keeper
 	KEPT_BY_LIMITS = 1 << 2,
 	KEPT_FOR_EVER = 1 << 3,
 	KEPT_AS_NEWEST = 1 << 4,
+	KEPT_BY_SLOT = 1 << 5,
+	KEPT_IN_DOUBT = 1 << 6,
 } Keeper;
 
 static inline bool
 position_precedes(Position a, Position b)
 {
 	return a.ledger < b.ledger || (a.ledger == b.ledger && a.entry < b.entry);
+}
+
+static inline bool
+position_equals(Position a, Position b)
+{
+	return a.ledger == b.ledger && a.entry == b.entry;
+}
+
+static inline Position
+position_max(Position a, Position b)
+{
+	return position_precedes(a, b) ? b : a;
 }
 
 extern int span_keepers(const Span *span, const TopicFacts *topic);

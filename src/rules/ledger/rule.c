@@ -11,6 +11,7 @@
 #include "rules/ledger/ledger.h"
 #include "rules/ledger/outbox/id_fence.h"
 #include "rules/ledger/outbox/id_horizon.h"
+#include "rules/ledger/outbox/rescue.h"
 #include "rules/ledger/topic.h"
 #include "rules/ledger/trim.h"
 #include "runtime/step.h"
@@ -70,9 +71,11 @@ topic_keep_writable(const Dataset *topic, Pass *pass)
 	step_run(advance_without_quota, unconstify(Dataset *, topic));
 }
 
+/* A limit may have been corrected while the caller waited for its lock. */
 static void
 topic_judge(const Dataset *topic, Judgement *judgement)
 {
+	topic = dataset_get(topic->id);
 	if (topic_is_on_partitions(topic))
 		trim_partitions(topic, judgement);
 	else
@@ -87,19 +90,79 @@ topic_removed(const Dataset *topic, List *removals)
 	if (topic_is_on_partitions(topic))
 		outbox_removed(topic, objects);
 	else
+	{
 		query("DELETE FROM reclaim.ledger WHERE object_id = ANY ($1)",
 			  objects);
+
+		/* Trimmed ledgers without a key may have waited behind these. */
+		if (query_row("SELECT FROM reclaim.ledger"
+					  " WHERE topic_id = $1 AND condemned AND object_id + 0 IS NULL LIMIT 1",
+					  q_int(topic->id)))
+			topic_touch(topic->id);
+	}
 	return false;
 }
 
-/* "id_column" may follow a renamed column, and no more. */
+static void
+topic_examine(const Dataset *topic, List *removals, Pass *pass)
+{
+	if (topic_is_on_partitions(topic))
+		outbox_examine(topic, removals, pass);
+}
+
+static List *
+topic_explain_removal(const Dataset *topic, const Removal *removal)
+{
+	return topic_is_on_partitions(topic) ?
+			   outbox_explain_removal(topic, removal) :
+			   NIL;
+}
+
+/* Under the guard it may follow a renamed column, and no more. */
+static void
+id_column_altered(const Dataset *topic)
+{
+	const Outbox *outbox = outbox_open(topic);
+
+	outbox_check_id_column(topic);
+	outbox_check(outbox);
+	if (!outbox->is_guarded)
+		query("UPDATE reclaim.outbox_partition"
+			  " SET has_ids = false, first_id = NULL, last_id = NULL WHERE topic_id = $1",
+			  q_int(topic->id));
+}
+
 static void
 topic_altered(const Dataset *topic, const char *setting)
 {
+	bool is_quota = strncmp(setting, "backlog_", strlen("backlog_")) == 0;
+
+	topic_changed(topic);
+	if (strncmp(setting, "rollover_", strlen("rollover_")) == 0 ||
+		strcmp(setting, "owner") == 0)
+		return;
+
+	(void) topic_lock(topic->id);
+	topic_lock_out_judge(topic);
 	if (strcmp(setting, "id_column") == 0)
-		outbox_check_guard(outbox_open(topic));
-	if (strncmp(setting, "backlog_", strlen("backlog_")) == 0)
+		id_column_altered(topic);
+	if (!topic_is_on_partitions(topic))
+	{
+		trim_ledgers_again(topic);
+		return;
+	}
+	if (is_quota)
+	{
 		id_fences_set_full(topic->id, false);
+		outbox_fit_guard_to_cursors(topic);
+	}
+	outbox_limits_changed(topic);
+}
+
+static void
+topic_adopted(const Dataset *topic)
+{
+	outbox_adopted(topic);
 	topic_changed(topic);
 }
 
@@ -144,7 +207,7 @@ topic_forget(const Dataset *topic)
 	if (topic_is_on_partitions(topic))
 		outbox_forget(topic);
 	query("UPDATE reclaim.ledger SET topic_id = NULL, owner = $2"
-		  " WHERE topic_id = $1 AND object_id + 0 IS NULL",
+		  " WHERE topic_id = $1 AND object_id + 0 IS NULL AND NOT condemned",
 		  id, q_oid(topic->owner));
 	query("DELETE FROM reclaim.ledger WHERE topic_id = $1", id);
 	query("DELETE FROM reclaim.topic_single WHERE topic_id = $1", id);
@@ -177,10 +240,12 @@ const Rule topic_rule = {
 	.work = topic_work,
 	.keep_writable = topic_keep_writable,
 	.judge = topic_judge,
+	.examine = topic_examine,
 	.removed = topic_removed,
+	.explain_removal = topic_explain_removal,
 	.verify = topic_verify,
 	.altered = topic_altered,
-	.adopted = topic_changed,
+	.adopted = topic_adopted,
 	.forget = topic_forget,
 };
 

@@ -1,7 +1,7 @@
 /*
  * trim.c
  *		Applying decide.c to a topic's spans, and turning its answers into
- *holds.
+ *		holds.
  */
 #include "postgres.h"
 
@@ -10,16 +10,37 @@
 #include "compat/foreach.h"
 #include "purge/holds.h"
 #include "rules/ledger/cursor.h"
+#include "rules/ledger/outbox/poll.h"
 #include "rules/ledger/topic.h"
 #include "rules/ledger/trim.h"
 
 static void
+take_cursors(Trim *trim)
+{
+	TopicFacts *facts = &trim->facts;
+
+	cursors_sort(trim->cursors);
+	facts->has_cursor = trim->cursors != NIL;
+	if (facts->has_cursor)
+		facts->slowest = ((Cursor *) linitial(trim->cursors))->mark;
+	facts->slowest_lsn = PG_UINT64_MAX;
+	facts->is_in_doubt = false;
+	foreach_ptr(Cursor, cursor, trim->cursors)
+		if (cursor->problem)
+			facts->is_in_doubt = true;
+		else if (cursor->slot)
+			facts->slowest_lsn = Min(facts->slowest_lsn, cursor->confirmed);
+}
+
+/* A pass has just run the queries, and saved their answers. */
+static void
 read_cursors(Trim *trim)
 {
 	trim->cursors = cursors_of(trim->topic->id);
-	trim->facts.has_cursor = trim->cursors != NIL;
-	if (trim->facts.has_cursor)
-		trim->facts.slowest = ((Cursor *) linitial(trim->cursors))->mark;
+	foreach_ptr(Cursor, cursor, trim->cursors)
+		if (cursor->slot || (cursor->query && !trim->judgement->is_step))
+			cursor_poll(trim->topic, cursor);
+	take_cursors(trim);
 }
 
 /* Nothing suspends a topic with no store while a restore loads its rows. */
@@ -38,6 +59,16 @@ trim_begin(const Dataset *topic, Judgement *judgement)
 	trim->floor = trim->facts.slowest;
 	cursors = topic_head(topic->id).cursors;
 	return cursors < 0 || (cursors > 0 && trim->cursors == NIL) ? NULL : trim;
+}
+
+void
+trim_ignore_pushes(Trim *trim)
+{
+	Assert(trim->judgement->purpose != JUDGE_TO_CONDEMN);
+	foreach_ptr(Cursor, cursor, trim->cursors)
+		cursor->mark = cursor->own;
+	take_cursors(trim);
+	trim->floor = trim->facts.slowest;
 }
 
 static void
@@ -111,6 +142,8 @@ add_cursor_holds(List *holds, const Trim *trim, const Span *span)
 	{
 		if (!position_precedes(cursor->mark, span->end))
 			break;
+		if (cursor->problem)
+			continue;
 		holds =
 			add_hold(holds, .kind = "cursor", .holder = cursor->name,
 					 .since = cursor->moved_at,
@@ -122,6 +155,37 @@ add_cursor_holds(List *holds, const Trim *trim, const Span *span)
 		if (trim->judgement->purpose != JUDGE_TO_EXPLAIN)
 			break;
 	}
+	return holds;
+}
+
+static List *
+add_slot_holds(List *holds, const Trim *trim, const Span *span)
+{
+	foreach_ptr(Cursor, cursor, trim->cursors)
+		if (cursor->slot && !cursor->problem &&
+			cursor->confirmed < span->end_lsn)
+			holds =
+				add_hold(holds, .kind = "cursor", .holder = cursor->name,
+						 .since = span->closed_at,
+						 .detail =
+							 psprintf("slot %s is at %X/%X, and must reach %X/%X",
+									  cursor->slot,
+									  LSN_FORMAT_ARGS(cursor->confirmed),
+									  LSN_FORMAT_ARGS(span->end_lsn)),
+						 .hint =
+							 "Let the consumer confirm what it has received, or call cursor_drop().");
+	return holds;
+}
+
+List *
+add_doubt_holds(List *holds, const List *cursors)
+{
+	foreach_ptr(Cursor, cursor, cursors)
+		if (cursor->problem)
+			holds = add_hold(holds, .kind = "cursor", .holder = cursor->name,
+							 .since = cursor->problem_since,
+							 .detail = cursor->problem,
+							 .hint = "Mend that, or call cursor_drop().");
 	return holds;
 }
 
@@ -165,6 +229,10 @@ own_holds(const Trim *trim, const Span *span, int keepers)
 									   "it may still get entries");
 	if (keepers & KEPT_BY_CURSOR)
 		holds = add_cursor_holds(holds, trim, span);
+	if (keepers & KEPT_BY_SLOT)
+		holds = add_slot_holds(holds, trim, span);
+	if (keepers & (KEPT_IN_DOUBT | KEPT_BY_CURSOR))
+		holds = add_doubt_holds(holds, trim->cursors);
 	if (keepers & KEPT_BY_LIMITS)
 		holds = add_limit_holds(holds, trim, span);
 	if (keepers & KEPT_FOR_EVER)
@@ -201,6 +269,7 @@ trim_holds(Trim *trim, const Span *span, const char *name)
 	List *holds = own_holds(trim, span, keepers);
 	Hold inherited = trim->survivor_hold;
 
+	Assert(keepers == 0 || holds != NIL);
 	if (holds == NIL && trim->survivor)
 	{
 		inherited.detail =

@@ -32,6 +32,9 @@ typedef struct Trim
 /* Returns NULL if the topic's metadata is incomplete, as in mid-restore. */
 extern Trim *trim_begin(const Dataset *topic, Judgement *judgement);
 
+/* After a change of the limits: start from where the consumers really are. */
+extern void trim_ignore_pushes(Trim *trim);
+
 extern bool trim_may_skip(const Trim *trim);
 extern bool trim_skip(Trim *trim, const Span *span);
 extern void trim_push_cursors(Trim *trim);
@@ -41,7 +44,13 @@ extern void trim_note_survivor(Trim *trim, const char *name, const Hold *hold);
 /* NIL: it is garbage.  "name" is for the holds of later spans. */
 extern List *trim_holds(Trim *trim, const Span *span, const char *name);
 
+/* Add a Hold for each of these Cursors whose position is unknown. */
+extern List *add_doubt_holds(List *holds, const List *cursors);
+
 /* The judge of a topic of ledgers */
 extern void trim_ledgers(const Dataset *topic, Judgement *judgement);
+
+/* Its limits have changed: save what they keep, and return skipped entries. */
+extern void trim_ledgers_again(const Dataset *topic);
 
 #endif

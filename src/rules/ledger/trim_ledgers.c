@@ -3,13 +3,17 @@
  *		The judge of a topic of ledgers.
  *
  * A ledger with a key is condemned, and keeps its row until its object goes.
- * One without loses its row at once, which queues the entry logs that hold it.
+ * One without is dead to its bookies at once, which queues the entry logs that
+ * hold it.  So that it can be saved too, it keeps its row for their grace, and
+ * for as long as one of those logs is condemned.
  * The walk ends at the first survivor, so a pass costs what it trims.
  */
 #include "postgres.h"
 
+#include "model/object_state.h"
 #include "rules/ledger/bookie/bookie.h"
 #include "rules/ledger/chain.h"
+#include "rules/ledger/cursor.h"
 #include "rules/ledger/topic.h"
 #include "rules/ledger/trim.h"
 
@@ -22,14 +26,16 @@ typedef struct Trimmed
 } Trimmed;
 
 static void
-push_cursors(Trim *trim)
+push_cursors(Trim *trim, bool with_condemned)
 {
 	ChainWalk *walk;
 	int walked = 0;
 
 	if (!trim_may_skip(trim))
 		return;
-	walk = chain_walk(trim->topic->id, trim->facts.slowest.ledger);
+	walk = with_condemned ?
+			   chain_walk_all(trim->topic->id) :
+			   chain_walk(trim->topic->id, trim->facts.slowest.ledger);
 	while (chain_next(walk) && trim_skip(trim, &walk->span))
 		if (++walked % TRIM_BATCH == 0 &&
 			judgement_is_out_of_time(trim->judgement))
@@ -45,14 +51,43 @@ record_trimmed(Trim *trim, Trimmed *trimmed)
 
 	if (trimmed->count == 0)
 		return;
-	query("UPDATE reclaim.ledger SET condemned = true"
-		  " WHERE id = ANY ($1) AND object_id + 0 IS NOT NULL",
-		  ids);
-	if (query("DELETE FROM reclaim.ledger WHERE id = ANY ($1) AND NOT condemned",
-			  ids)
-			->processed > 0)
+	if (row_bool(query_row("WITH trimmed AS (UPDATE reclaim.ledger l SET condemned = true,"
+						   "  kept_until = CASE WHEN object_id IS NULL THEN $2 + ("
+						   "   SELECT coalesce(max(reclaim.fixed(s.grace)), '0') FROM reclaim.dataset b"
+						   "   JOIN reclaim.store s ON s.id = b.store_id"
+						   "   WHERE b.name = ANY (l.members) AND b.kind = 'bookie') END"
+						   "  WHERE id = ANY ($1) RETURNING object_id)"
+						   " SELECT bool_or(object_id IS NULL) FROM trimmed",
+						   ids, q_time(trim->facts.now)),
+				 0))
 		bookies_judge_queued(logs_queue(ids), trim->judgement);
 	trimmed->count = 0;
+}
+
+/*
+ * Drop the rows that are not needed to save anything, and return when to look
+ * again.  A ledger is saved only with all that follow it, so stop at the first
+ * that must stay.
+ */
+static TimestampTz
+forget_trimmed(const Trim *trim)
+{
+	QueryArg topic = q_int(trim->topic->id);
+	TimestampTz now = trim->facts.now;
+	const Row *staying =
+		query_row("SELECT id, kept_until FROM reclaim.ledger l"
+				  " WHERE topic_id = $1 AND condemned AND (object_id + 0 IS NOT NULL"
+				  "  OR kept_until > $2 OR EXISTS (SELECT FROM reclaim.bookie_share s"
+				  "   JOIN reclaim.object o ON o.id = s.log_id"
+				  "   WHERE s.ledger_id = l.id AND o.state =" SQL_CONDEMNED
+				  "OFFSET 0))"
+				  " ORDER BY topic_id, condemned, id LIMIT 1",
+				  topic, q_time(now));
+
+	query("DELETE FROM reclaim.ledger WHERE topic_id = $1 AND condemned AND id < $2",
+		  topic, q_bigint(staying ? row_bigint(staying, 0) : PG_INT64_MAX));
+	return staying && row_time(staying, 1) > now ? row_time(staying, 1) :
+												   DT_NOEND;
 }
 
 /* Returns true if it is garbage.  What this allocates goes with the page. */
@@ -111,13 +146,17 @@ trim_ledgers(const Dataset *topic, Judgement *judgement)
 		return;
 	}
 
-	push_cursors(trim);
+	push_cursors(trim, false);
 	walk = chain_walk(topic->id, 0);
 	if (condemns)
 	{
+		TimestampTz next_forgetting;
+
 		condemn_oldest(trim, walk);
-		topic_set_due(topic->id,
-					  judgement->unfinished ? DT_NOBEGIN : trim->next_due);
+		next_forgetting = forget_trimmed(trim);
+		topic_set_due(topic->id, judgement->unfinished ?
+									 DT_NOBEGIN :
+									 Min(trim->next_due, next_forgetting));
 	}
 	else
 		while (chain_next(walk))
@@ -125,4 +164,34 @@ trim_ledgers(const Dataset *topic, Judgement *judgement)
 				judgement->purpose == JUDGE_DRY_RUN)
 				break;
 	chain_end(walk);
+}
+
+/* The first ledger that the topic keeps, or PG_INT64_MAX if that is a live one
+ */
+static int64
+first_to_save(const Trim *trim)
+{
+	ChainWalk *walk = chain_walk_all(trim->topic->id);
+	int64 first = PG_INT64_MAX;
+
+	while (first == PG_INT64_MAX && chain_next(walk) &&
+		   walk->ledger.is_condemned)
+		if (span_keepers(&walk->span, &trim->facts) != 0)
+			first = walk->ledger.id;
+	chain_end(walk);
+	return first;
+}
+
+/* What is still garbage is left alone, or its grace would start again. */
+void
+trim_ledgers_again(const Dataset *topic)
+{
+	Trim *trim = trim_begin(topic, &(Judgement){.purpose = JUDGE_DRY_RUN});
+	Position oldest;
+
+	topic_require_row(trim != NULL);
+	trim_ignore_pushes(trim);
+	push_cursors(trim, true);
+	oldest = (Position){chain_rescue(topic->id, first_to_save(trim)), -1};
+	cursors_return(topic, position_max(trim->floor, oldest));
 }

@@ -10,6 +10,7 @@
 #include "model/object.h"
 #include "model/object_state.h"
 #include "purge/condemn.h"
+#include "rules/ledger/bookie/bookie.h"
 #include "rules/ledger/ledger.h"
 #include "rules/ledger/metadata.h"
 #include "runtime/wake.h"
@@ -232,7 +233,7 @@ bookie_compacted(PG_FUNCTION_ARGS)
 	/* Wait for transactions that are making a ledger live here again. */
 	lock_take(LOCK_JUDGE, bookie->id, ExclusiveLock);
 	check_all_copied(ids, &shares, output);
-	query("DELETE FROM reclaim.bookie_share WHERE log_id = ANY ($1)", ids);
+	logs_forget_shares(bookie, ids);
 	queue_logs(bookie, logs, inputs.count);
 	PG_RETURN_VOID();
 }

@@ -18,6 +18,7 @@
 #include "purge/holds.h"
 #include "rules/ledger/bookie/bookie.h"
 #include "rules/ledger/ledger.h"
+#include "rules/ledger/topic.h"
 #include "runtime/wake.h"
 
 #define JUDGE_BATCH 200
@@ -52,19 +53,69 @@ logs_queue(QueryArg ledgers)
 			  ledgers));
 }
 
-/* The locks keep a judge from acting on what it saw before our change. */
-void
-logs_rescue(int64 ledger)
+/* Keeps a judge or a compaction from acting on what it saw before our change */
+static void
+lock_out_judges(int64 ledger)
 {
-	int count;
-	const int64 *logs;
-
 	foreach_int(bookie,
 				result_ints(
 					query("SELECT DISTINCT bookie_id FROM reclaim.bookie_share"
 						  " WHERE ledger_id = $1 ORDER BY 1",
 						  q_bigint(ledger))))
 		lock_take(LOCK_JUDGE, bookie, ShareLock);
+}
+
+/* The logs' rows are locked first, so that all of them are saved or none. */
+bool
+logs_rescue_trimmed(int64 ledger)
+{
+	const Rows *logs;
+
+	lock_out_judges(ledger);
+	logs = query("SELECT o.id, o.state =" SQL_DELETING
+				 "FROM reclaim.bookie_share s"
+				 " JOIN reclaim.dataset b ON b.id = s.bookie_id"
+				 " JOIN reclaim.ledger l ON l.id = s.ledger_id"
+				 " JOIN reclaim.object o ON o.id = s.log_id"
+				 " WHERE s.ledger_id = $1 AND o.state <>" SQL_LIVE
+				 "  AND (l.replicating OR b.name = ANY (l.members))"
+				 " ORDER BY o.id FOR UPDATE OF o",
+				 q_bigint(ledger));
+	foreach_row(log, logs)
+		if (row_bool(log, 1))
+			return false;
+
+	/* It loses its row when one of its logs goes. */
+	if (!query_row("SELECT FROM reclaim.ledger WHERE id = $1 FOR UPDATE",
+				   q_bigint(ledger)))
+		return false;
+	foreach_row(log, logs)
+		(void) objects_rescue(&(int64){row_bigint(log, 0)}, 1);
+	return true;
+}
+
+void
+logs_forget_shares(const Dataset *bookie, QueryArg logs)
+{
+	foreach_int(topic,
+				result_ints(
+					query("WITH gone AS (DELETE FROM reclaim.bookie_share WHERE log_id = ANY ($1) RETURNING ledger_id),"
+						  " trimmed AS (SELECT id, topic_id, $2 = ANY (members) AS is_lost FROM reclaim.ledger"
+						  "  WHERE id = ANY (ARRAY(SELECT ledger_id FROM gone)) AND condemned),"
+						  " lost AS (DELETE FROM reclaim.ledger"
+						  "  WHERE id = ANY (ARRAY(SELECT id FROM trimmed WHERE is_lost)) AND condemned)"
+						  " SELECT DISTINCT topic_id FROM trimmed",
+						  logs, q_text(bookie->name))))
+		topic_touch(topic);
+}
+
+void
+logs_rescue(int64 ledger)
+{
+	int count;
+	const int64 *logs;
+
+	lock_out_judges(ledger);
 	logs =
 		row_bigints(query_row("SELECT ARRAY(SELECT log_id FROM reclaim.live_share"
 							  " WHERE ledger_id = $1)",
@@ -238,8 +289,8 @@ bookies_judge_queued(const List *bookies, Judgement *judgement)
 bool
 logs_removed(const Dataset *bookie, List *removals)
 {
-	query("DELETE FROM reclaim.bookie_share WHERE log_id = ANY ($1)",
-		  q_bigints(removal_ids(removals), list_length(removals)));
+	logs_forget_shares(bookie, q_bigints(removal_ids(removals),
+										 list_length(removals)));
 	return false;
 }
 

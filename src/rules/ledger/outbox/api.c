@@ -7,8 +7,8 @@
 #include "base/args.h"
 #include "model/dataset.h"
 #include "rules/ledger/cursor.h"
-#include "rules/ledger/ledger.h"
 #include "rules/ledger/outbox/id_horizon.h"
+#include "rules/ledger/outbox/rescue.h"
 #include "rules/ledger/topic.h"
 #include "runtime/wake.h"
 
@@ -20,9 +20,9 @@ PG_FUNCTION_INFO_V1(cursor_seek_id);
 static const Dataset *
 arg_topic(FunctionCallInfo fcinfo)
 {
-	const Dataset *topic = dataset_from_arg(fcinfo, &topic_rule);
+	const Dataset *topic = topic_for_consumer(fcinfo);
 
-	outbox_check_has_ids(topic);
+	outbox_check_is_one(topic);
 	return topic;
 }
 
@@ -62,7 +62,7 @@ cursor_ack_id(PG_FUNCTION_ARGS)
 {
 	const Dataset *topic = arg_topic(fcinfo);
 	Position position = {0, arg_bigint(fcinfo, 2, "id")};
-	Cursor cursor = cursor_lock(topic, arg_text(fcinfo, 1, "cursor"));
+	Cursor cursor = cursor_lock_to_move(topic, arg_text(fcinfo, 1, "cursor"));
 
 	if (position_precedes(cursor.mark, position))
 	{
@@ -88,7 +88,7 @@ cursor_seek_id(PG_FUNCTION_ARGS)
 	int64 gone;
 
 	topic_lock_out_judge(topic);
-	cursor = cursor_lock(topic, arg_text(fcinfo, 1, "cursor"));
+	cursor = cursor_lock_to_move(topic, arg_text(fcinfo, 1, "cursor"));
 	check_within_horizon(topic, position.entry);
 	(void) outbox_rescue(outbox, position.entry, &gone);
 	if (position.entry < gone)

@@ -143,12 +143,19 @@ find_visible(const Dataset *topic, Snapshot snapshot)
 {
 	if (!XactReadOnly && !replication_is_following())
 	{
-		int64 horizon = id_horizon_advance(outbox_open(topic));
+		int64 horizon = id_horizon_advance(outbox_open_with_sequence(topic));
 		const SnapshotData *latest = GetLatestSnapshot();
 
 		if (latest->xmax == snapshot->xmax && latest->xcnt == snapshot->xcnt)
 			return horizon;
 	}
+	else if (!outbox_open(topic)->is_guarded)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("topic \"%s\" has no horizon for a read-only transaction",
+					   topic->name),
+				errdetail(
+					"Passes publish one only while it has a cursor that is acknowledged."),
+				errhint("Create one with cursor_create()."));
 	return id_fences_horizon(topic->id, snapshot,
 							 !IsolationUsesXactSnapshot());
 }

@@ -9,9 +9,10 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "model/object.h"
-#include "model/object_state.h"
+#include "compat/foreach.h"
 #include "partition/catalog.h"
+#include "partition/locks.h"
+#include "rules/ledger/cursor.h"
 #include "rules/ledger/outbox/id_fence.h"
 #include "rules/ledger/outbox/outbox.h"
 #include "rules/ledger/topic.h"
@@ -38,19 +39,18 @@ check_sequence(Oid sequence)
 											"counts down"),
 				errdetail("A topic's ids must be drawn in ascending order."),
 				errhint(
-					"Use ALTER SEQUENCE to set CACHE 1, NO CYCLE and a positive increment."));
+					"Use ALTER SEQUENCE to set CACHE 1, NO CYCLE and a positive increment. Cursors on slots and queries do not need that."));
 }
 
-/* Raises an error unless the column can be a topic's ids. */
-static Oid
-find_sequence(const PartitionedTable *table, const char *column)
+static void
+check_column(const PartitionedTable *table, const char *column,
+			 bool needs_not_null)
 {
 	const Row *row =
 		query_row("SELECT atttypid, attnotnull FROM pg_attribute"
 				  " WHERE attrelid = $1 AND attname = $2::name AND attname::text = $2 AND attnum > 0",
 				  q_oid(table->relation), q_text(column));
 	Oid type = row ? getBaseType(row_oid(row, 0)) : InvalidOid;
-	Oid sequence;
 
 	if (row == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
@@ -58,10 +58,36 @@ find_sequence(const PartitionedTable *table, const char *column)
 				errhint(
 					"Name the column of the topic's ids in \"id_column\"."));
 	if ((type != INT2OID && type != INT4OID && type != INT8OID) ||
-		!row_bool(row, 1))
+		(needs_not_null && !row_bool(row, 1)))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("column \"%s\" of table %s must be an integer, and NOT NULL",
-					   column, table->name));
+				errmsg("column \"%s\" of table %s must be an integer%s",
+					   column, table->name,
+					   needs_not_null ? ", and NOT NULL" : ""),
+				errhint(
+					"Retention alone, and cursors on replication slots, need no \"id_column\"."));
+}
+
+void
+outbox_check_id_column(const Dataset *topic)
+{
+	check_column(partitions_table(topic->store),
+				 setting_text(&topic->settings, "id_column"), false);
+}
+
+const char *
+outbox_id_column(const Outbox *outbox)
+{
+	return quote_identifier(
+		setting_text(&outbox->topic->settings, "id_column"));
+}
+
+/* Raises an error unless a horizon can follow the column's ids. */
+static Oid
+find_sequence(const PartitionedTable *table, const char *column)
+{
+	Oid sequence;
+
+	check_column(table, column, true);
 	sequence = partitions_sequence(table, column);
 	if (!OidIsValid(sequence))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -93,38 +119,118 @@ find_start(const PartitionedTable *table, const char *column, Oid sequence)
 void
 outbox_create(const Dataset *topic)
 {
-	const PartitionedTable *table = partitions_enlist(topic);
-	Oid sequence =
-		find_sequence(table, setting_text(&topic->settings, "id_column"));
-	const char *column =
-		quote_identifier(setting_text(&topic->settings, "id_column"));
+	(void) partitions_enlist(topic);
+	query("INSERT INTO reclaim.outbox VALUES ($1, NULL, 0, $2)",
+		  q_int(topic->id), q_bigint(PG_INT64_MIN));
+}
+
+/* Left on a table that has another owner by now, it admits every id. */
+static bool
+has_trigger_to_drop(const Dataset *topic)
+{
+	Oid table = partitions_relation(topic->store);
+
+	return query_row("SELECT FROM pg_trigger WHERE tgrelid = $1 AND tgname = '" GUARD
+					 "'",
+					 q_oid(table)) &&
+		   store_owns_relation(topic->store, table);
+}
+
+static void
+drop_trigger(void *arg)
+{
+	const Dataset *topic = arg;
+
+	if (has_trigger_to_drop(topic))
+		store_ddl(topic->store, "DROP TRIGGER " GUARD " ON %s",
+				  relation_name(partitions_relation(topic->store)));
+}
+
+static bool
+is_guarded(const Dataset *topic)
+{
+	return query_row("SELECT FROM reclaim.outbox WHERE id = $1 AND sequence IS NOT NULL",
+					 q_int(topic->id)) != NULL;
+}
+
+/* The trigger is made anew, because backends cache a trigger's sequence. */
+void
+outbox_guard(const Dataset *topic)
+{
+	const char *name = setting_text(&topic->settings, "id_column");
+	const char *column = quote_identifier(name);
+	const PartitionedTable *table;
+	Oid sequence;
 	int64 start;
 
+	if (is_guarded(topic))
+		return;
+	table = partitions_table(topic->store);
+	sequence = find_sequence(table, name);
+	drop_trigger(unconstify(Dataset *, topic));
 	store_ddl(topic->store,
-			  "CREATE OR REPLACE TRIGGER " GUARD
-			  " AFTER INSERT OR UPDATE OF %s ON %s"
+			  "CREATE TRIGGER " GUARD " AFTER INSERT OR UPDATE OF %s ON %s"
 			  " FOR EACH ROW EXECUTE FUNCTION reclaim.id_trigger('%d');"
 			  "ALTER TABLE %s ENABLE ALWAYS TRIGGER " GUARD,
 			  column, table->name, topic->id, table->name);
 	start = find_start(table, column, sequence);
-	query("INSERT INTO reclaim.outbox VALUES ($1, $2, $3, $3)",
+	query("UPDATE reclaim.outbox SET sequence = $2, start = $3,"
+		  " gone_through = greatest(gone_through, $3) WHERE id = $1",
 		  q_int(topic->id), q_oid(sequence), q_bigint(start));
+	query("DELETE FROM reclaim.outbox_fence WHERE topic_id = $1",
+		  q_int(topic->id));
 	(void) id_fence_add(topic->id, start, &(FenceHolders){0});
+}
+
+/* Only the trigger can refuse rows when the backlog is full. */
+void
+outbox_fit_guard_to_cursors(const Dataset *topic)
+{
+	Limits limits = topic_limits(topic);
+	bool is_needed = false;
+
+	foreach_ptr(Cursor, cursor, cursors_of(topic->id))
+	{
+		if (cursor->slot && limits.backlog_bytes >= 0)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg(
+						"a topic with \"backlog_bytes\" cannot have a cursor on a slot"),
+					errdetail(
+						"A slot's position does not say which rows are unread."),
+					errhint("Limit it with \"ttl\"."));
+		is_needed |= (!cursor->slot && !cursor->query) ||
+					 (limits.backlog_bytes >= 0 && !limits.evicts);
+	}
+	if (is_needed)
+		outbox_guard(topic);
+	else if (query("UPDATE reclaim.outbox SET sequence = NULL"
+				   " WHERE id = $1 AND sequence IS NOT NULL",
+				   q_int(topic->id))
+				 ->processed > 0)
+		query("DELETE FROM reclaim.outbox_fence WHERE topic_id = $1",
+			  q_int(topic->id));
+}
+
+bool
+outbox_drop_idle_trigger(const Outbox *outbox)
+{
+	const Dataset *topic = outbox->topic;
+
+	if (outbox->is_guarded || !has_trigger_to_drop(topic))
+		return true;
+	(void) topic_lock(topic->id);
+	return is_guarded(topic) ||
+		   locks_try(request_tree_locks(NIL, partitions_relation(topic->store),
+										AccessExclusiveLock),
+					 drop_trigger, unconstify(Dataset *, topic)) == NULL;
 }
 
 void
 outbox_forget(const Dataset *topic)
 {
-	Oid table = partitions_relation(topic->store);
 	QueryArg id = q_int(topic->id);
 
-	/* Left on a table that has another owner by now, it admits every id. */
-	if (store_owns_relation(topic->store, table) &&
-		query_row("SELECT FROM pg_trigger WHERE tgrelid = $1 AND tgname = '" GUARD
-				  "'",
-				  q_oid(table)))
-		store_ddl(topic->store, "DROP TRIGGER " GUARD " ON %s",
-				  relation_name(table));
+	drop_trigger(unconstify(Dataset *, topic));
 	partitions_forget(topic);
 	query("DELETE FROM reclaim.outbox_fence WHERE topic_id = $1", id);
 	query("DELETE FROM reclaim.outbox_partition WHERE topic_id = $1", id);
@@ -132,7 +238,7 @@ outbox_forget(const Dataset *topic)
 }
 
 void
-outbox_check_has_ids(const Dataset *topic)
+outbox_check_is_one(const Dataset *topic)
 {
 	if (!topic_is_on_partitions(topic))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -147,17 +253,46 @@ outbox_open(const Dataset *topic)
 	Outbox *outbox = palloc(sizeof(Outbox));
 	const Row *row;
 
-	outbox_check_has_ids(topic);
-	row = query_row("SELECT sequence, start FROM reclaim.outbox WHERE id = $1",
-					q_int(topic->id));
+	outbox_check_is_one(topic);
+	row =
+		query_row("SELECT sequence, start, gone_through FROM reclaim.outbox WHERE id = $1",
+				  q_int(topic->id));
 	topic_require_row(row != NULL);
-	*outbox = (Outbox){topic, row_oid(row, 0), row_bigint(row, 1)};
-	check_sequence(outbox->sequence);
+	*outbox = (Outbox){.topic = topic,
+					   .has_ids = !row_is_null(row, 0),
+					   .is_guarded = !row_is_null(row, 0),
+					   .sequence = row_oid(row, 0),
+					   .start = row_bigint(row, 1),
+					   .gone_through = row_bigint(row, 2)};
+	if (outbox->is_guarded)
+	{
+		check_sequence(outbox->sequence);
+		return outbox;
+	}
+	foreach_ptr(Cursor, cursor, cursors_of(topic->id))
+		outbox->has_ids |= cursor->query != NULL;
+	outbox->sequence =
+		partitions_sequence(&(PartitionedTable){.relation =
+													partitions_relation(
+														topic->store)},
+							setting_text(&topic->settings, "id_column"));
 	return outbox;
 }
 
-void
-outbox_check_guard(const Outbox *outbox)
+Outbox *
+outbox_open_with_sequence(const Dataset *topic)
+{
+	Outbox *outbox = outbox_open(topic);
+
+	if (!outbox->is_guarded)
+		outbox->sequence =
+			find_sequence(partitions_table(topic->store),
+						  setting_text(&topic->settings, "id_column"));
+	return outbox;
+}
+
+static void
+check_guard(const Outbox *outbox)
 {
 	const Dataset *topic = outbox->topic;
 	const PartitionedTable *table = partitions_table(topic->store);
@@ -185,29 +320,13 @@ outbox_check_guard(const Outbox *outbox)
 					"Check for such rows, and use ALTER TABLE ... ENABLE ALWAYS TRIGGER."));
 }
 
-/* Rescue first: after that, no more of these partitions can become deleting. */
-int64
-outbox_rescue(const Outbox *outbox, int64 after, int64 *gone)
+void
+outbox_check(const Outbox *outbox)
 {
-	QueryArg topic = q_int(outbox->topic->id);
-	int count;
-	const int64 *objects =
-		row_bigints(query_row("SELECT ARRAY(SELECT id FROM reclaim.outbox_partition"
-							  " WHERE topic_id = $1 AND last_id > $2)",
-							  topic, q_bigint(after)),
-					0, &count);
-	const Row *row;
-
-	(void) objects_rescue(objects, count);
-	row =
-		query_row("SELECT greatest(d.last_id, t.start), greatest(d.last_id, t.gone_through)"
-				  " FROM reclaim.outbox t, (SELECT max(p.last_id) FROM reclaim.outbox_partition p"
-				  "  JOIN reclaim.object o ON o.id = p.id"
-				  "  WHERE p.topic_id = $1 AND o.state =" SQL_DELETING
-				  ") d (last_id) WHERE t.id = $1",
-				  topic);
-	*gone = row_bigint(row, 1);
-	return row_bigint(row, 0);
+	if (outbox->is_guarded)
+		check_guard(outbox);
+	else if (outbox->has_ids)
+		outbox_check_id_column(outbox->topic);
 }
 
 void
@@ -217,4 +336,12 @@ outbox_removed(const Dataset *topic, QueryArg objects)
 		  " UPDATE reclaim.outbox SET gone_through = greatest(gone_through, (SELECT max(last_id) FROM gone))"
 		  " WHERE id = $1",
 		  q_int(topic->id), objects);
+}
+
+/* The positions in another cluster's WAL mean nothing here. */
+void
+outbox_adopted(const Dataset *topic)
+{
+	query("UPDATE reclaim.outbox_partition SET last_lsn = DEFAULT WHERE topic_id = $1",
+		  q_int(topic->id));
 }

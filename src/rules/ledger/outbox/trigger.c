@@ -52,7 +52,8 @@ find_guard(const TriggerData *data)
 		query_row("SELECT o.id, o.sequence FROM reclaim.outbox o"
 				  " JOIN reclaim.dataset d ON d.id = o.id"
 				  " JOIN reclaim.partitioned s ON s.store_id = d.store_id"
-				  " WHERE o.id = $1 AND s.relation IN (SELECT relid FROM pg_partition_ancestors($2))",
+				  " WHERE o.id = $1 AND o.sequence IS NOT NULL"
+				  "  AND s.relation IN (SELECT relid FROM pg_partition_ancestors($2))",
 				  q_int(topic), q_oid(RelationGetRelid(data->tg_relation)));
 	if (row == NULL)
 		return (Guard){0};
