@@ -88,18 +88,31 @@ sub begin
 {
 	my ($self, $model, $wire, $rolls_back) = @_;
 	my $receipt = ++$self->{receipt};
+	my $ends_later = !$rolls_back && $model->transaction->{heeds_warning};
 
 	$wire->start(
 		sprintf 'BEGIN; INSERT INTO receipt VALUES (%d, true); %s; SELECT pg_sleep(%.3f); %s',
-		$receipt, $model->transaction->{sql}, rand 0.005, $rolls_back ? 'ROLLBACK' : 'COMMIT');
-	return { model => $model, wire => $wire, receipt => $receipt, rolls_back => $rolls_back };
+		$receipt, $model->transaction->{sql}, rand 0.005, $rolls_back ? 'ROLLBACK' : $ends_later ? '' : 'COMMIT');
+	return { model => $model, wire => $wire, receipt => $receipt, rolls_back => $rolls_back, ends_later => $ends_later };
+}
+
+# A write that names a deleted key only warns if the store does not answer.
+# This application takes that for a refusal.
+sub final_reply
+{
+	my $attempt = shift;
+	my $reply = $attempt->{wire}->reply;
+
+	return $reply if $reply->{state} || !$attempt->{ends_later};
+	return { state => '23503', message => $reply->{notices} } if $reply->{notices} =~ /may not exist again/;
+	return $attempt->{wire}->query('COMMIT');
 }
 
 sub settle
 {
 	my ($self, $attempt) = @_;
 	my ($model, $wire) = @$attempt{qw(model wire)};
-	my ($state, $message) = @{ $wire->reply }{qw(state message)};
+	my ($state, $message) = @{ final_reply($attempt) }{qw(state message)};
 	my ($sql, $refusal) = @{ $model->transaction }{qw(sql refusal)};
 	my $committed = !$state && !$attempt->{rolls_back};
 

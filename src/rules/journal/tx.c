@@ -119,10 +119,15 @@ part_from_row(const Row *row, bool with_records)
 					 .serial = row_bigint(row, JOURNAL_TX_PART_SERIAL),
 					 .pins = row_bool(row, JOURNAL_TX_PART_PINS)};
 	for (int i = 0; i + RECORD_WIDTH <= count; i += RECORD_WIDTH)
+	{
+		if (numbers[i] < OP_ADD || numbers[i] > OP_PUT)
+			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("a row of reclaim.journal_tx_part is damaged"));
 		add_to_part(part, &(Record){.op = (Op) numbers[i],
 									.id = numbers[i + 1],
 									.bytes = (int32) numbers[i + 2],
 									.segment = part->segment});
+	}
 	return part;
 }
 

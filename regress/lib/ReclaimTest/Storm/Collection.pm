@@ -33,7 +33,8 @@ sub choose
 	# Naming a key that was lost just now races the collector.  Either it is
 	# refused, or the object stays, with all that it links to.
 	my $key = sprintf '%06d', max(1, $self->{last_key} - int rand 8);
-	return { %{ $root eq 'session' ? $self->reuse($key) : $self->point($root, $key) }, refusal => qr/^23503/ };
+	my $transaction = $root eq 'session' ? $self->reuse($key) : $self->point($root, $key);
+	return { %$transaction, refusal => qr/^23503/, heeds_warning => 1 };
 }
 
 # A session may also hold a key that is gone, in order to upload it again.

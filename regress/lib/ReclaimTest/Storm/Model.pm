@@ -7,7 +7,8 @@
 #   setup    the SQL that creates its dataset
 #   choose   its next transaction, as { sql, apply, upload, refusal }: the keys
 #            in "upload" are written first, "apply" is called once the commit is
-#            certain, and "refusal" matches the SQLSTATEs that call it off
+#            certain, and "refusal" matches the SQLSTATEs that call it off;
+#            with "heeds_warning", so does a store that could not be asked
 #   needed   the keys that must be in the store
 package ReclaimTest::Storm::Model;
 

@@ -66,13 +66,14 @@ sub read_bytes
 	return substr $self->{buffer}, 0, $count, '';
 }
 
-# Waits for the reply: { rows, state, message }.  A row is its first column.
+# Waits for the reply: { rows, notices, state, message }.  A row is its first
+# column.
 # There is a state after an error, and after a commit that stopped waiting for
 # the standby, which PostgreSQL reports as a success with a warning.
 sub reply
 {
 	my $self = shift;
-	my %reply = (rows => []);
+	my %reply = (rows => [], notices => '');
 
 	while (defined(my $head = $self->read_bytes(5)))
 	{
@@ -82,6 +83,7 @@ sub reply
 		return \%reply if $type eq 'Z';
 		$self->{pid} = unpack 'N', $body if $type eq 'K';
 		push @{ $reply{rows} }, unpack 'x2 N/a', $body if $type eq 'D';
+		$reply{notices} .= $body if $type eq 'N';
 		next unless $type eq 'E' || $type eq 'N' && $body =~ /wait for synchronous replication/;
 
 		my %fields = $body =~ /([^\0])([^\0]*)\0/g;
