@@ -14,14 +14,13 @@ EXTENSION = pg_reclaim
 EXTVERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'.*/\1/p" $(srcdir)/pg_reclaim.control)
 
 MODULE_big = pg_reclaim
-AGENT_SRCS := $(call find,src/bin/agent/*.c)
 COMMON_SRCS := $(call find,src/common/*.c src/common/*/*.c)
 MODULE_SRCS := $(filter-out src/bin/%,$(call find,src/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c))
 OBJS := $(patsubst %.c,%.o,$(MODULE_SRCS))
 
-AGENT = $(if $(AGENT_SRCS),pg_reclaim_agent)
-AGENT_OBJS := $(patsubst %.c,%.fe.o,$(AGENT_SRCS) $(COMMON_SRCS))
-SCRIPTS_built := $(AGENT)
+program_objs = $(patsubst %.c,%.fe.o,$(call find,src/bin/$(1)/*.c src/bin/$(1)/*/*.c) $(COMMON_SRCS))
+PROGRAM_OBJS := $(sort $(call program_objs,*))
+SCRIPTS_built = pg_reclaim pg_reclaim_agent
 
 RELEASED := $(notdir $(call find,sql/updates/*))
 CREATE_SQL = pg_reclaim--$(EXTVERSION).sql
@@ -32,12 +31,13 @@ NO_INSTALLCHECK = 1
 
 STORE_LIBS = -pthread -lcurl -lexpat
 PG_CPPFLAGS = -I$(srcdir)/src -I$(includedir) -idirafter $(srcdir)/scripts/compat \
-	-DPG_RECLAIM_VERSION='"$(EXTVERSION)"' -DPG_RECLAIM_RELEASED='"$(RELEASED)"'
+	-DPG_RECLAIM_VERSION='"$(EXTVERSION)"' -DPG_RECLAIM_RELEASED='"$(RELEASED)"' \
+	-DPG_RECLAIM_BINDIR='"$(bindir)"'
 PG_CFLAGS = -pthread -Werror=implicit-function-declaration
 SHLIB_LINK = $(STORE_LIBS) -larchive $(libpq)
 
-DEPS := $(patsubst %.o,%.d,$(OBJS) $(AGENT_OBJS))
-EXTRA_CLEAN = $(AGENT_OBJS) $(DEPS) build
+DEPS := $(patsubst %.o,%.d,$(OBJS) $(PROGRAM_OBJS))
+EXTRA_CLEAN = $(PROGRAM_OBJS) $(DEPS) kit_sql.inc build
 
 # Nothing here is worth inlining into a query, so JIT bitcode is not built.
 override with_llvm = no
@@ -72,10 +72,12 @@ vpath %.control $(srcdir)
 	@$(MKDIR_P) $(@D)
 	$(CC) $(CFLAGS) -DFRONTEND $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
-$(OBJS) $(AGENT_OBJS): $(srcdir)/Makefile $(srcdir)/pg_reclaim.control
+$(OBJS) $(PROGRAM_OBJS): $(srcdir)/Makefile $(srcdir)/pg_reclaim.control
 -include $(DEPS)
 
-pg_reclaim_agent: $(AGENT_OBJS)
+pg_reclaim: $(call program_objs,pg_reclaim)
+pg_reclaim_agent: $(call program_objs,agent)
+$(SCRIPTS_built):
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) -L$(pkglibdir) -lpgcommon -lpgport \
 		$(libpq) $(STORE_LIBS) $(filter -lcrypto,$(LIBS)) -lm -o $@
 
@@ -89,6 +91,11 @@ $(CREATE_SQL): $(SQL_INPUTS)
 
 $(UPDATE_SQL): pg_reclaim--%--$(EXTVERSION).sql: $(SQL_INPUTS)
 	$(srcdir)/scripts/join-sql $* >$@
+
+# The bytes of the kit, for pg_reclaim to print
+src/bin/pg_reclaim/kit.fe.o: kit_sql.inc
+kit_sql.inc: $(SQL_INPUTS)
+	$(srcdir)/scripts/join-sql kit | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' >$@
 
 installcheck:
 	PATH='$(bindir)':"$$PATH" $(srcdir)/scripts/run-suites $(T)

@@ -1,6 +1,6 @@
 CREATE FUNCTION reclaim_store_create(
     store text, kind text, location text = NULL, grace interval = '7 days',
-    options jsonb = '{}', owner regrole = NULL)
+    options jsonb = '{}', owner regrole = NULL, force boolean = false)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION reclaim_store_create IS 'declare a place where bytes live';
 

@@ -68,7 +68,7 @@ reclaim_store_create(PG_FUNCTION_ARGS)
 		  q_int(created->id));
 	if (created->kind->created)
 		created->kind->created(created);
-	marker_claim(created);
+	marker_claim(created, arg_bool(fcinfo, 6, "force"));
 	wake_at_commit();
 	PG_RETURN_VOID();
 }

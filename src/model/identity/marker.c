@@ -250,20 +250,20 @@ marker_is_stale(const char *text, const Store *claimant)
 }
 
 void
-marker_claim(const Store *store)
+marker_claim(const Store *store, bool force)
 {
 	const char *found;
 
 	if (store->kind->read_marker == NULL)
 		return;
 	found = store->kind->read_marker(store);
-	if (found && !marker_is_stale(found, store))
+	if (found && !marker_is_stale(found, store) && !force)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("\"%s\" belongs to another store", store->location),
 				errdetail("It has a marker \"" MARKER_NAME
 						  "\" that this database did not write."),
 				errhint(
-					"Forget the store in the database that has it. If that database is gone for good, remove the marker."));
+					"Forget the store in the database that has it. If that database is gone for good, pass force => true, or --take-over to \"pg_reclaim serve\"."));
 	marker_write(store, marker_current(store));
 }
 

@@ -31,8 +31,8 @@ extern void marker_advance(const Store *store);
 
 extern void marker_write(const Store *store, const Marker *marker);
 
-/* Write a new store's marker, unless the place is taken. */
-extern void marker_claim(const Store *store);
+/* Write a new store's marker, unless the place is taken and not forced. */
+extern void marker_claim(const Store *store, bool force);
 
 /*
  * If the transaction gets to commit, remove a forgotten store's marker, or

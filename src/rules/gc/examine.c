@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "purge/look.h"
 #include "rules/gc/barrier.h"
 #include "rules/gc/cluster/node_fence.h"
 #include "rules/gc/gc.h"
@@ -25,6 +26,7 @@
 typedef struct Examination
 {
 	const Dataset *collection;
+	const List *removals;
 	Pass *pass;
 	Trace *trace;
 	List *nodes;
@@ -171,25 +173,58 @@ refused_by_nodes(const Examination *examination, const char *step,
 	return refused;
 }
 
+/*
+ * The Keys that the nodes are to mark.  They refuse a marked key to writers,
+ * so leave out those that the store will not give up, or does not have.  But
+ * the rescue of one that is not there may still save what it links to.
+ */
+static List *
+keys_to_mark(const Examination *examination)
+{
+	const KeySet *set = examination->trace->set;
+	List *unheld = NIL;
+	List *keys = NIL;
+
+	if (examination->nodes == NIL)
+		return NIL;
+	foreach_ptr(Removal, removal, examination->removals)
+	{
+		const Key *key = keyset_find(set, removal->key);
+
+		if (key && key->is_subject && !key->origin)
+			unheld = lappend(unheld, removal);
+	}
+	look_before_marking(examination->collection->store, unheld,
+						examination->pass);
+	foreach_ptr(Removal, removal, unheld)
+	{
+		Key *key = keyset_find(set, removal->key);
+
+		if (removal->spared)
+			trace_hold(key);
+		else if (!removal->is_absent || key->dependents != NIL)
+			keys = lappend(keys, key);
+	}
+	return keys;
+}
+
 /* Fence on the nodes, look everywhere, and have the nodes mark. */
 static void
 examine_everywhere(void *arg)
 {
 	Examination *examination = arg;
 	const KeySet *set = examination->trace->set;
-	List *unheld = NIL;
+	const List *unheld;
 
 	foreach_ptr(Key, key, refused_by_nodes(examination, "fence", set->keys))
 		key->is_subject = false;
 	step_run(look, examination);
-	foreach_ptr(Key, key, set->keys)
-		if (key->is_subject && !key->origin)
-			unheld = lappend(unheld, key);
+	unheld = keys_to_mark(examination);
 	foreach_ptr(Key, key, refused_by_nodes(examination, "mark", unheld))
 		trace_hold(key);
 
 	/* Come back soon: the nodes' marks must be confirmed or cleared. */
-	examination->pass->waiting |= examination->nodes && unheld;
+	examination->pass->waiting |= unheld != NIL;
 }
 
 static void
@@ -220,8 +255,8 @@ collection_examine(const Dataset *collection, List *removals, Pass *pass)
 	Examination *examination = palloc(sizeof(Examination));
 	Trace *trace = trace_begin(collection, true);
 
-	*examination =
-		(Examination){collection, pass, trace, NIL, GetCurrentTimestamp()};
+	*examination = (Examination){collection, removals, pass,
+								 trace,		 NIL,	   GetCurrentTimestamp()};
 	wait_for_writers(examination, removals);
 	if (trace->set->keys != NIL)
 	{

@@ -193,11 +193,11 @@ join(const Dataset *collection, Peer *node, const List *others)
 		ereport(ERROR, errcode(remote->sqlerrcode),
 				errmsg("cannot add node \"%s\": %s", remote->server,
 					   remote->sqlerrcode == ERRCODE_UNDEFINED_SCHEMA ?
-						   "it does not have the extension pg_reclaim" :
+						   "it does not have the extension pg_reclaim, or the kit" :
 					   remote->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION ?
 						   "its version of pg_reclaim is incompatible" :
 						   remote->error),
-				errhint("A node is another database, with pg_reclaim and with a collection \"%s\" that has no store.",
+				errhint("A node is another database, with pg_reclaim or its kit, and with a collection \"%s\" that has no store.",
 						collection->name));
 }
 

@@ -322,7 +322,7 @@ fates_of(const Dataset *collection, const List *fences)
 				 "  WHERE store_id = $1 AND key = f.key AND state <>" SQL_LIVE
 				 "),"
 				 " (SELECT 'deleted' FROM reclaim.deletion WHERE store_id = $1"
-				 "  AND key = f.key AND f.marked_at >= 0"
+				 "  AND key = f.key AND f.marked_at >= 0 AND NOT reused"
 				 "  AND deleted_at - $4 >= f.marked_at * interval '1 microsecond' LIMIT 1),"
 				 " 'none') FROM unnest($2, $3) WITH ORDINALITY f (key, marked_at, n) ORDER BY n",
 				 q_int(collection->store->id), q_texts(keys, count),

@@ -14,6 +14,7 @@
 #include "rules/gc/gc.h"
 #include "rules/gc/session.h"
 #include "rules/gc/track/fence.h"
+#include "rules/gc/track/source.h"
 
 #define PARCEL_KEYS 20000
 #define PRUNE_BATCH 5000
@@ -35,7 +36,9 @@ typedef struct NodeReport
 	int64 last_parcel;
 	List *sessions;
 	bool has_fences;
-	uint64 own_aliases; /* digests */
+	bool has_aliases;	 /* the SQL kit has none */
+	const char *problem; /* why its collection is suspended */
+	uint64 own_aliases;	 /* digests */
 	uint64 far_aliases;
 } NodeReport;
 
@@ -139,6 +142,11 @@ serve_sync(NodeCall *call)
 				  " WHERE collection_id = $1 AND deleted_at = 'infinity' LIMIT 1",
 				  id))
 		call_reply(&(Reference){"", "fences"}, call);
+
+	/* Before the aliases, because 0.1.0 takes an unknown reply for them. */
+	foreach_ptr(Hold, problem, collection_problems(call->collection))
+		call_reply(&(Reference){"", "problem", .detail = problem->detail},
+				   call);
 	foreach_ptr(Reference, answer, local_news(call->collection))
 		call_reply(answer, call);
 }
@@ -163,8 +171,11 @@ read_report(Peer *node, const List *answers)
 			report->sessions = lappend(report->sessions, answer);
 		else if (strcmp(answer->kind, "fences") == 0)
 			report->has_fences = true;
+		else if (strcmp(answer->kind, "problem") == 0)
+			report->problem = answer->detail;
 		else
 		{
+			report->has_aliases = true;
 			report->own_aliases = answer->count;
 			report->far_aliases = answer->since;
 		}
@@ -343,7 +354,8 @@ share_aliases(const Dataset *collection, const List *nodes,
 	foreach_ptr(NodeReport, report, reports)
 		whole ^= report->own_aliases;
 	foreach_ptr(NodeReport, report, reports)
-		agree &= (report->own_aliases ^ report->far_aliases) == whole;
+		agree &= !report->has_aliases ||
+				 (report->own_aliases ^ report->far_aliases) == whole;
 	if (agree)
 		return;
 
@@ -362,6 +374,20 @@ share_aliases(const Dataset *collection, const List *nodes,
 	replace_far_aliases(collection, q_strings(aliases_not_of(aliases, NULL)));
 }
 
+/* A suspended node is a failure even while no key waits for it. */
+static void
+fail_suspended(const List *reports)
+{
+	foreach_ptr(NodeReport, report, reports)
+		if (report->problem && report->node->remote.error == NULL)
+		{
+			report->node->remote.error =
+				psprintf("its collection is suspended: %s", report->problem);
+			report->node->remote.sqlerrcode =
+				ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+		}
+}
+
 /* One node's failure must not keep the others' marks or sessions waiting. */
 bool
 nodes_sync(const Dataset *collection)
@@ -373,7 +399,7 @@ nodes_sync(const Dataset *collection)
 
 	if (nodes == NIL)
 		return false;
-	nodes_ask(nodes, &(Request){"sync"});
+	nodes_ask(nodes, &(Request){"sync", NUMBERS(reclaim_history_retention_s)});
 	reports = list_make1(read_report(NULL, local_news(collection)));
 	foreach_ptr(Peer, node, nodes)
 	{
@@ -390,6 +416,7 @@ nodes_sync(const Dataset *collection)
 	more |= end_sessions(collection, nodes, reports);
 	if (nodes_all_answered(nodes))
 		share_aliases(collection, nodes, reports);
+	fail_suspended(reports);
 	nodes_check(nodes);
 	return more;
 }

@@ -331,7 +331,8 @@ keep_trying(void *arg)
 	while ((error = step_try(attempt, universe)) != NULL)
 	{
 		remotes_hang_up();
-		if (!universe->is_stopping && !failure_is_lock(error))
+		if ((!universe->is_stopping && !failure_is_lock(error)) ||
+			error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED)
 			ReThrowError(error);
 		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
 									   STEP_PATIENCE_MS))
