@@ -123,7 +123,7 @@ need_libcurl() {
 # Installs what the TAP tests and the benchmarks run beside the server.  Call
 # need_postgres first.
 need_peers() {
-	local packages=(perl libipc-run-perl libyaml-libyaml-perl cron rclone prometheus prometheus-{postgres,sql}-exporter)
+	local packages=(perl libipc-run-perl libyaml-libyaml-perl cron rclone awscli prometheus prometheus-{postgres,sql}-exporter)
 	local major prefix
 
 	if have dpkg-query; then
@@ -137,11 +137,34 @@ need_peers() {
 		need_packages "${packages[@]}" "postgresql-server-dev-$major"
 	fi
 
-	if have garage; then
+	need_service garage conda_install garage
+	need_service minio conda_install minio-server
+	need_service azurite-blob azurite_install
+}
+
+# Azurite needs a newer Node.js than distributions have, so it gets its own.
+azurite_install() {
+	local prefix=$1
+
+	conda_install nodejs=22 "$prefix" &&
+		PATH=$prefix/bin:$PATH npm install --prefix "$prefix/azurite" --ignore-scripts \
+			--no-audit --no-fund --no-update-notifier --loglevel=error azurite@3.37.0 &&
+		printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' \
+			"$prefix/bin/node" "$prefix/azurite/node_modules/.bin/azurite-blob" >"$prefix/bin/azurite-blob" &&
+		chmod 755 "$prefix/bin/azurite-blob"
+}
+
+# Puts the program of a storage service on the PATH.  If it is not there, the
+# command installs it in the cache.
+need_service() {
+	local program=$1 prefix
+	shift
+
+	if have "$program"; then
 		return
-	elif prefix=$(conda_prefix garage garage); then
+	elif prefix=$(cached "$program" "$@"); then
 		PATH=$PATH:$prefix/bin
 	else
-		say "WARNING: THE S3 TESTS WILL BE SKIPPED.  They need garage on the PATH, or micromamba to install it."
+		say "WARNING: SOME TESTS WILL BE SKIPPED.  They need $program on the PATH, or micromamba to install it."
 	fi
 }
