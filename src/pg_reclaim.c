@@ -16,6 +16,7 @@
 #include "base/server_settings.h"
 #include "rules/ledger/outbox/id_fence.h"
 #include "runtime/worker_slots.h"
+#include "stores/bucket/key_cache.h"
 #include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
@@ -27,6 +28,7 @@ int reclaim_io_timeout_ms = 15 * 1000;
 int reclaim_max_retry_delay_ms = 5 * 60 * 1000;
 int reclaim_history_retention_s = 30 * 24 * 60 * 60;
 char *reclaim_site_file = NULL;
+char *reclaim_azure_credentials_file = NULL;
 bool reclaim_allow_publication = false;
 bool reclaim_follow_publisher = true;
 
@@ -71,6 +73,11 @@ _PG_init(void)
 							   "File whose content tells a failover from a copy.",
 							   NULL, &reclaim_site_file, "", PGC_SIGHUP,
 							   GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
+	DefineCustomStringVariable("pg_reclaim.azure_credentials_file",
+							   "File with a connection string, a key or a token for Azure.",
+							   NULL, &reclaim_azure_credentials_file, "",
+							   PGC_SIGHUP, GUC_SUPERUSER_ONLY, NULL, NULL,
+							   NULL);
 	DefineCustomBoolVariable("pg_reclaim.allow_publication",
 							 "Lets the extension's tables join a publication that has readers.",
 							 NULL, &reclaim_allow_publication, false,
@@ -93,6 +100,7 @@ _PG_init(void)
 	{
 		worker_slots_reserve();
 		id_fences_request_memory();
+		key_cache_request_memory();
 		launcher_register();
 	}
 }

@@ -11,6 +11,7 @@
 #include "rules/ledger/ledger.h"
 #include "rules/region/region.h"
 #include "rules/wal/wal.h"
+#include "stores/bucket/azure.h"
 #include "stores/bucket/s3.h"
 #include "stores/directory/directory.h"
 #include "stores/external/external.h"
@@ -18,8 +19,13 @@
 #include "stores/partitions/partitions.h"
 
 const StoreKind *const store_kinds[] = {
-	&directory_kind,  &external_kind, &large_object_kind,
-	&partitions_kind, &s3_kind.kind,  NULL,
+	&directory_kind,
+	&external_kind,
+	&large_object_kind,
+	&partitions_kind,
+	&s3_kind.kind,
+	&azure_kind.kind,
+	NULL,
 };
 
 /* A pass applies them in this order. */

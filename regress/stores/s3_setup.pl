@@ -96,10 +96,11 @@ for my $how (sort keys %good)
 	accepted("a file $how", profile => 'p');
 }
 for my $case (
-	[ "[q]\n$keys", qr/has no profile "p"/ ],
-	[ '', qr/It is empty/ ],
+	[ "[q]\n$keys", qr/no profile "p"/ ],
+	[ '', qr/no profile "p"/ ],
 	[ $keys, qr/Put the line "\[p\]"/ ],
-	[ "[p]\nrole_arn = x\n[q]\n$keys", qr/has no aws_access_key_id/ ],
+	[ "[p]\nrole_arn = x\n[q]\n$keys", qr/names a role.*export-credentials --profile p/s ],
+	[ "[p]\nregion = x\n[q]\n$keys", qr/has no aws_access_key_id/ ],
 	[ "[p]\n$keys$secret\n", qr/Line 4 is not of the form/ ],
 	[ "[p]\n${keys}[p]\naws_access_key_id = 1\n", qr/Line 5 contradicts/ ],
 	[ "[p]\n${keys}aws_session_token = a\x0Bb\n", qr/not printable/ ],
@@ -110,7 +111,7 @@ for my $case (
 	refused('F0000', $case->[1], "a bad file: $case->[1]", undef, profile => 'p');
 }
 unlink $file;
-refused('F0000', qr/could not open credentials file/, 'no file', undef, profile => 'p');
+refused('F0000', qr/could not find the credentials file/, 'no file', undef, profile => 'p');
 mkfifo($file, 0600);
 refused('F0000', qr/regular file/, 'a pipe', undef, profile => 'p');
 

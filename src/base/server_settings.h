@@ -19,6 +19,7 @@ extern int reclaim_io_timeout_ms;
 extern int reclaim_max_retry_delay_ms;
 extern int reclaim_history_retention_s;
 extern char *reclaim_site_file;
+extern char *reclaim_azure_credentials_file;
 extern bool reclaim_allow_publication;
 extern bool reclaim_follow_publisher;
 

@@ -16,9 +16,16 @@
 
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 /* Show a wait in pg_stat_activity.  Its end checks for interrupts. */
 extern void io_wait_begin(void);
 extern void io_wait_end(void);
+
+/* In the memory context of an earlier allocation.  NULL: out of memory. */
+#define palloc_beside(other, size) \
+	MemoryContextAllocExtended(GetMemoryChunkContext(other), size, \
+							   MCXT_ALLOC_NO_OOM)
 
 #else
 
@@ -40,6 +47,7 @@ extern void io_wait_end(void);
 
 #define io_wait_begin()
 #define io_wait_end()
+#define palloc_beside(other, size) palloc_extended(size, MCXT_ALLOC_NO_OOM)
 
 #endif
 

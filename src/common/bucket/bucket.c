@@ -5,6 +5,7 @@
 #include "common/portable.h"
 
 #include "common/bucket/bucket.h"
+#include "common/http/transfer.h"
 #include "common/http/url.h"
 #include "common/path_key.h"
 
@@ -12,11 +13,24 @@
 
 /* Services that keep objects as files take "a//b" or "a\b" for "a/b". */
 const char *
-bucket_key_problem(const char *key)
+bucket_key_problem(const BucketProtocol *protocol, const char *key)
 {
+	const char *problem = path_key_problem_of_any_length(key);
+
 	if (strchr(key, '\\'))
 		return "A key must not have a backslash.";
-	return path_key_problem_of_any_length(key);
+	return problem == NULL && protocol->key_problem ?
+			   protocol->key_problem(key) :
+			   problem;
+}
+
+int
+bucket_time_left_ms(const Bucket *bucket)
+{
+	int64 left = bucket->deadline_ms - http_clock_ms();
+
+	return bucket->deadline_ms ? (int) Min(Max(left, 0), bucket->timeout_ms) :
+								 bucket->timeout_ms;
 }
 
 /* The location is not quoted, because people put passwords in URLs. */
@@ -26,8 +40,8 @@ refuse_location(const BucketProtocol *protocol, const char *detail)
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("invalid location for an %s store", protocol->name),
 			errdetail("%s", detail),
-			errhint("Write it as \"%s://bucket/prefix/\". The service's address is the option \"endpoint\".",
-					protocol->name));
+			errhint("Write it as \"%s://%s/prefix/\". The service's address is the option \"endpoint\".",
+					protocol->name, protocol->bucket_noun));
 }
 
 void
@@ -58,14 +72,16 @@ bucket_parse(const BucketProtocol *protocol, const char *location)
 	if (!is_made_of(bucket->name, ALPHANUMERIC ".-_", MAX_BUCKET_BYTES) ||
 		strspn(location, ALPHANUMERIC) == 0)
 		refuse_location(protocol,
-						"A bucket's name is letters and digits, with dots, hyphens or underscores among them.");
+						psprintf("A %s's name is letters and digits, with dots, hyphens or underscores among them.",
+								 protocol->bucket_noun));
 
 	prefix = pstrdup(location + length + (location[length] == '/'));
 	length = strlen(prefix);
 	if (length > 1 && prefix[length - 1] == '/')
 		prefix[--length] = '\0';
-	bucket_check_prefix(protocol,
-						length > 0 ? bucket_key_problem(prefix) : NULL);
+	bucket_check_prefix(protocol, length > 0 ?
+									  bucket_key_problem(protocol, prefix) :
+									  NULL);
 	bucket->prefix = length > 0 ? psprintf("%s/", prefix) : "";
 	bucket->location =
 		psprintf("%s%s/%s", scheme, bucket->name, bucket->prefix);

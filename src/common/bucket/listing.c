@@ -8,6 +8,8 @@
  */
 #include "common/portable.h"
 
+#include "common/string.h"
+
 #include "common/bucket/listing.h"
 #include "common/http/url.h"
 
@@ -26,6 +28,8 @@ bucket_listing(Bucket *bucket)
 	BucketListing *listing = palloc0(sizeof(BucketListing));
 
 	listing->bucket = bucket;
+	listing->prefix = bucket->prefix;
+	listing->page_keys = BUCKET_PAGE_KEYS;
 	initStringInfo(&listing->token);
 	initStringInfo(&listing->old_token);
 	return listing;
@@ -36,6 +40,14 @@ set_string(StringInfo string, const char *text)
 {
 	resetStringInfo(string);
 	appendStringInfoString(string, text);
+}
+
+/* Consoles make an empty object to stand for a folder. */
+static bool
+stands_for_folder(const BucketObject *object)
+{
+	return object->bytes == 0 &&
+		   (object->key[0] == '\0' || pg_str_endswith(object->key, "/"));
 }
 
 /*
@@ -52,6 +64,7 @@ accept_page(BucketListing *listing, BucketPage *page)
 		if (strncmp(page->objects[i].key, prefix, strlen(prefix)) != 0)
 			return "it lists an object outside the prefix";
 		page->objects[i].key += strlen(prefix);
+		page->objects[i].is_folder |= stands_for_folder(&page->objects[i]);
 	}
 	if (page->next && strcmp(listing->old_token.data, page->next) == 0)
 		return "it leads back to an earlier page";
@@ -62,36 +75,44 @@ accept_page(BucketListing *listing, BucketPage *page)
 	return NULL;
 }
 
-/* Consoles make an empty object to stand for a folder. */
-static bool
-is_folder(const BucketObject *object)
+BucketRequest *
+bucket_page_request(const BucketListing *listing)
 {
-	size_t length = strlen(object->key);
+	BucketRequest *request = bucket_request(listing->bucket, "GET", NULL);
 
-	return object->bytes == 0 &&
-		   (length == 0 || object->key[length - 1] == '/');
+	request->keys = listing->page_keys;
+	listing->bucket->protocol->ask_for_page(listing, request);
+	return request;
+}
+
+BucketPage
+bucket_read_page(BucketListing *listing, BucketRequest *request)
+{
+	const char *action =
+		listing->has_versions ? "list the versions in" : "list";
+	BucketPage page = {0};
+	const char *problem;
+
+	bucket_check(request, action);
+	if ((problem = listing->bucket->protocol->read_page(request, &page)) !=
+			NULL ||
+		(problem = accept_page(listing, &page)) != NULL)
+		http_reject(&request->http, problem);
+	bucket_check(request, action);
+	return page;
 }
 
 bool
 bucket_list_page(BucketListing *listing, BucketObjectFunction report,
 				 void *arg)
 {
-	const BucketProtocol *protocol = listing->bucket->protocol;
-	BucketRequest *request = bucket_request(listing->bucket, "GET", NULL);
-	BucketPage page = {0};
-	const char *problem;
+	BucketRequest *request = bucket_page_request(listing);
+	BucketPage page;
 
-	request->keys = BUCKET_PAGE_KEYS;
-	protocol->ask_for_page(listing, request);
 	bucket_send(request);
-	bucket_check(request, "list");
-	if ((problem = protocol->read_page(request, &page)) != NULL ||
-		(problem = accept_page(listing, &page)) != NULL)
-		http_reject(&request->http, problem);
-	bucket_check(request, "list");
-
+	page = bucket_read_page(listing, request);
 	for (int i = 0; i < page.count; i++)
-		if (!is_folder(&page.objects[i]))
+		if (!page.objects[i].is_folder)
 			report(&page.objects[i], arg);
 	pfree(page.objects);
 	xml_free(request->document);

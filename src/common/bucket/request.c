@@ -27,6 +27,16 @@ key_as_path(const char *key)
 }
 
 /* libcurl signs the URL as it is given, so this is the canonical form. */
+char *
+bucket_request_url(const BucketRequest *request)
+{
+	return psprintf("%s%s%s%s%s", request->bucket->url,
+					request->key ? "/" : "",
+					request->key ? key_as_path(request->key) : "",
+					request->query ? "?" : "",
+					request->query ? request->query : "");
+}
+
 static void
 prepare_attempt(HttpRequest *http)
 {
@@ -36,25 +46,31 @@ prepare_attempt(HttpRequest *http)
 	request->code = NULL;
 	http->max_reply_bytes =
 		REPLY_BYTES + (size_t) request->keys * REPLY_BYTES_PER_KEY;
-	http->url = psprintf("%s%s%s%s", request->bucket->url,
-						 request->key ? key_as_path(request->key) : "",
-						 request->query ? "?" : "",
-						 request->query ? request->query : "");
+	http->url = bucket_request_url(request);
 	request->bucket->protocol->sign(request);
+}
+
+/* Azure's messages go on with lines of request ids. */
+static const char *
+first_line(const char *text)
+{
+	text = text ? text + strspn(text, " \r\n") : "";
+	return pnstrdup(text, strcspn(text, "\r\n"));
 }
 
 char *
 bucket_error_text(const BucketRequest *request, const XmlElement *error)
 {
 	const char *code = xml_text(error, "Code");
-	const char *message = xml_text(error, "Message");
+	const char *message = first_line(xml_text(error, "Message"));
+	const char *detail =
+		first_line(xml_text(error, "AuthenticationErrorDetail"));
 
-	if (code == NULL)
-		code = "an error without a code";
 	return credentials_hide(&request->credentials,
-							message && message[0] ?
-								psprintf("%s: %s", code, message) :
-								code);
+							psprintf("%s%s%s%s%s",
+									 code ? code : "an error without a code",
+									 message[0] ? ": " : "", message,
+									 detail[0] ? " " : "", detail));
 }
 
 bool
@@ -68,37 +84,48 @@ static void
 read_error(BucketRequest *request, XmlElement *error)
 {
 	HttpReply *reply = &request->http.reply;
+	const char *header = request->bucket->protocol->code_header;
 	long status = reply->status;
+	const char *text = NULL;
 
 	request->document = error;
-	request->code = error ? xml_text(error, "Code") : NULL;
+	if (error)
+	{
+		request->code = xml_text(error, "Code");
+		text = bucket_error_text(request, error);
+	}
+	else if (header && (request->code =
+							http_header(reply->headers.data, header)) != NULL)
+		text = credentials_hide(&request->credentials, request->code);
 	reply->reason = psprintf("the service answered HTTP %ld%s%s", status,
-							 error ? ", " : "",
-							 error ? bucket_error_text(request, error) : "");
+							 text ? ", " : "", text ? text : "");
 	if (status == 408 || status == 429 || (status >= 500 && status != 501) ||
 		bucket_error_is(request, "SlowDown") ||
 		bucket_error_is(request, "InternalError") ||
 		bucket_error_is(request, "RequestTimeout"))
 		reply->result = HTTP_BUSY;
 	else
-		reply->result =
-			status >= 400 && status < 500 ? HTTP_REFUSED : HTTP_FAILED;
+		reply->result = (status >= 400 && status < 500) ||
+								bucket_error_is(request, "NotImplemented") ?
+							HTTP_REFUSED :
+							HTTP_FAILED;
 }
 
 /* A service that fails after sending "200 OK" puts the error in the body. */
-static void
-judge_reply(HttpRequest *http)
+void
+bucket_judge_reply(BucketRequest *request)
 {
-	BucketRequest *request = (BucketRequest *) http;
+	HttpRequest *http = &request->http;
 	HttpReply *reply = &http->reply;
-	bool is_get = strcmp(http->method, "GET") == 0;
-	bool is_ok = reply->status == 200 || (reply->status == 204 && !is_get);
+	bool has_own_body = strcmp(http->method, "GET") == 0 || request->read_body;
+	bool is_ok =
+		request->bucket->protocol->is_success(http->method, reply->status);
 	const char *problem;
 	XmlElement *document;
 
 	reply->result = HTTP_SUCCEEDED;
 	if (is_ok && request->root_element == NULL &&
-		(is_get || reply->body.length == 0))
+		(has_own_body || reply->body.length == 0))
 		return;
 
 	document = xml_read(reply->body.data, reply->body.length, &problem);
@@ -114,6 +141,23 @@ judge_reply(HttpRequest *http)
 		http_reject(http, "it does not answer the request");
 }
 
+static void
+judge_reply(HttpRequest *http)
+{
+	BucketRequest *request = (BucketRequest *) http;
+
+	bucket_judge_reply(request);
+	if (http->reply.result == HTTP_SUCCEEDED && request->read_body)
+		request->read_body(request);
+}
+
+HttpBatch
+bucket_batch(const Bucket *bucket, int capacity, int in_flight)
+{
+	return (HttpBatch){palloc(sizeof(HttpRequest *) * capacity), 0, in_flight,
+					   bucket->timeout_ms, bucket->deadline_ms};
+}
+
 BucketRequest *
 bucket_request(Bucket *bucket, const char *method, const char *key)
 {
@@ -122,7 +166,8 @@ bucket_request(Bucket *bucket, const char *method, const char *key)
 	*request = (BucketRequest){{method, .prepare = prepare_attempt,
 								.judge = judge_reply},
 							   bucket,
-							   key};
+							   key,
+							   .content_type = "text/plain"};
 	return request;
 }
 
@@ -131,7 +176,8 @@ bucket_send(BucketRequest *request)
 {
 	HttpRequest *http = &request->http;
 
-	http_send(&(HttpBatch){&http, 1, 1, request->bucket->timeout_ms});
+	http_send(&(HttpBatch){&http, 1, 1, request->bucket->timeout_ms,
+						   request->bucket->deadline_ms});
 	return &request->http.reply;
 }
 

@@ -20,6 +20,15 @@ typedef struct BucketRequest
 	const char *query;		  /* encoded, and sorted by name */
 	const char *root_element; /* of a good reply; NULL: that is not XML */
 	int keys;				  /* how many the reply may tell of */
+	const char *content_type; /* of the body */
+
+	/*
+	 * Optional.  One sets the body of each attempt, once its credentials are
+	 * known.  The other reads a reply that succeeded, and may overrule that.
+	 */
+	void (*write_body)(struct BucketRequest *request);
+	void (*read_body)(struct BucketRequest *request);
+	void *arg;
 
 	/* Of the last attempt */
 	Credentials credentials;
@@ -30,6 +39,15 @@ typedef struct BucketRequest
 extern BucketRequest *bucket_request(Bucket *bucket, const char *method,
 									 const char *key);
 extern const HttpReply *bucket_send(BucketRequest *request);
+
+/* For sending these together.  The caller may add a "meanwhile". */
+extern HttpBatch bucket_batch(const Bucket *bucket, int capacity,
+							  int in_flight);
+
+extern char *bucket_request_url(const BucketRequest *request);
+
+/* Set the result and the reason, given the reply's status, headers and body. */
+extern void bucket_judge_reply(BucketRequest *request);
 
 /* Did the service answer with this error code? */
 extern bool bucket_error_is(const BucketRequest *request, const char *code);

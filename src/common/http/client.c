@@ -85,6 +85,8 @@ back_off(HttpSending *sending, HttpRequest *request)
 	pause_ms +=
 		(int64) pg_prng_uint64_range(&pg_global_prng_state, 0, pause_ms);
 	pause_ms = Max(pause_ms, retry_after_s * 1000) + http_clock_ms();
+	if (sending->batch.deadline_ms && pause_ms >= sending->batch.deadline_ms)
+		return false;
 	sending->paused_until_ms = Max(sending->paused_until_ms, pause_ms);
 	sending->allowed = 1;
 	sending->batch.requests[--sending->next] = request;
@@ -143,7 +145,8 @@ collect_replies(HttpSending *sending)
 		HttpRequest *request = sending->active[i];
 		HttpResult result;
 
-		if (!transfer_has_ended(request, sending->batch.timeout_ms))
+		if (!transfer_has_ended(request, sending->batch.timeout_ms,
+								sending->batch.deadline_ms))
 			continue;
 		close_active(sending, i);
 		result = request->reply.result;
@@ -166,7 +169,7 @@ all_are_sent(const HttpSending *sending)
 	return true;
 }
 
-/* Wait for data, or for the end of a pause. */
+/* Wait for data, or for the end of a pause, or for the deadline. */
 static void
 wait_for_service(const HttpSending *sending)
 {
@@ -175,6 +178,8 @@ wait_for_service(const HttpSending *sending)
 				   Max(sending->paused_until_ms - http_clock_ms(), 0);
 	CURLMcode result;
 
+	if (sending->batch.deadline_ms)
+		ms = Min(ms, Max(sending->batch.deadline_ms - http_clock_ms(), 0));
 	io_wait_begin();
 	result = curl_multi_poll(multi, NULL, 0, (int) Min(ms, IO_WAIT_MS), NULL);
 	io_wait_end();

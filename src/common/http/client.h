@@ -14,7 +14,8 @@ typedef struct HttpBatch
 	HttpRequest **requests; /* the client reorders these */
 	int count;
 	int in_flight;
-	int timeout_ms; /* for which a request may make no progress */
+	int timeout_ms;	   /* for which a request may make no progress */
+	int64 deadline_ms; /* by http_clock_ms(), for them all; 0: none */
 
 	/* Optional.  Called once, if possible while the service is at work. */
 	void (*meanwhile)(void *arg);

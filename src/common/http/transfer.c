@@ -82,7 +82,9 @@ http_reject(HttpRequest *request, const char *problem)
 	request->reply.reason = psprintf("the reply is malformed: %s", problem);
 }
 
-/* libcurl's callback: append to an HttpBuffer.  Returning 0 ends the transfer.
+/*
+ * libcurl's callback: append to an HttpBuffer.  Returning 0 ends the transfer.
+ * The current memory context may be that of another, shorter-lived batch.
  */
 static size_t
 receive(char *data, size_t unit, size_t length, void *arg)
@@ -94,7 +96,7 @@ receive(char *data, size_t unit, size_t length, void *arg)
 		return 0;
 	if (total >= buffer->capacity)
 	{
-		char *larger = palloc_extended(2 * total + 1, MCXT_ALLOC_NO_OOM);
+		char *larger = palloc_beside(buffer->data, 2 * total + 1);
 
 		if (larger == NULL)
 			return 0;
@@ -206,7 +208,7 @@ transfer_is_sent(const HttpRequest *request)
 }
 
 bool
-transfer_has_ended(HttpRequest *request, int timeout_ms)
+transfer_has_ended(HttpRequest *request, int timeout_ms, int64 deadline_ms)
 {
 	HttpReply *reply = &request->reply;
 	int64 now = http_clock_ms();
@@ -226,6 +228,8 @@ transfer_has_ended(HttpRequest *request, int timeout_ms)
 	else if (now - request->started_ms >= (int64) MAX_TIMEOUTS * timeout_ms)
 		reply->reason = psprintf("the reply took over %d times " TIMEOUT_NAME,
 								 MAX_TIMEOUTS);
+	else if (deadline_ms && now >= deadline_ms)
+		reply->reason = "the service did not answer in time";
 	else
 		return false;
 	reply->result = HTTP_FAILED;

@@ -87,6 +87,7 @@ extern void transfer_close(HttpRequest *request);
 extern bool transfer_is_sent(const HttpRequest *request);
 
 /* If it has finished or timed out, fill in the reply and return true. */
-extern bool transfer_has_ended(HttpRequest *request, int timeout_ms);
+extern bool transfer_has_ended(HttpRequest *request, int timeout_ms,
+							   int64 deadline_ms);
 
 #endif

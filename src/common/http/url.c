@@ -69,10 +69,10 @@ url_decode(char *text)
 
 /* The endpoint is not quoted, because people put passwords in URLs. */
 static void
-refuse_endpoint(const char *service, const char *detail)
+refuse_endpoint(const char *what, const char *detail)
 {
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("invalid %s endpoint", service), errdetail("%s", detail),
+			errmsg("invalid %s", what), errdetail("%s", detail),
 			errhint("Write it as \"https://host\" or \"http://host:port\"."));
 }
 
@@ -88,8 +88,14 @@ host_length(const char *text)
 	return text[length] == ']' ? length + 1 : 0;
 }
 
+bool
+host_is_address(const char *host)
+{
+	return host[0] == '[' || is_made_of(host, DIGITS ".", MAXPGPATH);
+}
+
 Endpoint
-endpoint_parse(const char *text, const char *service)
+endpoint_parse(const char *text, const char *what)
 {
 	bool is_tls = pg_strncasecmp(text, "https://", strlen("https://")) == 0;
 	const char *scheme = is_tls ? "https://" : "http://";
@@ -100,11 +106,10 @@ endpoint_parse(const char *text, const char *service)
 	size_t length;
 
 	if (pg_strncasecmp(text, scheme, strlen(scheme)) != 0)
-		refuse_endpoint(service,
+		refuse_endpoint(what,
 						"It must begin with \"https://\" or \"http://\".");
 	if (strchr(text, '@'))
-		refuse_endpoint(service,
-						"It must not hold a user name or a password.");
+		refuse_endpoint(what, "It must not hold a user name or a password.");
 	text += strlen(scheme);
 	length = host_length(text);
 	host = pnstrdup(text, length);
@@ -114,13 +119,13 @@ endpoint_parse(const char *text, const char *service)
 	if (path[0] == ':' && strspn(path + 1, DIGITS) > 0)
 		port = strtol(path + 1, &path, 10);
 	if (length == 0 || port < 1 || port > PG_UINT16_MAX)
-		refuse_endpoint(service, "Its host or its port is not valid.");
+		refuse_endpoint(what, "Its host or its port is not valid.");
 
 	for (length = strlen(path); length > 0 && path[length - 1] == '/';)
 		path[--length] = '\0';
 	if (length > 0 && (path[0] != '/' || path_key_problem(path + 1) ||
 					   !is_made_of(path, ALPHANUMERIC "/.-_~", MAXPGPATH)))
-		refuse_endpoint(service,
+		refuse_endpoint(what,
 						"Only a port and a plain path may follow its host.");
 	if (port != usual_port)
 		path = psprintf(":%ld%s", port, path);

@@ -27,7 +27,10 @@ extern char *url_encode(const char *text, bool keep_slashes);
 /* Decode in place.  False if it is not validly encoded. */
 extern bool url_decode(char *text);
 
-/* Raises "invalid SERVICE endpoint". */
-extern Endpoint endpoint_parse(const char *text, const char *service);
+/* Is it an IP address, and not a name? */
+extern bool host_is_address(const char *host);
+
+/* Raises "invalid WHAT". */
+extern Endpoint endpoint_parse(const char *text, const char *what);
 
 #endif

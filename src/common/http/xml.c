@@ -11,7 +11,7 @@
 
 #include "common/http/xml.h"
 
-/* A page of a listing is four levels deep, with up to 15 elements a key. */
+/* A page of a listing is five levels deep, with some 30 elements a key. */
 #define MAX_DEPTH 16
 #define MAX_ELEMENTS 100000
 
@@ -63,6 +63,9 @@ start_element(void *arg, const char *name, const char **attributes)
 	}
 	element = palloc0(sizeof(XmlElement));
 	element->name = pstrdup(separator ? separator + 1 : name);
+	for (; attributes[0]; attributes += 2)
+		element->is_encoded |= strcmp(attributes[0], "Encoded") == 0 &&
+							   strcmp(attributes[1], "true") == 0;
 	*reader->link = element;
 	reader->link = &element->children;
 	reader->open[reader->depth++] = element;
@@ -154,14 +157,22 @@ xml_count(const XmlElement *parent, const char *name)
 	return count;
 }
 
-char *
-xml_text(const XmlElement *parent, const char *name)
+const XmlElement *
+xml_child(const XmlElement *parent, const char *name)
 {
 	if (xml_count(parent, name) == 1)
 		foreach_child(child, parent)
 			if (xml_is(child, name))
-				return child->text;
+				return child;
 	return NULL;
+}
+
+char *
+xml_text(const XmlElement *parent, const char *name)
+{
+	const XmlElement *child = xml_child(parent, name);
+
+	return child ? child->text : NULL;
 }
 
 /*

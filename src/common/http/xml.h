@@ -9,8 +9,9 @@
 
 typedef struct XmlElement
 {
-	char *name; /* without its namespace */
-	char *text; /* UTF-8; NULL if it has children */
+	char *name;		 /* without its namespace */
+	char *text;		 /* UTF-8; NULL if it has children */
+	bool is_encoded; /* it has the attribute Encoded="true" */
 	struct XmlElement *children;
 	struct XmlElement *next;
 } XmlElement;
@@ -25,6 +26,9 @@ extern void xml_free(XmlElement *element);
 
 extern bool xml_is(const XmlElement *element, const char *name);
 extern int xml_count(const XmlElement *parent, const char *name);
+
+/* NULL unless there is exactly one such child */
+extern const XmlElement *xml_child(const XmlElement *parent, const char *name);
 
 /* NULL unless there is exactly one such child, and it holds only text */
 extern char *xml_text(const XmlElement *parent, const char *name);

@@ -5,9 +5,10 @@
 #ifndef RECLAIM_COMMON_S3_CREDENTIALS_H
 #define RECLAIM_COMMON_S3_CREDENTIALS_H
 
+#include "common/bucket/bucket.h"
 #include "common/bucket/credentials.h"
 
-/* As they are at this moment.  "profile" may be NULL. */
-extern Credentials s3_credentials(const char *profile);
+/* As they are at this moment */
+extern Credentials s3_credentials(const Bucket *bucket);
 
 #endif

@@ -4,8 +4,11 @@
  */
 #include "common/portable.h"
 
+#include "common/string.h"
+
 #include "common/http/digest.h"
 #include "common/http/url.h"
+#include "common/s3/credential_process.h"
 #include "common/s3/credentials.h"
 #include "common/s3/s3.h"
 
@@ -53,12 +56,33 @@ name_goes_in_host(const Bucket *bucket, const char *host)
 			   is_made_of(bucket->name, LOWER DIGITS "-", MAX_LABEL_BYTES);
 	if (strcmp(addressing, "path") == 0)
 		return false;
-	if (host[0] == '[' || is_made_of(host, DIGITS ".", MAXPGPATH) ||
+	if (host_is_address(host) ||
 		!is_made_of(bucket->name, LOWER DIGITS ".-", MAX_LABEL_BYTES))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"%s.%s\" cannot be a host name", bucket->name, host),
 				errhint("Set the option \"addressing\" to \"path\"."));
 	return true;
+}
+
+/* A directory bucket takes sessions, and lists its keys in no order. */
+static void
+set_up(Bucket *bucket)
+{
+	BucketOptions *options = &bucket->options;
+
+	if (pg_str_endswith(bucket->name, "--x-s3") ||
+		pg_str_endswith(bucket->name, "--xa-s3"))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("\"%s\" is a directory bucket, which is not supported",
+					   bucket->name),
+				errhint(
+					"Use a general purpose bucket, or an external store with a deleter of your own."));
+	s3_set_defaults(options);
+	if (options->region == NULL)
+		options->region = S3_DEFAULT_REGION;
+	s3_check_region(options->region);
+	if (options->addressing)
+		s3_check_addressing(options->addressing);
 }
 
 static void
@@ -68,13 +92,29 @@ locate(Bucket *bucket)
 	Endpoint at =
 		endpoint_parse(options->endpoint ? options->endpoint :
 										   aws_endpoint(options->region),
-					   "S3");
+					   "S3 endpoint");
 
 	bucket->endpoint = at.url;
 	bucket->url =
 		name_goes_in_host(bucket, at.host) ?
-			psprintf("%s%s.%s%s/", at.scheme, bucket->name, at.host, at.rest) :
-			psprintf("%s/%s/", at.url, bucket->name);
+			psprintf("%s%s.%s%s", at.scheme, bucket->name, at.host, at.rest) :
+			psprintf("%s/%s", at.url, bucket->name);
+}
+
+/* Some services take only MD5, which OpenSSL's FIPS mode does not have. */
+static void
+add_checksum(HttpRequest *http)
+{
+	const char *md5 = md5_in_base64(http->body);
+
+	if (md5)
+		http_add_header(http, "Content-MD5", md5);
+	else
+	{
+		http_add_header(http, "x-amz-sdk-checksum-algorithm", "SHA256");
+		http_add_header(http, "x-amz-checksum-sha256",
+						sha256_in_base64(http->body));
+	}
 }
 
 static void
@@ -90,13 +130,14 @@ sign(BucketRequest *request)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("an s3 store needs libcurl 7.88 or later"),
 				errdetail("The server has libcurl %s.", library->version));
-	request->credentials = s3_credentials(options->profile);
+	request->credentials = s3_credentials(request->bucket);
 
+	if (request->key == NULL)
+		http->url = psprintf("%s/?%s", request->bucket->url, request->query);
 	if (http->body)
 	{
-		http_add_header(http, "Content-MD5", md5_in_base64(http->body));
-		http_add_header(http, "Content-Type",
-						request->key ? "text/plain" : "application/xml");
+		add_checksum(http);
+		http_add_header(http, "Content-Type", request->content_type);
 	}
 	http_add_header(http, "x-amz-content-sha256",
 					sha256_in_hex(http->body ? http->body : ""));
@@ -108,6 +149,12 @@ sign(BucketRequest *request)
 	http_set_option(http, CURLOPT_PASSWORD, keys->secret);
 	if (authorities)
 		http_set_option(http, CURLOPT_CAINFO, authorities);
+}
+
+static bool
+is_success(const char *method, long status)
+{
+	return status == 200 || (status == 204 && strcmp(method, "GET") != 0);
 }
 
 /* The hint for a request that went to the wrong region */
@@ -144,7 +191,12 @@ advice(const BucketRequest *request, int *sqlstate)
 	if (status == 401 || status == 403 ||
 		bucket_error_is(request, "ExpiredToken") ||
 		bucket_error_is(request, "InvalidToken"))
+	{
+		/* The program may have newer keys than those that it gave us. */
+		if (request->credentials.command)
+			credential_process_forget(request->credentials.command);
 		return "Check the server's credentials, and that they may list, read, write and delete there.";
+	}
 
 	*sqlstate = ERRCODE_IO_ERROR;
 	return psprintf("Check that %s is the right S3 service, and is working.",
@@ -153,9 +205,12 @@ advice(const BucketRequest *request, int *sqlstate)
 
 const BucketProtocol s3_protocol = {
 	.name = "s3",
+	.bucket_noun = "bucket",
 	.missing_code = "NoSuchKey",
+	.set_up = set_up,
 	.locate = locate,
 	.sign = sign,
+	.is_success = is_success,
 	.advice = advice,
 	.ask_for_page = s3_ask_for_page,
 	.read_page = s3_read_page,

@@ -15,6 +15,9 @@ extern const BucketProtocol s3_protocol;
 extern void s3_check_region(const char *value);
 extern void s3_check_addressing(const char *value);
 
+/* defaults.c */
+extern void s3_set_defaults(BucketOptions *options);
+
 /* list.c */
 extern void s3_ask_for_page(const BucketListing *listing,
 							BucketRequest *request);

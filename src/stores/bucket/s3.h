@@ -5,13 +5,13 @@
 #ifndef RECLAIM_STORES_BUCKET_S3_H
 #define RECLAIM_STORES_BUCKET_S3_H
 
-#include "stores/bucket/store.h"
+#include "stores/bucket/delete.h"
 
 extern const BucketKind s3_kind;
 
-/* s3_delete.c */
-extern void s3_remove(const Store *store, List *removals);
-extern void s3_remove_while(const Store *store, List *removals,
-							void (*meanwhile)(void *), void *arg);
+/* s3_delete.c, for BucketKind */
+extern void s3_ask_to_delete(BucketRequest *request);
+extern bool s3_keeps_bytes(const char *headers, const DeleteTarget *target);
+extern bool s3_means_missing(const char *code);
 
 #endif

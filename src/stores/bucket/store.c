@@ -1,6 +1,10 @@
 /*
  * store.c
  *		What the kinds of store that are a prefix of a bucket have in common.
+ *
+ * The options decide where the server's credentials are sent, so the core lets
+ * only members of pg_write_server_files set them.  None of them names a file
+ * or a program.
  */
 #include "common/portable.h"
 
@@ -41,9 +45,25 @@ io_wait_end(void)
 	wait_sleep(0, WAIT_FOR_STORE);
 }
 
+void
+bucket_check_count(const char *value, int most)
+{
+	int64 count = strtoi64(value, NULL, 10);
+
+	if (count < 1 || count > most)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the value must be between 1 and %d", most));
+}
+
+void
+bucket_check_in_flight(const char *value)
+{
+	bucket_check_count(value, HTTP_MAX_IN_FLIGHT);
+}
+
 /* A service's keys are UTF-8.  Converting would take a transaction. */
 const char *
-bucket_store_key_problem(const char *key)
+bucket_store_key_problem(const BucketProtocol *protocol, const char *key)
 {
 	int encoding = GetDatabaseEncoding();
 
@@ -51,30 +71,80 @@ bucket_store_key_problem(const char *key)
 			!pg_verify_mbstr(PG_UTF8, key, (int) strlen(key), true) :
 			encoding != PG_UTF8 && !pg_is_ascii(key))
 		return "A key must be UTF-8, and so ASCII in a database of another encoding.";
-	return bucket_key_problem(key);
+	return bucket_key_problem(protocol, key);
+}
+
+/* NULL if the kind has no such option */
+static const char *
+option_of(const Settings *settings, const char *name)
+{
+	return settings_find(settings, name) ? setting_text(settings, name) : NULL;
+}
+
+static Bucket *
+unlocated_bucket(const Store *store)
+{
+	const Settings *settings = &store->settings;
+	const char *file = reclaim_azure_credentials_file;
+	Bucket *bucket = bucket_parse(bucket_kind_of(store)->protocol,
+								  store->location ? store->location : "");
+
+	bucket->options = (BucketOptions){option_of(settings, "endpoint"),
+									  option_of(settings, "region"),
+									  option_of(settings, "profile"),
+									  option_of(settings, "addressing"),
+									  option_of(settings, "account"),
+									  file[0] != '\0' ? pstrdup(file) : NULL};
+	bucket->timeout_ms = reclaim_io_timeout_ms;
+	return bucket;
 }
 
 Bucket *
 bucket_of_store(const Store *store)
 {
-	const Settings *settings = &store->settings;
-	Bucket *bucket = bucket_parse(((const BucketKind *) store->kind)->protocol,
-								  store->location ? store->location : "");
+	Bucket *bucket = unlocated_bucket(store);
 
-	bucket->options = (BucketOptions){setting_text(settings, "endpoint"),
-									  setting_text(settings, "region"),
-									  setting_text(settings, "profile"),
-									  setting_text(settings, "addressing")};
-	bucket->timeout_ms = reclaim_io_timeout_ms;
 	bucket->protocol->locate(bucket);
 	return bucket;
 }
 
+static void
+write_down(Settings *settings, const char *name, const char *value)
+{
+	const char *present = option_of(settings, name);
+
+	if (value && (present == NULL || strcmp(value, present) != 0))
+		settings_set(settings, name, value);
+}
+
+/*
+ * What a new store takes from the server's environment and files is written
+ * into its options.  No later change to those can then move it.
+ */
+static void
+set_up_new_store(Store *store)
+{
+	Bucket *bucket = unlocated_bucket(store);
+	BucketOptions *options = &bucket->options;
+
+	if (!getKeyJsonValueFromContainer(&store->settings.values->root, "region",
+									  (int) strlen("region"), NULL))
+		options->region = NULL;
+	bucket->protocol->set_up(bucket);
+	write_down(&store->settings, "endpoint", options->endpoint);
+	write_down(&store->settings, "region", options->region);
+	write_down(&store->settings, "account", options->account);
+}
+
+/* An adoption also comes here, with a store that has its id. */
 void
 bucket_store_locate(Store *store)
 {
-	const Bucket *bucket = bucket_of_store(store);
+	const Bucket *bucket;
 
+	if (store->id == 0)
+		set_up_new_store(store);
+	bucket = bucket_of_store(store);
 	bucket_check_prefix(bucket->protocol,
 						store->kind->key_problem(
 							psprintf("%skey", bucket->prefix)));
@@ -139,65 +209,6 @@ bucket_store_write_marker(const Store *store, const char *text)
 	Bucket *bucket = bucket_of_store(store);
 
 	put_marker(bucket, psprintf("%s" MARKER_NAME, bucket->prefix), text);
-}
-
-/* A refusal is about this key alone; any other trouble is the service's. */
-static void
-read_head(const BucketRequest *request, Look *look)
-{
-	const HttpReply *reply = &request->http.reply;
-	const char *modified;
-	time_t written;
-
-	if (reply->status == 404)
-		look->presence = PRESENCE_ABSENT;
-	else if (reply->result == HTTP_REFUSED)
-		look->problem =
-			psprintf("could not look at the object: %s", reply->reason);
-	else if (reply->result != HTTP_UNSENT)
-		bucket_check(request, "look for an object in");
-	if (reply->result != HTTP_SUCCEEDED)
-		return;
-
-	look->presence = PRESENCE_OBJECT;
-	(void) parse_size(http_header(reply->headers.data, "Content-Length"),
-					  &look->bytes);
-	modified = http_header(reply->headers.data, "Last-Modified");
-	if (modified && (written = curl_getdate(modified, NULL)) > 0)
-		look->written = time_t_to_timestamptz(written);
-}
-
-void
-bucket_store_look(const Store *store, Look *looks, int count, int timeout_ms)
-{
-	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim bucket look",
-							  ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Bucket *bucket = bucket_of_store(store);
-	BucketRequest **requests = palloc0(sizeof(BucketRequest *) * count);
-	HttpBatch batch = {palloc(sizeof(HttpRequest *) * count), 0,
-					   HTTP_MAX_IN_FLIGHT, timeout_ms};
-
-	bucket->timeout_ms = timeout_ms;
-	for (int i = 0; i < count; i++)
-	{
-		if (store->kind->key_problem(looks[i].key))
-			continue;
-		requests[i] =
-			bucket_request(bucket, "HEAD",
-						   psprintf("%s%s", bucket->prefix, looks[i].key));
-		batch.requests[batch.count++] = &requests[i]->http;
-	}
-	http_send(&batch);
-
-	MemoryContextSwitchTo(caller);
-	for (int i = 0; i < count; i++)
-		if (requests[i])
-			read_head(requests[i], &looks[i]);
-		else
-			looks[i].presence = PRESENCE_ABSENT;
-	MemoryContextDelete(memory);
 }
 
 char *
