@@ -64,6 +64,9 @@ SELECT wal_update_store('w', 'c', 'y', 6), wal_update_store('w', 'c', 'y', 2), w
 TABLE condemned;
 SELECT wal_update_store('w', 'c', 'y', 2, only_if_greater => false), wal_lowest('w', 'c');
 
+-- That correction has saved what the higher id had condemned.
+TABLE condemned;
+
 -- A flush of the whole region that ends below an edit has not flushed it.
 SELECT wal_append('w', '8', 'c', '{y}', 7), (SELECT count(*) FROM wal_roll('w', '9'));
 SELECT wal_flush_start('w', 'c'), wal_flush_complete('w', 'c', 6), wal_lowest('w', 'c');

@@ -112,7 +112,11 @@ journal_check_settings(const Dataset *journal)
 static void
 journal_altered(const Dataset *journal, const char *setting)
 {
+	const Setting *changed = settings_find(&journal->settings, setting);
+
 	journal_check_settings(journal);
+	if (journal_is_table(journal) && changed && changed->type == SETTING_TEXT)
+		table_journal_altered(journal);
 	plan_review_soon(journal);
 }
 

@@ -8,6 +8,7 @@
 #include "rules/wal/arguments.h"
 #include "rules/wal/catalog.h"
 #include "rules/wal/requests.h"
+#include "rules/wal/retain.h"
 
 PG_FUNCTION_INFO_V1(wal_flush_start);
 PG_FUNCTION_INFO_V1(wal_flush_start_at);
@@ -177,7 +178,11 @@ wal_update_store(PG_FUNCTION_ARGS)
 					"Give the lowest id that is still in memory, or report a flush."));
 	if (!only_if_greater || family->lowest == NO_LOWEST ||
 		seq > family->lowest)
+	{
+		if (seq < family_floor(family))
+			family_rescue(region->wal, region->id, name, seq);
 		family->lowest = seq;
+	}
 	family->closed = false;
 	wal_region_save(region);
 	PG_RETURN_VOID();

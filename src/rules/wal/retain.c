@@ -72,22 +72,14 @@ add_retention_hold(List *holds, const Retention *retention)
 					.hint = retention->hint);
 }
 
-bool
-range_rescue(const Dataset *wal, int64 from, int64 to)
+/* "found" has an array of ids.  Returns false if one is past recall. */
+static bool
+rescue_segments(const Row *found)
 {
 	int count;
-	const int64 *spent =
-		row_bigints(query_row("SELECT ARRAY(SELECT id FROM reclaim.wal_segment"
-							  "  WHERE wal_id = $1 AND stage = 'spent' AND ids &&" WANTED
-							  "  UNION ALL SELECT id FROM reclaim.wal_file"
-							  "  WHERE wal_id = $1 AND spent AND lowest BETWEEN $4 AND $3"
-							  "   AND highest >= $2)",
-							  q_int(wal->id), q_bigint(from), q_bigint(to),
-							  q_bigint(from - MAX_SEGMENT_SIZE)),
-					0, &count);
+	const int64 *spent = row_bigints(found, 0, &count);
 	int saved;
 
-	Assert(from <= to);
 	if (count == 0)
 		return true;
 	saved = objects_rescue(spent, count);
@@ -99,6 +91,34 @@ range_rescue(const Dataset *wal, int64 from, int64 to)
 		  " FROM live WHERE s.id = ANY (live.ids)",
 		  q_bigints(spent, count));
 	return saved == count;
+}
+
+bool
+range_rescue(const Dataset *wal, int64 from, int64 to)
+{
+	Assert(from <= to);
+	return rescue_segments(
+		query_row("SELECT ARRAY(SELECT id FROM reclaim.wal_segment"
+				  "  WHERE wal_id = $1 AND stage = 'spent' AND ids &&" WANTED
+				  "  UNION ALL SELECT id FROM reclaim.wal_file"
+				  "  WHERE wal_id = $1 AND spent AND lowest BETWEEN $4 AND $3"
+				  "   AND highest >= $2)",
+				  q_int(wal->id), q_bigint(from), q_bigint(to),
+				  q_bigint(from - MAX_SEGMENT_SIZE)));
+}
+
+void
+family_rescue(const Dataset *wal, int64 region, const char *family, int64 from)
+{
+	lock_take(LOCK_JUDGE, wal->id, ShareLock);
+	rescue_segments(
+		query_row("SELECT ARRAY(SELECT id FROM reclaim.wal_segment s"
+				  " WHERE wal_id = $1 AND stage = 'spent' AND EXISTS ("
+				  "  SELECT FROM reclaim.wal_mark WHERE segment_id = s.id AND region_id = $2"
+				  "   AND family IN ($3, '" NOT_IN_MEMORY
+				  "') AND highest >= $4 OFFSET 0))",
+				  q_int(wal->id), q_bigint(region), q_text(family),
+				  q_bigint(from)));
 }
 
 void
@@ -119,9 +139,8 @@ segments_gone(const Dataset *wal, QueryArg segments)
 		  q_int(wal->id), q_int(MAX_GONE_RANGES));
 }
 
-/* The last id in this range that has gone and not come back, or NO_HIGHEST */
-static int64
-last_gone(const Dataset *wal, int64 from, int64 to)
+int64
+range_last_gone(const Dataset *wal, int64 from, int64 to)
 {
 	const Row *gone =
 		query_row("SELECT upper(lost) - 1 FROM (SELECT ids * multirange(" WANTED
@@ -152,7 +171,7 @@ protect_range(const Dataset *wal, const char *holder, int64 from, int64 to)
 		return;
 	lock_take(LOCK_JUDGE, wal->id, ShareLock);
 	all_saved = range_rescue(wal, from, to);
-	gone = last_gone(wal, from, to);
+	gone = range_last_gone(wal, from, to);
 	if (!all_saved || gone != NO_HIGHEST)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("part of the range that \"%s\" wants of wal \"%s\" is already gone",

@@ -19,6 +19,13 @@ extern List *add_retention_hold(List *holds, const Retention *retention);
  */
 extern bool range_rescue(const Dataset *wal, int64 from, int64 to);
 
+/* The same for those that a family holds, now that its lowest id is lower */
+extern void family_rescue(const Dataset *wal, int64 region, const char *family,
+						  int64 from);
+
+/* The last id in this range that has gone and not come back, or NO_HIGHEST */
+extern int64 range_last_gone(const Dataset *wal, int64 from, int64 to);
+
 /* Drop what is known of these segments, and note their ids as gone. */
 extern void segments_gone(const Dataset *wal, QueryArg segments);
 

@@ -8,6 +8,7 @@
 #include "access/nbtree.h"
 #include "catalog/pg_attribute.h"
 #include "mb/pg_wchar.h"
+#include "common/string.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -173,6 +174,17 @@ row_format(const Dataset *journal, const PartitionedTable *table)
 	}
 	format->signature = signature.data;
 	return format;
+}
+
+bool
+format_extends(const RowFormat *format, const char *signature)
+{
+	const char *now = format->signature;
+
+	for (; *now && *now == *signature; now++)
+		signature++;
+	return *now == *signature || (*now == ',' && *signature == '\'' &&
+								  pg_str_endswith(now, signature));
 }
 
 RecordId

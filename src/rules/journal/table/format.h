@@ -61,6 +61,9 @@ typedef struct RowFormat
 extern RowFormat *row_format(const Dataset *journal,
 							 const PartitionedTable *table);
 
+/* Is it that format, but for spellings added at the end of one list? */
+extern bool format_extends(const RowFormat *format, const char *signature);
+
 /* The image may point into "value". */
 extern RecordId id_from_datum(const RowFormat *format, const Datum *value);
 extern bool ids_are_equal(const RowFormat *format, const RecordId *a,

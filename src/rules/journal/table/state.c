@@ -104,16 +104,69 @@ table_journal_reset(const TableJournal *state)
 	segments_forget(state->journal);
 }
 
+/* Keeps out all that condemns in the journal, until the commit. */
+static TableJournal *
+lock_and_load(const Dataset *journal)
+{
+	lock_take(LOCK_JUDGE, journal->id, ExclusiveLock);
+	journal_lock(journal);
+	return table_journal_load(journal, partitions_sync(journal));
+}
+
+/*
+ * A compaction may have left out rows that now count.  It cannot be undone, so
+ * the tables that it replaced become the user's.
+ */
+static void
+give_up_replaced_tables(const Dataset *journal)
+{
+	const Row *replaced =
+		query_row("SELECT array_agg(id), string_agg(key, ', ' ORDER BY id) FROM ("
+				  " SELECT o.id, o.key FROM reclaim.partition p JOIN reclaim.object o USING (id)"
+				  " WHERE p.store_id = $1 AND p.is_retired AND o.state =" SQL_CONDEMNED
+				  "FOR UPDATE OF o) r",
+				  q_int(journal->store->id));
+	const int64 *objects;
+	int count;
+
+	if (row_is_null(replaced, 0))
+		return;
+	objects = row_bigints(replaced, 0, &count);
+	objects_forget(objects, count);
+	(void) partitions_sync(journal);
+	ereport(WARNING, errcode(ERRCODE_WARNING),
+			errmsg("journal \"%s\" was compacted under its old settings",
+				   journal->name),
+			errdetail("These tables have the rows from before, and will not be dropped: %s.",
+					  row_text(replaced, 1)),
+			errhint(
+				"If rows are missing, put them back after journal_unseal(). Then drop the tables."));
+}
+
+/* This cannot wait for a pass, because a purge may come first. */
+void
+table_journal_altered(const Dataset *journal)
+{
+	const Row *read_as =
+		query_row("SELECT signature FROM reclaim.journal_table WHERE id = $1"
+				  " AND signature IS NOT NULL",
+				  q_int(journal->id));
+
+	if (read_as &&
+		format_extends(row_format(journal, partitions_table(journal->store)),
+					   row_text(read_as, 0)))
+		return;
+	table_journal_reset(lock_and_load(journal));
+	give_up_replaced_tables(journal);
+	wake_at_commit();
+}
+
 void
 table_journal_unseal(const Dataset *journal, const char *key)
 {
-	TableJournal *state;
-	Partition *partition;
+	const TableJournal *state = lock_and_load(journal);
+	Partition *partition = partition_named(state->table, key);
 
-	lock_take(LOCK_JUDGE, journal->id, ExclusiveLock);
-	journal_lock(journal);
-	state = table_journal_load(journal, partitions_sync(journal));
-	partition = partition_named(state->table, key);
 	if (partition == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("\"%s\" is not a partition of table %s", key,

@@ -37,6 +37,7 @@ extern void table_journal_create(const Dataset *journal);
 extern TableJournal *table_journal_load(const Dataset *journal,
 										PartitionedTable *table);
 extern void table_journal_reset(const TableJournal *state);
+extern void table_journal_altered(const Dataset *journal);
 extern void table_journal_unseal(const Dataset *journal, const char *key);
 extern void table_journal_adopted(const Dataset *journal);
 extern void table_journal_forget(const Dataset *journal);
