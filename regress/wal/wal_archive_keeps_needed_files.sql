@@ -1,25 +1,16 @@
 \i regress/lib/setup.sql
 \i regress/lib/brief.sql
-CREATE FUNCTION name(timeline int, segment int, suffix text = '') RETURNS text
-RETURN upper(lpad(to_hex(timeline), 8, '0') || lpad(to_hex(segment / 256), 8, '0') ||
-             lpad(to_hex(segment % 256), 8, '0')) || suffix;
-CREATE FUNCTION lsn(segment int) RETURNS pg_lsn RETURN pg_lsn '0/0' + segment * 2.0 ^ 24;
-CREATE PROCEDURE archive(wal text, keys text[]) LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM reclaim_store_create(wal, 'directory', test.folder(wal), grace => '0');
-    PERFORM wal_create(wal, wal, format => 'postgres', segment_size => '16MB');
-    CALL test.write_files(wal, keys);
-END $$;
+\i regress/lib/archive.sql
 
 -- With no holder, everything stays.
 SELECT array_agg(name(1, n)) AS keys FROM generate_series(1, 92) n \gset
-CALL archive('old', :'keys'::text[] || ARRAY[name(1, 5, '.00000028.backup'),
-    name(1, 10, '.00000028.backup'), '00000002.history', 'README', 'other/' || name(1, 1)]);
+CALL archive('old', :'keys'::text[] || ARRAY['00000002.history', 'README', name(1, 1, '.tmp')]);
 CALL reclaim_run();
 SELECT hold, holder, detail, count(*) FROM reclaim_explain('old') GROUP BY 1, 2, 3 ORDER BY 1, 2;
 
 -- An old backup needs files 10 to 12, and the recovery window starts at 90.
-CALL test.shell('touch -d "8 days ago" old/0* && touch old/' || name(1, 90));
+CALL date_files('old', '{0*}', 8);
+CALL date_files('old', ARRAY[name(1, 90)], 0);
 SELECT wal_retain_lsn('old', 'backup', lsn(10) + 40, lsn(12) + 300);
 SELECT reclaim_alter('old', 'recovery_window', '7 days');
 SELECT holder, from_lsn, to_lsn FROM reclaim.wal_holders;
@@ -31,7 +22,7 @@ SELECT key, problem FROM reclaim_verify('old') ORDER BY 1;
 
 -- What is gone says so, until it is put back.
 SELECT wal_retain_lsn('old', 'late', lsn(89));
-CALL test.write_files('old', ARRAY[name(1, 89)]);
+CALL segments('old', 1, 89, 89);
 CALL reclaim_run();
 SELECT wal_retain_lsn('old', 'late', lsn(89));
 

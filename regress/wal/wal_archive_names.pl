@@ -74,6 +74,7 @@ for my $megabytes (1, 16, 1024)
 		  defined $log ? ($log << 32) + ($number * $megabytes << 20) : '' if $form;
 	}
 	write_files($folder, keys %known, keys %unknown);
+	utime 1e9, 1e9, map { "$folder/$_" } keys %known;
 	sql($node, "SELECT wal_create('$wal', '$wal', format => 'postgres', segment_size => '$megabytes MB')");
 	sql($node, "CALL reclaim_run('$wal')");
 

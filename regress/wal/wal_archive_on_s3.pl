@@ -29,4 +29,19 @@ sql($node, 'CALL reclaim_run()');
 is_deeply([ $s3->list('wal/') ], [ @segments[ 9 .. 11, 255 .. 269 ], @others ], 'the two ranges and the other files stay');
 is(scalar $s3->list('wal2/'), 1, 'and so does the prefix next door');
 
+$s3->request('PUT', 'wal/000000010000000100000005.00000028.backup', undef, <<'LABEL');
+START WAL LOCATION: 1/5000028 (file 000000010000000100000005)
+STOP WAL LOCATION: 1/5000100 (file 000000010000000100000005)
+START TIME: 2020-01-01 12:00:00 UTC
+STOP TIME: 2020-01-01 12:00:01 UTC
+LABEL
+sql($node, q{SELECT wal_release('pg', 'standby'), reclaim_alter('pg', 'keep_backups', '1'); CALL reclaim_run()});
+is(sql($node, 'SELECT start_lsn, recoverable_to FROM reclaim.wal_backups'), '1/5000028|1/F000000', 'a label is read');
+is(($s3->list('wal/'))[3], '000000010000000100000005.00000028.backup', 'and holds from its start');
+
+$s3->put('repo/archive.info', 'repo/15-1/00000002.history');
+sql($node, $s3->store_sql('inside', 'repo/15-1/'));
+sql_fails($node, q{SELECT wal_create('w', 'inside', format => 'postgres')}, '55006', qr/pgBackRest/,
+	"a prefix inside a tool's archive is refused");
+
 done_testing();

@@ -87,6 +87,27 @@ is(sql($node, $listed), 1, 'the worker keeps to list_interval');
 sql($node, 'CALL reclaim_run()');
 is(sql($node, $listed), 2, 'and a CALL does not');
 
+# The worker reads labels, however they are compressed, and one that it cannot.
+my @compressors = (['gzip'], ['bzip2'], ['xz'], ['lzma'], [qw(zstd -q --rm)], [qw(lz4 -qm --rm)]);
+my $packed = make_store($node, 'packed');
+for my $n (1 .. @compressors)
+{
+	my ($program, @options) = @{ $compressors[ $n - 1 ] };
+	my $label = sprintf '%s/00000001%016X.00000028.backup', $packed, $n;
+
+	PostgreSQL::Test::Utils::append_to_file($label, <<"LABEL");
+START WAL LOCATION: 0/${n}000028
+STOP WAL LOCATION: 0/${n}000100
+START TIME: 2020-01-0$n 12:00:00 NOWHERE
+STOP TIME: 2020-01-0$n 12:00:01 NOWHERE
+LABEL
+	PostgreSQL::Test::Utils::system_or_bail(need_program($program), @options, $label);
+}
+write_files($packed, '000000010000000000000007.00000028.backup.gz');
+sql($node, q{SELECT wal_create('labels', 'packed', format => 'postgres', segment_size => '16MB', keep_backups => 1)});
+wait_for_sql($node, q{SELECT failures FROM reclaim.status WHERE store = 'packed'}, 1);
+is(sql($node, 'SELECT count(stop_lsn), count(problem) FROM reclaim.wal_backups'), '6|1', 'compressed labels are read');
+
 # An open flush keeps its region's segments due: more than a step can judge.
 $node->append_conf('postgresql.conf', 'pg_reclaim.enabled = off');
 $node->restart;

@@ -1,7 +1,8 @@
 CREATE FUNCTION wal_create(
     wal text, store text, max_segments bigint = 32, format text = NULL,
     slow_flush interval = NULL, segment_size text = NULL, slots boolean = NULL,
-    recovery_window interval = NULL, list_interval interval = NULL)
+    recovery_window interval = NULL, list_interval interval = NULL,
+    keep_backups bigint = NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION wal_create IS
     'declare a write-ahead log, or an archive of PostgreSQL''s, in a store';

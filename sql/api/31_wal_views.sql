@@ -102,3 +102,17 @@ FROM reclaim.visible_dataset d
 JOIN reclaim.wal_file f ON f.wal_id = d.id
 JOIN reclaim.object o ON o.id = f.id;
 COMMENT ON VIEW reclaim.wal_files IS 'the files of each archive, as it was last listed';
+
+CREATE FUNCTION reclaim.wal_backup_rows(wal_id int)
+RETURNS TABLE (backup text, start_lsn pg_lsn, stop_lsn pg_lsn, started timestamptz,
+               recoverable_to pg_lsn, first_gap text, timeline bigint, kept boolean,
+               problem text)
+LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION reclaim.wal_backup_rows IS 'internal: the rows of reclaim.wal_backups';
+
+CREATE VIEW reclaim.wal_backups WITH (security_barrier) AS
+SELECT d.name AS wal, b.*
+FROM reclaim.visible_dataset d, reclaim.wal_backup_rows(d.id) b
+WHERE d.kind = 'wal' AND d.options ? 'format';
+COMMENT ON VIEW reclaim.wal_backups IS
+    'the base backups that left a label in an archive, and how far each can be recovered';

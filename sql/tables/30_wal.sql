@@ -132,8 +132,26 @@ CREATE TABLE reclaim.wal_file (
     modified timestamptz NOT NULL,
     wal_id   int NOT NULL,
     spent    boolean NOT NULL DEFAULT false,
-    form     text NOT NULL -- segment, partial, label or history
+    form     text NOT NULL, -- segment, partial, label or history
+    fingerprint bigint, -- of its key, size and time
+
+    -- What a label or a history file says, or why it cannot be read
+    start_lsn bigint,
+    stop_lsn  bigint,
+    started   timestamptz,
+    forks     bigint[], -- each earlier timeline, and the LSN at which it was left
+    problem   text
 );
 CREATE INDEX wal_file_by_place ON reclaim.wal_file (wal_id, spent, lowest, id);
 CREATE INDEX wal_file_by_name ON reclaim.wal_file (wal_id, form, timeline, lowest);
 CREATE INDEX wal_file_by_time ON reclaim.wal_file (wal_id, modified);
+
+-- An archive's segments on one timeline, in which the last listing found no gap.
+CREATE TABLE reclaim.wal_run (
+    timeline bigint NOT NULL,
+    written  timestamptz NOT NULL,
+    wal_id   int NOT NULL,
+    is_late  boolean NOT NULL, -- see archive/contents.h
+    lsns     int8multirange NOT NULL -- less what the purge has deleted since
+);
+CREATE INDEX wal_run_by_wal ON reclaim.wal_run (wal_id);

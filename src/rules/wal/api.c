@@ -56,6 +56,8 @@ wal_create(PG_FUNCTION_ARGS)
 	settings_set_from_arg(&settings, "recovery_window", fcinfo, 7,
 						  INTERVALOID);
 	settings_set_from_arg(&settings, "list_interval", fcinfo, 8, INTERVALOID);
+	if (PG_NARGS() > 9)
+		settings_set_from_arg(&settings, "keep_backups", fcinfo, 9, INT8OID);
 	wal_check_settings(&settings);
 
 	/* The archive outlives this server, so its default is written down. */

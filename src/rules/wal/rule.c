@@ -12,6 +12,7 @@
 #include "model/object_state.h"
 #include "rules/wal/append.h"
 #include "rules/wal/archive/archive.h"
+#include "rules/wal/archive/contents.h"
 #include "rules/wal/catalog.h"
 #include "rules/wal/judge.h"
 #include "rules/wal/requests.h"
@@ -52,6 +53,15 @@ check_segment_size(const char *value)
 				errhint("SHOW wal_segment_size on the archived server."));
 }
 
+static void
+check_keep_backups(const char *value)
+{
+	if (strcmp(value, "0") == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"keep_backups\" must be at least 1"),
+				errhint("Set it to NULL to stop counting backups."));
+}
+
 static const Setting wal_settings[] = {
 	{"format", SETTING_TEXT, NULL, true, check_format},
 	{"max_segments", SETTING_COUNT, "32"},
@@ -60,6 +70,7 @@ static const Setting wal_settings[] = {
 	{"slots", SETTING_BOOL},
 	{"recovery_window", SETTING_INTERVAL},
 	{"list_interval", SETTING_INTERVAL},
+	{"keep_backups", SETTING_COUNT, NULL, false, check_keep_backups},
 	{NULL},
 };
 
@@ -69,7 +80,8 @@ wal_check_settings(const Settings *settings)
 {
 	static const char *const for_archives[] = {"segment_size", "slots",
 											   "recovery_window",
-											   "list_interval"};
+											   "list_interval",
+											   "keep_backups"};
 
 	if (setting_text(settings, "format") != NULL)
 		return;
@@ -159,7 +171,7 @@ work(const Dataset *wal, Pass *pass)
 
 	if (wal_is_archive(wal))
 	{
-		archive_list_if_due(wal, pass);
+		archive_refresh_if_due(wal, pass);
 		return;
 	}
 	while (!state.is_folded &&
@@ -181,8 +193,11 @@ judge(const Dataset *wal, Judgement *judgement)
 static bool
 removed(const Dataset *wal, List *removals)
 {
-	segments_gone(wal,
-				  q_bigints(removal_ids(removals), list_length(removals)));
+	QueryArg objects = q_bigints(removal_ids(removals), list_length(removals));
+
+	if (wal_is_archive(wal))
+		runs_remove_files(wal, objects);
+	segments_gone(wal, objects);
 	return false;
 }
 
@@ -221,6 +236,8 @@ verify(const Dataset *wal, ProblemFunction report, void *arg)
 	while ((row = query_scan_next(scan)) != NULL)
 		report(row_text(row, 0), row_text(row, 1), -1, arg);
 	query_scan_close(scan);
+	if (wal_is_archive(wal))
+		archive_verify(wal, report, arg);
 }
 
 static void
@@ -238,6 +255,7 @@ forget(const Dataset *wal)
 		  " retentions AS (DELETE FROM reclaim.wal_retention WHERE wal_id = $1),"
 		  " gone AS (DELETE FROM reclaim.wal_gone WHERE wal_id = $1),"
 		  " changes AS (DELETE FROM reclaim.wal_change WHERE wal_id = $1),"
+		  " runs AS (DELETE FROM reclaim.wal_run WHERE wal_id = $1),"
 		  " files AS (DELETE FROM reclaim.wal_file WHERE wal_id = $1)"
 		  " DELETE FROM reclaim.wal WHERE id = $1",
 		  q_int(wal->id));
@@ -251,6 +269,7 @@ const Rule wal_rule = {
 	.due = due,
 	.work = work,
 	.judge = judge,
+	.examine = archive_examine,
 	.confirm = archive_confirm,
 	.removed = removed,
 	.explain_removal = archive_explain_removal,

@@ -2,197 +2,63 @@
  * archive.c
  *		Judging the files of an archive of PostgreSQL's own WAL.
  *
- * A file has the LSNs of the segment that it is named after, on whatever
- * timeline.  It is garbage unless
- *
- * 1. a named holder, a slot or the recovery window needs one of those LSNs;
- * 2. it is the newest whole segment, by name or by LSN, or comes after it;
- * 3. it is a timeline's history; or
- * 4. the archive has no holder at all.
+ * needs.c says what must stay.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "utils/memutils.h"
 
+#include "base/schema.h"
 #include "compat/foreach.h"
 #include "model/dataset.h"
+#include "model/failure.h"
 #include "model/object.h"
 #include "model/object_state.h"
 #include "rules/wal/archive/archive.h"
+#include "rules/wal/archive/needs.h"
+#include "rules/wal/archive/problems.h"
+#include "rules/wal/archive/tools.h"
 #include "rules/wal/retain.h"
 #include "rules/wal/wal.h"
+#include "runtime/step.h"
 
 #define JUDGE_BATCH 500
 
-/* A SELECT list over a file "f" and its object "o" */
-#define FILE_FACTS \
-	" o.id, o.key, o.bytes, f.modified, f.form, f.timeline, f.lowest, f.highest "
-#define WITH_OBJECT \
-	", LATERAL (SELECT * FROM reclaim.object WHERE id = f.id OFFSET 0) o "
-
-/* What the archive must keep */
-typedef struct Needs
+typedef struct ArchiveCheck
 {
 	const Dataset *wal;
-	List *retentions;
-	Retention *window; /* one of the above, or NULL */
-	FileName newest;   /* by name; timeline 0 if there is no whole segment */
-	int64 furthest;	   /* the start of the whole segment with the last LSNs */
-} Needs;
-
-typedef struct ArchiveDryRun
-{
-	Needs needs;
-	Listing *files;
-} ArchiveDryRun;
-
-static ArchiveFile
-file_from_row(const Row *row)
-{
-	return (ArchiveFile){row_text(row, 1),
-						 row_bigint(row, 2),
-						 row_time(row, 3),
-						 {.form = form_from_text(row_text(row, 4)),
-						  .timeline = row_bigint(row, 5),
-						  .lowest = row_bigint(row, 6),
-						  .highest = row_bigint(row, 7)}};
-}
-
-static bool
-is_named_before(const FileName *a, const FileName *b)
-{
-	return a->timeline != b->timeline ? a->timeline < b->timeline :
-										a->lowest < b->lowest;
-}
-
-/* The holds that no change of holders can lift */
-static List *
-lasting_holds(const Needs *needs, const ArchiveFile *file)
-{
-	if (file->name.form == FORM_HISTORY)
-		return add_hold(NIL, .kind = "retention", .holder = "timeline history",
-						.since = file->modified,
-						.detail = "history files always stay");
-	if (!is_named_before(&file->name, &needs->newest) ||
-		file->name.lowest >= needs->furthest)
-		return add_hold(NIL, .kind = "open", .holder = needs->wal->name,
-						.since = file->modified,
-						.detail = "the newest segment always stays");
-	return NIL;
-}
-
-static List *
-needed_holds(const Needs *needs, const ArchiveFile *file)
-{
-	List *holds = lasting_holds(needs, file);
-
-	foreach_ptr(Retention, retention, needs->retentions)
-		if (file->name.form != FORM_HISTORY &&
-			retention_holds(retention, file->name.lowest, file->name.highest))
-			holds = add_retention_hold(holds, retention);
-	return holds;
-}
-
-static List *
-file_holds(const Needs *needs, const ArchiveFile *file)
-{
-	List *holds = needed_holds(needs, file);
-
-	if (holds != NIL || needs->retentions != NIL)
-		return holds;
-	return add_hold(NIL, .kind = "retention", .holder = needs->wal->name,
-					.detail = "with no holder, everything stays",
-					.hint =
-						"Call wal_retain_lsn(), or set \"slots\" or \"recovery_window\".");
-}
-
-static Retention *
-add_need(Needs *needs, const char *holder, int64 from, const char *detail,
-		 const char *hint)
-{
-	Retention *need = palloc(sizeof(Retention));
-
-	*need = (Retention){0, holder, from, PG_INT64_MAX, 0, detail, hint};
-	needs->retentions = lappend(needs->retentions, need);
-	return need;
-}
-
-/* A slot that has lost its WAL is the one whose standby needs the archive. */
-static void
-add_slots(Needs *needs)
-{
-	foreach_row(row,
-				query(
-					"SELECT 'slot ' || slot_name, (restart_lsn - '0/0')::bigint"
-					" FROM pg_replication_slots ORDER BY 1"))
-		add_need(needs, row_text(row, 0), row_bigint(row, 1),
-				 row_is_null(row, 1) ?
-					 "it has no restart_lsn, so it may need any file" :
-					 psprintf("its restart_lsn is %s",
-							  id_text(needs->wal, row_bigint(row, 1))),
-				 "Let its consumer catch up, or drop the slot.");
-}
-
-/* The rest is learned from the files, by note_file(). */
-static Needs
-needs_of_holders(const Dataset *wal)
-{
-	Needs needs = {wal, retentions_read(wal, NULL)};
-	int64 window = setting_usecs(&wal->settings, "recovery_window");
-
-	if (setting_bool(&wal->settings, "slots"))
-		add_slots(&needs);
-	if (window >= 0)
-	{
-		needs.window =
-			add_need(&needs, "recovery window", NO_LOWEST,
-					 psprintf("it, or an earlier file, was written in the last %s",
-							  setting_text(&wal->settings, "recovery_window")),
-					 "Wait, or shorten \"recovery_window\".");
-		needs.window->since = GetCurrentTimestamp() - window;
-	}
-	return needs;
-}
+	List *problems;
+} ArchiveCheck;
 
 static void
-note_file(Needs *needs, const ArchiveFile *file)
+check_entry(const Listed *entry, void *store)
 {
-	if (needs->window && file->name.form != FORM_HISTORY &&
-		(file->modified == 0 || file->modified >= needs->window->since))
-		needs->window->from = Min(needs->window->from, file->name.lowest);
-	if (file->name.form != FORM_SEGMENT)
-		return;
-	if (is_named_before(&needs->newest, &file->name))
-		needs->newest = file->name;
-	needs->furthest = Max(needs->furthest, file->name.lowest);
+	tools_check_key(store, entry->key);
 }
 
-/*
- * Of all the recorded files, these three are enough.  The "+ 0" makes the
- * planner read the files in the window, and not all that come before it.
- */
-static Needs
-needs_of(const Dataset *wal)
+void
+archive_check_store(const Dataset *wal)
 {
-	Needs needs = needs_of_holders(wal);
+	const Row *other =
+		query_row("SELECT name FROM reclaim.dataset WHERE store_id = $1 AND id <> $2"
+				  " AND kind = 'wal' AND options ? 'format'",
+				  q_int(wal->store->id), q_int(wal->id));
 
-	foreach_row(row,
-				query("SELECT" FILE_FACTS "FROM ("
-					  " (SELECT * FROM reclaim.wal_file WHERE wal_id = $1 AND form = 'segment'"
-					  "  ORDER BY timeline DESC, lowest DESC LIMIT 1) UNION ALL"
-					  " (SELECT * FROM reclaim.wal_file WHERE wal_id = $1 AND NOT spent"
-					  "  AND form = 'segment' ORDER BY lowest DESC LIMIT 1) UNION ALL"
-					  " (SELECT * FROM reclaim.wal_file WHERE wal_id = $1 AND modified >= $2"
-					  "  ORDER BY lowest + 0 LIMIT 1)) f" WITH_OBJECT,
-					  q_int(wal->id),
-					  q_time(needs.window ? needs.window->since : DT_NOEND)))
-	{
-		ArchiveFile file = file_from_row(row);
-
-		note_file(&needs, &file);
-	}
-	return needs;
+	if (wal->store->kind->list == NULL || wal->store->kind->read == NULL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("store \"%s\" cannot hold an archive",
+					   wal->store->name),
+				errdetail("A store of kind \"%s\" cannot be listed and read.",
+						  wal->store->kind->name));
+	if (other)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("store \"%s\" is already archive \"%s\"",
+					   wal->store->name, row_text(other, 0)),
+				errhint(
+					"Add a holder to that archive with wal_retain_lsn()."));
+	tools_check_store(wal->store);
+	wal->store->kind->list(wal->store, check_entry, wal->store);
 }
 
 /* Returns true if it is garbage. */
@@ -207,25 +73,15 @@ deliver(const Needs *needs, int64 object, const ArchiveFile *file,
 	return holds == NIL;
 }
 
-/* Slots and the window do not tell us when they come to need more. */
+/* Only named holders tell us when they come to need more. */
 static void
 rescue_needed(const Needs *needs)
 {
+	if (!needs->has_holder)
+		range_rescue(needs->wal, 0, PG_INT64_MAX);
 	foreach_ptr(Retention, retention, needs->retentions)
 		if (retention->id == 0)
 			range_rescue(needs->wal, retention->from, retention->to);
-}
-
-/* No file that starts at or after this LSN can be garbage. */
-static int64
-kept_from(const Needs *needs)
-{
-	int64 from = needs->retentions ? needs->furthest : 0;
-
-	foreach_ptr(Retention, retention, needs->retentions)
-		if (retention->to == PG_INT64_MAX)
-			from = Min(from, retention->from);
-	return from;
 }
 
 /* A step stops only once it has got somewhere, because the next starts over. */
@@ -242,12 +98,13 @@ condemn(const Dataset *wal, Judgement *judgement)
 	int count;
 
 	query("DELETE FROM reclaim.wal_change WHERE wal_id = $1", q_int(wal->id));
-	needs = needs_of(wal);
+	needs = needs_of_records(wal);
 	rescue_needed(&needs);
-	scan = query_scan("SELECT" FILE_FACTS "FROM reclaim.wal_file f" WITH_OBJECT
-					  "WHERE f.wal_id = $1 AND NOT f.spent AND f.lowest < $2"
-					  " ORDER BY f.lowest",
-					  q_int(wal->id), q_bigint(kept_from(&needs)));
+	scan =
+		query_scan("SELECT" FILE_COLUMNS "FROM reclaim.wal_file f" WITH_OBJECT
+				   "WHERE f.wal_id = $1 AND NOT f.spent AND f.lowest < $2"
+				   " ORDER BY f.lowest",
+				   q_int(wal->id), q_bigint(needs_kept_from(&needs)));
 	do
 	{
 		MemoryContext caller = MemoryContextSwitchTo(memory);
@@ -269,48 +126,43 @@ condemn(const Dataset *wal, Judgement *judgement)
 	MemoryContextDelete(memory);
 }
 
-static void
-note_listed(const ArchiveFile *file, void *arg)
+static int
+compare_keys(const ListCell *a, const ListCell *b)
 {
-	ArchiveDryRun *run = arg;
-
-	note_file(&run->needs, file);
-	listing_add(run->files, &(Listed){file->key, file->bytes, file->modified});
+	return strcmp(((ArchiveFile *) lfirst(a))->key,
+				  ((ArchiveFile *) lfirst(b))->key);
 }
 
 /* It may not write, so it judges the listing itself, and not the records. */
 static void
 dry_run(const Dataset *wal, Judgement *judgement)
 {
-	int64 segment_size = setting_count(&wal->settings, "segment_size");
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim file",
 							  ALLOCSET_DEFAULT_SIZES);
-	ArchiveDryRun run = {needs_of_holders(wal), listing_begin()};
-	Listing *live = listing_begin();
-	const Listed *entry;
+	ArchiveListing listing = archive_listing(wal, false);
+	Needs needs = needs_of_files(wal, &listing.contents, listing.files);
+	QueryScan *others =
+		query_scan("SELECT key FROM reclaim.object"
+				   " WHERE store_id = $1 AND (state <>" SQL_LIVE
+				   "OR dataset_id <> $2) ORDER BY key",
+				   q_int(wal->store->id), q_int(wal->id));
+	const Row *other = query_scan_next(others);
 
-	archive_walk(wal, note_listed, &run);
-	listing_compare(run.files,
-					query_scan("SELECT key, bytes, false FROM reclaim.object"
-							   " WHERE store_id = $1 AND (state <>" SQL_LIVE
-							   "OR dataset_id <> $2)"
-							   " ORDER BY key",
-							   q_int(wal->store->id), q_int(wal->id)),
-					live, NULL);
-	while ((entry = listing_next(live)) != NULL)
+	problems_warn(wal, problems_find(wal, &listing));
+	list_sort(listing.files, compare_keys);
+	foreach_ptr(ArchiveFile, file, listing.files)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(memory);
 
-		deliver(&run.needs, 0,
-				&(ArchiveFile){entry->key, entry->bytes, entry->modified,
-							   file_name_parse(entry->key, segment_size)},
-				judgement);
+		while (other && strcmp(row_text(other, 0), file->key) < 0)
+			other = query_scan_next(others);
+		if (other == NULL || strcmp(row_text(other, 0), file->key) != 0)
+			deliver(&needs, 0, file, judgement);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(memory);
 	}
-	listing_end(live);
-	listing_end(run.files);
+	query_scan_close(others);
 	MemoryContextDelete(memory);
 }
 
@@ -320,9 +172,9 @@ explain(const Dataset *wal, Judgement *judgement)
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim file",
 							  ALLOCSET_DEFAULT_SIZES);
-	Needs needs = needs_of(wal);
+	Needs needs = needs_of_records(wal);
 	QueryScan *scan =
-		query_scan("SELECT" FILE_FACTS "FROM reclaim.object o,"
+		query_scan("SELECT" FILE_COLUMNS "FROM reclaim.object o,"
 				   " LATERAL (SELECT * FROM reclaim.wal_file WHERE id = o.id OFFSET 0) f"
 				   " WHERE o.dataset_id = $1 AND o.id BETWEEN coalesce($2, 0) AND coalesce($2, $3)"
 				   "  AND o.state =" SQL_LIVE "ORDER BY o.id",
@@ -356,7 +208,7 @@ archive_judge(const Dataset *wal, Judgement *judgement)
 	else
 	{
 		if (!judgement->is_step)
-			archive_list(wal);
+			archive_refresh(wal);
 		condemn(wal, judgement);
 	}
 }
@@ -369,7 +221,15 @@ removal_holds(const Needs *needs, const Removal *removal)
 										setting_count(&needs->wal->settings,
 													  "segment_size"))};
 
-	return needed_holds(needs, &file);
+	return file_holds(needs, &file);
+}
+
+/* A backup tool may have moved in since these were condemned. */
+void
+archive_examine(const Dataset *wal, List *removals, Pass *pass)
+{
+	if (wal_is_archive(wal))
+		tools_check_store(wal->store);
 }
 
 /* A purge may run with no pass before it, and a slot may have come since. */
@@ -380,7 +240,7 @@ archive_confirm(const Dataset *wal, List *removals)
 
 	if (!wal_is_archive(wal))
 		return;
-	needs = needs_of(wal);
+	needs = needs_of_records(wal);
 	foreach_ptr(Removal, removal, removals)
 		removal->spared |= removal_holds(&needs, removal) != NIL;
 }
@@ -405,7 +265,7 @@ needs_of_statement(const Dataset *wal)
 	statement = 0;
 	MemoryContextReset(memory);
 	caller = MemoryContextSwitchTo(memory);
-	needs = needs_of(dataset_get(wal->id));
+	needs = needs_of_records(dataset_get(wal->id));
 	MemoryContextSwitchTo(caller);
 	statement = GetCurrentStatementStartTimestamp();
 	command = GetCurrentCommandId(false);
@@ -435,6 +295,7 @@ forget_files(const Dataset *wal)
 	query("DELETE FROM reclaim.wal_file f WHERE wal_id = $1"
 		  " AND NOT EXISTS (SELECT FROM reclaim.object WHERE id = f.id)",
 		  q_int(wal->id));
+	query("DELETE FROM reclaim.wal_run WHERE wal_id = $1", q_int(wal->id));
 	query("UPDATE reclaim.wal_gone SET ids = '{}' WHERE wal_id = $1",
 		  q_int(wal->id));
 }
@@ -453,6 +314,32 @@ archive_altered(const Dataset *wal, const char *setting)
 	lock_take(LOCK_JUDGE, wal->id, ShareLock);
 	if (strcmp(setting, "segment_size") == 0)
 		forget_files(wal);
-	needs = needs_of(wal);
+	needs = needs_of_records(wal);
 	rescue_needed(&needs);
+}
+
+static void
+find_problems(void *arg)
+{
+	ArchiveCheck *check = arg;
+	ArchiveListing listing = archive_listing(check->wal, false);
+
+	check->problems = problems_find(check->wal, &listing);
+}
+
+/* A problem without a key is left out: the orphans or the status tell of it. */
+void
+archive_verify(const Dataset *wal, ProblemFunction report, void *arg)
+{
+	ArchiveCheck check = {wal};
+	const ErrorData *error;
+
+	if (!schema_is_current())
+		return;
+	error = attempt_in_subtransaction(find_problems, &check);
+	if (error)
+		report(NULL, failure_text(error), -1, arg);
+	foreach_ptr(ArchiveProblem, problem, check.problems)
+		if (problem->key)
+			report(problem->key, problem->message, -1, arg);
 }

@@ -6,31 +6,20 @@
 #define RECLAIM_RULES_WAL_ARCHIVE_ARCHIVE_H
 
 #include "model/rule.h"
-#include "rules/wal/archive/name.h"
 
-typedef struct ArchiveFile
-{
-	const char *key;
-	int64 bytes;
-	TimestampTz modified; /* 0: unknown */
-	FileName name;
-} ArchiveFile;
+/* record.c: list it, and bring its records up to date. */
+extern void archive_refresh(const Dataset *wal); /* in this transaction */
+extern void archive_refresh_if_due(const Dataset *wal, Pass *pass);
 
-typedef void (*FileFunction)(const ArchiveFile *file, void *arg);
-
-/* list.c */
+/* archive.c */
 extern void archive_check_store(const Dataset *wal);
-
-/* List the store, and report the files whose names we know.  Writes nothing. */
-extern void archive_walk(const Dataset *wal, FileFunction report, void *arg);
-
-/* Bring reclaim.wal_file up to date: in this transaction, or between steps. */
-extern void archive_list(const Dataset *wal);
-extern void archive_list_if_due(const Dataset *wal, Pass *pass);
-
-/* archive.c.  The last two do nothing for a wal that is no archive. */
 extern void archive_judge(const Dataset *wal, Judgement *judgement);
 extern void archive_altered(const Dataset *wal, const char *setting);
+extern void archive_verify(const Dataset *wal, ProblemFunction report,
+						   void *arg);
+
+/* These do nothing for a wal that is no archive. */
+extern void archive_examine(const Dataset *wal, List *removals, Pass *pass);
 extern void archive_confirm(const Dataset *wal, List *removals);
 extern List *archive_explain_removal(const Dataset *wal,
 									 const Removal *removal);

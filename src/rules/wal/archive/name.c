@@ -14,6 +14,9 @@
  */
 #include "postgres.h"
 
+#include "access/xlog_internal.h"
+#include "common/string.h"
+
 #include "rules/wal/archive/name.h"
 
 #define LOG_SIZE (INT64CONST(1) << 32)
@@ -46,7 +49,7 @@ form_from_text(const char *text)
 static bool
 take(const char **rest, const char *word)
 {
-	if (strncmp(*rest, word, strlen(word)) != 0)
+	if (**rest != *word || strncmp(*rest, word, strlen(word)) != 0)
 		return false;
 	*rest += strlen(word);
 	return true;
@@ -55,12 +58,16 @@ take(const char **rest, const char *word)
 static bool
 take_hex(const char **rest, int64 *value)
 {
-	char digits[9];
+	int64 sum = 0;
 
-	if (strspn(*rest, "0123456789ABCDEF") < 8)
-		return false;
-	strlcpy(digits, *rest, sizeof(digits));
-	*value = strtoi64(digits, NULL, 16);
+	for (const char *digit = *rest; digit < *rest + 8; digit++)
+		if (*digit >= '0' && *digit <= '9')
+			sum = sum * 16 + (*digit - '0');
+		else if (*digit >= 'A' && *digit <= 'F')
+			sum = sum * 16 + (*digit - 'A' + 10);
+		else
+			return false;
+	*value = sum;
 	*rest += 8;
 	return true;
 }
@@ -121,5 +128,27 @@ file_name_parse(const char *key, int64 segment_size)
 
 	name.lowest = log * LOG_SIZE + number * segment_size;
 	name.highest = name.lowest + segment_size - 1;
+	return name;
+}
+
+/* An archive_command's drafts come and go, and do not count. */
+bool
+file_name_resembles_wal(const char *key)
+{
+	const char *slash = strrchr(key, '/');
+	const char *name = slash ? slash + 1 : key;
+
+	return strspn(name, "0123456789ABCDEFabcdef") >= XLOG_FNAME_LEN &&
+		   !pg_str_endswith(name, ".tmp") && !pg_str_endswith(name, ".temp") &&
+		   !pg_str_endswith(name, ".part");
+}
+
+char *
+segment_name(int64 timeline, int64 lsn, int64 segment_size)
+{
+	char *name = palloc(MAXFNAMELEN);
+
+	XLogFileName(name, (TimeLineID) timeline, lsn / segment_size,
+				 (int) segment_size);
 	return name;
 }

@@ -31,6 +31,11 @@ typedef struct FileName
 
 extern FileName file_name_parse(const char *key, int64 segment_size);
 
+/* Of an unknown name: is it a segment's with more added, or in a folder? */
+extern bool file_name_resembles_wal(const char *key);
+
+extern char *segment_name(int64 timeline, int64 lsn, int64 segment_size);
+
 /* The forms that are stored, as reclaim.wal_file spells them */
 extern const char *form_text(FileForm form);
 extern FileForm form_from_text(const char *text);
