@@ -25,6 +25,36 @@ groups:
         annotations:
           summary: "No new metrics from reclaim.holds {{ $labels.datname }}: check the exporter, its log, and that its role is in pg_monitor"
 
+      - alert: PgReclaimMetricsAbsent
+        expr: |
+          group without (store, tbl) (last_over_time(pg_reclaim_partitioned_read_time_seconds[1d]))
+            unless group without (store, tbl) (changes(pg_reclaim_partitioned_read_time_seconds[10m]) > 0)
+          or absent_over_time(pg_reclaim_partitioned_read_time_seconds[10m])
+        for: 10m
+        labels: {severity: warning, view: partitioned}
+        annotations:
+          summary: "No new metrics from reclaim.partitioned {{ $labels.datname }}: check the exporter, its log, and that its role is in pg_monitor"
+
+      - alert: PgReclaimLowHeadroom
+        expr: pg_reclaim_partitioned_headroom >= 0 < 1 and pg_reclaim_partitioned_premake > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Table {{ $labels.tbl }} is running out of partitions, and INSERTs may fail: see reclaim.partitioned"
+
+      - alert: PgReclaimRowsInDefault
+        expr: pg_reclaim_partitioned_default_rows > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Table {{ $labels.tbl }} has rows in its DEFAULT partition, where they never expire: see reclaim.partitioned"
+
+      - alert: PgReclaimLockedOut
+        expr: pg_reclaim_partitioned_locked_seconds > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "A lock has kept partitions of {{ $labels.tbl }} from coming or going for an hour: see reclaim.partitioned"
+
       # The view works this out, so it also fires when no pass runs at all.
       - alert: PgReclaimOverdue
         expr: pg_reclaim_overdue_seconds > 3600

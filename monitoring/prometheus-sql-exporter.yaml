@@ -43,3 +43,19 @@ jobs:
                  pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
           FROM (SELECT) one_row LEFT JOIN reclaim.holds ON true
           GROUP BY store, hold
+
+  - name: pg_reclaim_partitioned
+    interval: 1m
+    connections: *connections
+    queries:
+      - name: pg_reclaim_partitioned
+        help: The view reclaim.partitioned
+        labels: [datname, store, tbl]
+        values: [partitions, premake, headroom, default_rows, locked_seconds, read_time_seconds]
+        query: |
+          SELECT current_database() AS datname, coalesce(store, '') AS store, coalesce(tbl::text, '') AS tbl,
+                 coalesce(partitions, 0) AS partitions, coalesce(premake, 0) AS premake,
+                 least(coalesce(headroom, -1), 1000000) AS headroom, coalesce(default_rows, 0) AS default_rows,
+                 coalesce(extract(epoch FROM now() - locked_since), 0) AS locked_seconds,
+                 pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
+          FROM (SELECT) one_row LEFT JOIN reclaim.partitioned ON true

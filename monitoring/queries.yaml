@@ -48,3 +48,22 @@ pg_reclaim_held:
     - bytes: {usage: GAUGE, description: Size of the objects that they keep}
     - oldest_seconds: {usage: GAUGE, description: Age of the oldest}
     - read_time_seconds: {usage: GAUGE, description: "When the query ran, or 0 for a role outside pg_monitor"}
+
+pg_reclaim_partitioned:
+  query: |
+    SELECT current_database() AS datname, coalesce(store, '') AS store, coalesce(tbl::text, '') AS tbl,
+           coalesce(partitions, 0) AS partitions, coalesce(premake, 0) AS premake,
+           least(coalesce(headroom, -1), 1000000) AS headroom, coalesce(default_rows, 0) AS default_rows,
+           coalesce(extract(epoch FROM now() - locked_since), 0) AS locked_seconds,
+           pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
+    FROM (SELECT) one_row LEFT JOIN reclaim.partitioned ON true
+  metrics:
+    - datname: {usage: LABEL, description: Database}
+    - store: {usage: LABEL, description: Store}
+    - tbl: {usage: LABEL, description: Its table}
+    - partitions: {usage: GAUGE, description: Partitions of the table}
+    - premake: {usage: GAUGE, description: Partitions that are to be ready beyond the current one}
+    - headroom: {usage: GAUGE, description: "Room left for new rows, in partitions, or -1 while the table is locked"}
+    - default_rows: {usage: GAUGE, description: "Rows in the DEFAULT partition, counted up to a million"}
+    - locked_seconds: {usage: GAUGE, description: "How long a lock has kept a partition from being made, sealed or dropped"}
+    - read_time_seconds: {usage: GAUGE, description: "When the query ran, or 0 for a role outside pg_monitor"}

@@ -6,7 +6,7 @@ global:
 
 target:
   data_source_name: 'postgres://prometheus@/app?host=/var/run/postgresql&sslmode=disable'
-  collectors: [pg_reclaim, pg_reclaim_held]
+  collectors: [pg_reclaim, pg_reclaim_held, pg_reclaim_partitioned]
 
 collectors:
   - collector_name: pg_reclaim
@@ -66,3 +66,27 @@ collectors:
          query_ref: pg_reclaim_held, key_labels: [datname, store, hold], values: [oldest_seconds]}
       - {metric_name: pg_reclaim_held_read_time_seconds, type: gauge, help: "When the query ran, or 0 for a role outside pg_monitor",
          query_ref: pg_reclaim_held, key_labels: [datname, store, hold], values: [read_time_seconds]}
+
+  - collector_name: pg_reclaim_partitioned
+    queries:
+      - query_name: pg_reclaim_partitioned
+        query: |
+          SELECT current_database() AS datname, coalesce(store, '') AS store, coalesce(tbl::text, '') AS tbl,
+                 coalesce(partitions, 0) AS partitions, coalesce(premake, 0) AS premake,
+                 least(coalesce(headroom, -1), 1000000) AS headroom, coalesce(default_rows, 0) AS default_rows,
+                 coalesce(extract(epoch FROM now() - locked_since), 0) AS locked_seconds,
+                 pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
+          FROM (SELECT) one_row LEFT JOIN reclaim.partitioned ON true
+    metrics:
+      - {metric_name: pg_reclaim_partitioned_partitions, type: gauge, help: Partitions of the table,
+         query_ref: pg_reclaim_partitioned, key_labels: [datname, store, tbl], values: [partitions]}
+      - {metric_name: pg_reclaim_partitioned_premake, type: gauge, help: Partitions that are to be ready beyond the current one,
+         query_ref: pg_reclaim_partitioned, key_labels: [datname, store, tbl], values: [premake]}
+      - {metric_name: pg_reclaim_partitioned_headroom, type: gauge, help: "Room left for new rows, in partitions, or -1 while the table is locked",
+         query_ref: pg_reclaim_partitioned, key_labels: [datname, store, tbl], values: [headroom]}
+      - {metric_name: pg_reclaim_partitioned_default_rows, type: gauge, help: "Rows in the DEFAULT partition, counted up to a million",
+         query_ref: pg_reclaim_partitioned, key_labels: [datname, store, tbl], values: [default_rows]}
+      - {metric_name: pg_reclaim_partitioned_locked_seconds, type: gauge, help: "How long a lock has kept a partition from being made, sealed or dropped",
+         query_ref: pg_reclaim_partitioned, key_labels: [datname, store, tbl], values: [locked_seconds]}
+      - {metric_name: pg_reclaim_partitioned_read_time_seconds, type: gauge, help: "When the query ran, or 0 for a role outside pg_monitor",
+         query_ref: pg_reclaim_partitioned, key_labels: [datname, store, tbl], values: [read_time_seconds]}

@@ -75,18 +75,20 @@ INSERT INTO d (at) VALUES ('2020-01-01');
 
 -- One that cannot be dropped delays no other, and is tried again.
 CALL test.days('f', 4);
-ALTER TABLE f ADD PRIMARY KEY (id, at);
-CREATE TABLE f_note (id bigint, at timestamptz, FOREIGN KEY (id, at) REFERENCES f ON DELETE CASCADE);
-INSERT INTO f_note VALUES (2, '2020-01-02');
-CREATE VIEW f_view AS SELECT * FROM f_3;
+CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM pg_event_trigger_dropped_objects() WHERE object_name IN ('f_2', 'f_3')) THEN
+        RAISE 'not this one';
+    END IF;
+END $$;
+CREATE EVENT TRIGGER refuse ON sql_drop EXECUTE FUNCTION refuse();
 CALL test.read_topic('f');
 CALL reclaim_run('f');
-SELECT test.parts('f'), (SELECT count(*) FROM f_note);
+SELECT test.parts('f');
 SELECT key, hold, left(detail, 52) FROM reclaim_explain('f') ORDER BY 1;
 -- Past recall, a lifted seal still stops the drop, and a detach keeps the table.
-DELETE FROM f_note;
+DROP EVENT TRIGGER refuse;
 ALTER TABLE f_2 DISABLE TRIGGER pg_reclaim_rows;
-DROP VIEW f_view;
 ALTER TABLE f DETACH PARTITION f_3;
 CALL reclaim_run('f');
 SELECT key, hold, left(detail, 52) FROM reclaim_explain('f');

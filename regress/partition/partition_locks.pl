@@ -49,6 +49,7 @@ my %cases = (
 	rest => [ 'CREATE TABLE rest_default PARTITION OF rest DEFAULT', 'rest_default' ],
 	outgoing => [
 		'CREATE TABLE kinds (kind int PRIMARY KEY);
+		 CREATE TABLE outgoing_default PARTITION OF outgoing DEFAULT;
 		 ALTER TABLE outgoing ADD FOREIGN KEY (kind) REFERENCES kinds', 'kinds'
 	],
 	incoming => [

@@ -184,8 +184,15 @@ SELECT reclaim_store_create('t', 'partitions', 't'), keyspace_create('t', 't');
 SELECT region_merge('t', 't_1', 't_2');
 SQL
 wait_for_sql($node, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
-is(sql($node, 'SELECT activity, dataset FROM reclaim.workers', database => 'busy'),
+is(sql($node, q{SELECT activity, dataset FROM reclaim.workers WHERE kind = 'helper'}, database => 'busy'),
 	'building indexes|t', 'reclaim.workers shows the phase');
+sql($node, <<'SQL', database => 'busy');
+CREATE TABLE other (id serial) PARTITION BY RANGE (id);
+CREATE TABLE other_1 PARTITION OF other FOR VALUES FROM (0) TO (10);
+SELECT reclaim_store_create('other', 'partitions', 'other', options => '{"premake": 2}');
+SQL
+ok(wait_until(sub { sql($node, q{SELECT to_regclass('other_p20')}, database => 'busy') }),
+	'the worker goes on meanwhile');
 is(sql($node, 'BEGIN; LOCK t NOWAIT; END', database => 'busy'), '', 'which locks no old table');
 is($node->psql('postgres', 'DROP DATABASE busy'), 0, 'and DROP DATABASE goes through');
 

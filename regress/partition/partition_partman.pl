@@ -1,7 +1,8 @@
-# A topic on a table whose partitions pg_partman makes.
+# A topic on a table whose partitions pg_partman makes, and taking that over.
 use strict;
 use warnings;
 
+use PostgreSQL::Test::Utils qw(slurp_file);
 use ReclaimTest;
 use Test::More;
 
@@ -56,6 +57,30 @@ SQL
 is($psql->query('SELECT min(id), max(id), count(DISTINCT tableoid) FROM by_id'),
 	'70|75|1', 'it goes on making partitions while we drop them');
 is($psql->query('SELECT sum(failures) FROM reclaim.status'), 0, 'and nothing fails');
+like($psql->messages(q{SELECT reclaim_alter('by_id', 'premake', '1')}),
+	qr/pg_partman makes partitions of table public.by_id too/, 'two makers of partitions get a warning');
+
+# The manual's steps, on a table whose primary key is in pg_partman's template
+$psql->query(<<'SQL');
+CREATE TABLE events (id uuid DEFAULT gen_random_uuid(), at timestamptz NOT NULL) PARTITION BY RANGE (at);
+CALL manage('public.events', 'at', '1 day', (current_date - 40)::text);
+UPDATE partman.part_config SET retention = '30 days', retention_keep_table = false, premake = 3
+WHERE parent_table = 'public.events';
+ALTER TABLE partman.template_public_events ADD PRIMARY KEY (id);
+INSERT INTO events (at) SELECT current_date - n FROM generate_series(40, -2, -1) n;
+SELECT partman.run_maintenance('public.events');
+INSERT INTO events (at) VALUES (current_date + 20)
+SQL
+my $steps = join "\n", slurp_file('docs/pg_partman.md') =~ /^```pgsql\n(.*?)^```$/msg;
+unlike($psql->messages($steps), qr/ERROR|WARNING/, 'the steps in the manual run');
+$psql->query(q{SELECT reclaim_alter('events', 'grace', '0'), reclaim_alter('events', 'retention_time', '10 days');
+               CALL reclaim_run('events'); SELECT partman.run_maintenance('public.by_time')});
+is($psql->query(q{SELECT current_date - min(at)::date, count(*) FROM events}), '10|14', 'old days go, and no others');
+is($psql->query(q{SELECT default_rows, headroom > 20, problem FROM reclaim.partitioned WHERE store = 'events'}),
+	'0|t|', 'the row in DEFAULT has a partition');
+like($psql->messages('INSERT INTO events SELECT gen_random_uuid() AS id, current_date + 10 UNION ALL
+                      SELECT id, at FROM events WHERE at = current_date + 10;' x 2),
+	qr/23505/, "new partitions have the template's primary key");
 $psql->quit;
 
 done_testing();

@@ -51,13 +51,13 @@ sub scrape
 		my %label = $labels =~ /(\w+)="([^"]*)"/g;
 
 		if ($label{col} && "$name;$label{col}" =~ /^$rename$/) { $name = "$1_$2"; }
-		$labels = join ',', map { qq{$_="$label{$_}"} } grep { $label{$_} } qw(datname hold store);
+		$labels = join ',', map { qq{$_="$label{$_}"} } grep { $label{$_} } qw(datname hold store tbl);
 		$value{"$name\{$labels}"} = $value + 0;
 	}
 	return \%value;
 }
 
-# Returns the same, once both queries have been tried anew.  sql_exporter runs
+# Returns the same, once all queries have been tried anew.  sql_exporter runs
 # them by its own clock, and has stored one answer when it starts on the next.
 sub fresh_scrape
 {
@@ -68,7 +68,7 @@ sub fresh_scrape
 		return scalar(() = slurp_file($node->logfile, $start) =~ /^$exporter LOG: .* AS $last_label,$/mg);
 	};
 
-	wait_until(sub { $tries->('store') >= 2 && $tries->('hold') >= 2 }, 'the queries')
+	wait_until(sub { !grep { $tries->($_) < 2 } qw(store hold tbl) }, 'the queries')
 	  if $exporter eq 'sql_exporter';
 	return scrape($exporter);
 }
@@ -158,19 +158,19 @@ start_exporter('sql_exporter', 'prometheus-sql-exporter', $config{'prometheus-sq
 
 my $empty = observe();
 alerts_are($empty, $empty, [], 'a database without stores raises no alert');
-alerts_are({}, {}, absent(qw(status holds)), 'an exporter that never worked does');
+alerts_are({}, {}, absent(qw(status holds partitioned)), 'an exporter that never worked does');
 
 write_files(make_store($node, 'well'), '1.log');
 sql($node, q{SELECT journal_create('a', 'well'); SELECT journal_report('a', '1.log', 0); CALL reclaim_run()});
 my $well = observe();
 alerts_are($empty, $well, [], 'a healthy store raises none');
-alerts_are($well, {}, absent(qw(status holds)), 'an exporter that stops does');
+alerts_are($well, {}, absent(qw(status holds partitioned)), 'an exporter that stops does');
 
 sql($node, 'REVOKE pg_monitor FROM postgres_exporter, sql_exporter');
-alerts_are($well, observe(), absent(qw(status holds)), 'so does a role that is no longer shown the stores');
+alerts_are($well, observe(), absent(qw(status holds partitioned)), 'so does a role that is no longer shown the stores');
 sql($node, 'GRANT pg_monitor TO postgres_exporter, sql_exporter');
 
-for my $view (qw(status holds))
+for my $view (qw(status holds partitioned))
 {
 	sql($node, "REVOKE SELECT ON reclaim.$view FROM PUBLIC");
 	alerts_are($well, observe(), absent($view), "and a query of reclaim.$view that fails");
@@ -178,7 +178,8 @@ for my $view (qw(status holds))
 }
 
 # "sick" has a file that cannot go, a long chain and a suspension.  In "idle"
-# a file is condemned, and no pass comes to delete it.
+# a file is condemned, and no pass comes to delete it.  "full" has
+# overflowed into DEFAULT, and has long been locked out of making a partition.
 write_files(make_store($node, 'sick'), '1.log/a folder', '2.log', '3.log');
 write_files(make_store($node, 'idle', grace => '1 minute'), '1.log');
 sql($node, <<'SQL');
@@ -189,6 +190,13 @@ SELECT journal_report('b', '3.log', 0, '{"2.log": 1}', 30);
 SELECT journal_report('c', '1.log', 0);
 CALL reclaim_run();
 SELECT reclaim_suspend('sick');
+CREATE TABLE t (id serial) PARTITION BY RANGE (id);
+CREATE TABLE t_1 PARTITION OF t FOR VALUES FROM (0) TO (10);
+CREATE TABLE t_rest PARTITION OF t DEFAULT;
+INSERT INTO t SELECT FROM generate_series(1, 12);
+SELECT reclaim_store_create('full', 'partitions', 't', options => '{"premake": 2}');
+INSERT INTO reclaim.partition_setback
+SELECT store_id, 'premake', 'lock', 'a lock', NULL, now() - interval '2 hours', now() FROM reclaim.partition_store;
 UPDATE reclaim.object SET created_at = created_at - interval '8 days',
                           condemned_at = condemned_at - interval '2 hours';
 SQL
@@ -200,6 +208,7 @@ for my $exporter (@exporters)
 	is($value{'pg_reclaim_freed_bytes_total{store="well"}'}, 10, "$exporter: freed bytes");
 	is($value{'pg_reclaim_live_bytes{store="sick"}'}, 130, "$exporter: live bytes");
 	is($value{'pg_reclaim_held_bytes{hold="older_segment",store="sick"}'}, 30, "$exporter: held bytes");
+	is($value{'pg_reclaim_partitioned_default_rows{store="full",tbl="t"}'}, 3, "$exporter: rows in DEFAULT");
 }
 is_deeply([ sort keys %{ $sick->{sql_exporter} } ], [ sort keys %{ $sick->{postgres_exporter} } ],
 	'both exporters have the same series');
@@ -207,6 +216,7 @@ alerts_are(
 	$well, $sick,
 	[
 		'alertname="PgReclaimOverdue",store="idle"',
+		(map { qq{alertname="PgReclaim$_",store="full"} } qw(Failing LowHeadroom RowsInDefault LockedOut)),
 		map { qq{alertname="PgReclaim$_",store="sick"} } qw(Overdue Failing Suspended LongHeld)
 	],
 	'the stores in trouble raise their alerts, and the healthy one none');

@@ -21,6 +21,11 @@ RETURNS TABLE (hold text, holder text, bytes bigint, since timestamptz)
 LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_store_holds';
 COMMENT ON FUNCTION reclaim.store_holds IS 'internal: the rows of reclaim.holds';
 
+CREATE FUNCTION reclaim.store_problems(store_id int)
+RETURNS TABLE (since timestamptz, message text)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'reclaim_store_problems';
+COMMENT ON FUNCTION reclaim.store_problems IS 'internal: what is wrong with a store now';
+
 CREATE FUNCTION reclaim.store_suspension(store_id int)
 RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_store_suspension';
 COMMENT ON FUNCTION reclaim.store_suspension IS
@@ -142,7 +147,9 @@ LATERAL (
     SELECT count(*) AS failures,
            (array_agg(message ORDER BY tried_at DESC))[1] AS last_error
     FROM (SELECT subject, tried_at, message FROM reclaim.failure WHERE hold = 'error'
-          UNION ALL TABLE reclaim.standing_error) e
+          UNION ALL TABLE reclaim.standing_error
+          UNION ALL SELECT s.id, coalesce(since, '-infinity'), message
+                    FROM reclaim.store_problems(s.id)) e
     WHERE subject = s.id OR subject IN (SELECT id FROM reclaim.dataset
                                         WHERE store_id = s.id)) f;
 COMMENT ON VIEW reclaim.status IS 'the health and the totals of each store';

@@ -1,4 +1,4 @@
-CREATE TABLE reclaim.partitioned (
+CREATE TABLE reclaim.partition_store (
     store_id int PRIMARY KEY,
     relation reclaim.table_ref NOT NULL,
     -- The keys of dropped partitions, which DEFAULT must not take in.
@@ -20,3 +20,23 @@ CREATE TABLE reclaim.partition (
 );
 -- Not unique: the tables that a restore left out all have the same OID.
 CREATE INDEX partition_by_relation ON reclaim.partition (store_id, relation);
+
+-- Why the last try to make or to seal one of the store's partitions failed.
+CREATE TABLE reclaim.partition_setback (
+    store_id int,
+    action   text, -- premake or seal
+    hold     text NOT NULL, -- error or lock
+    message  text NOT NULL,
+    hint     text,
+    since    timestamptz NOT NULL,
+    tried_at timestamptz NOT NULL,
+    is_stale boolean NOT NULL DEFAULT false, -- a pass has begun since
+    PRIMARY KEY (store_id, action)
+);
+
+-- The partitions for which before_drop has committed. One that was saved and
+-- condemned again has another time, and may have other rows.
+CREATE TABLE reclaim.partition_hook (
+    id           bigint PRIMARY KEY, -- the object's
+    condemned_at timestamptz NOT NULL
+);

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
@@ -21,6 +20,7 @@
 PG_FUNCTION_INFO_V1(reclaim_explain);
 PG_FUNCTION_INFO_V1(reclaim_map);
 PG_FUNCTION_INFO_V1(reclaim_store_holds);
+PG_FUNCTION_INFO_V1(reclaim_store_problems);
 PG_FUNCTION_INFO_V1(reclaim_store_suspension);
 PG_FUNCTION_INFO_V1(reclaim_dataset_suspension);
 PG_FUNCTION_INFO_V1(reclaim_seats);
@@ -137,21 +137,6 @@ reclaim_map(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* The store with the first argument's id, if the user may see it in a view */
-static const Store *
-visible_store(FunctionCallInfo fcinfo)
-{
-	int32 id = arg_int(fcinfo, 0, "store_id");
-	const Row *row =
-		query_row("SELECT owner FROM reclaim.store WHERE id = $1", q_int(id));
-
-	/* Check the rights first: store_get() locks the store until the commit. */
-	return row && (user_may_use(row_oid(row, 0)) ||
-				   user_may_use(ROLE_PG_MONITOR)) ?
-			   store_get(id) :
-			   NULL;
-}
-
 static void
 list_holds(const Verdict *verdict, bool is_garbage, void *output)
 {
@@ -163,7 +148,7 @@ list_holds(const Verdict *verdict, bool is_garbage, void *output)
 Datum
 reclaim_store_holds(PG_FUNCTION_ARGS)
 {
-	const Store *store = visible_store(fcinfo);
+	const Store *store = store_if_visible(arg_int(fcinfo, 0, "store_id"));
 	Output *output = output_begin(fcinfo);
 
 	if (store)
@@ -171,11 +156,24 @@ reclaim_store_holds(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+Datum
+reclaim_store_problems(PG_FUNCTION_ARGS)
+{
+	const Store *store = store_if_visible(arg_int(fcinfo, 0, "store_id"));
+	Output *output = output_begin(fcinfo);
+
+	if (store && store->kind->problems)
+		foreach_ptr(Hold, problem, store->kind->problems(store))
+			output_row(output, q_time_if_known(problem->since),
+					   q_text(problem->detail));
+	return (Datum) 0;
+}
+
 /* Every reason why the store is suspended, or NULL */
 Datum
 reclaim_store_suspension(PG_FUNCTION_ARGS)
 {
-	const Store *store = visible_store(fcinfo);
+	const Store *store = store_if_visible(arg_int(fcinfo, 0, "store_id"));
 	StringInfoData reasons;
 
 	initStringInfo(&reasons);
@@ -218,7 +216,9 @@ reclaim_seats(PG_FUNCTION_ARGS)
 	foreach_ptr(WorkerSlot, slot, worker_slots_list())
 		if (slot->database == MyDatabaseId)
 			output_row(output, q_int(slot->pid),
-					   q_text(slot->is_worker ? "worker" : "call"),
+					   q_text(slot->is_worker ? "worker" :
+							  slot->is_helper ? "helper" :
+												"call"),
 					   q_time(slot->started), q_time_if_known(slot->last_pass),
 					   q_text(slot->activity), q_int(slot->store),
 					   q_int(slot->dataset), q_bigint(slot->done),

@@ -10,6 +10,7 @@
 
 #include "base/hold.h"
 #include "base/setting.h"
+#include "model/pass_state.h"
 
 typedef struct Store
 {
@@ -98,6 +99,9 @@ typedef struct StoreKind
 	/* The Holds that suspend it.  Must be quick. */
 	List *(*suspensions)(const Store *store);
 
+	/* Holds that say what is wrong with it now.  Each counts as a failure. */
+	List *(*problems)(const Store *store);
+
 	/* Its row was just written, changed, or is about to go. */
 	void (*created)(const Store *store);
 	void (*altered)(const Store *store, const char *setting);
@@ -111,6 +115,17 @@ typedef struct StoreKind
 
 	/* The key of the object that a user means by this */
 	char *(*resolve_key)(const Store *store, const char *key);
+
+	/*
+	 * Work on which the application depends, such as making partitions.  It
+	 * comes first in a pass, also on the tables of an older release.  The first
+	 * only reads, and its result goes to the second, which runs between steps.
+	 */
+	void *(*find_chores)(const Pass *pass);
+	void (*do_chores)(void *chores, Pass *pass);
+
+	/* Between steps, before these Removals are marked.  May set "spared". */
+	void (*examine)(const Store *store, List *removals, Pass *pass);
 
 	/*
 	 * These do the store's I/O, and must be interruptible.  For an outside

@@ -13,14 +13,19 @@ typedef struct Pass
 	int32 only_store; /* 0: all that the user may use */
 	bool apply_rules;
 	bool is_call; /* a user is waiting: try each failure once, back-off or not */
+	bool only_chores; /* see StoreKind.find_chores */
 	TimestampTz started;
+
+	/* Only in a database's own worker: see pass_hand_over() */
+	bool (*start_helper)(int32 store);
 
 	MemoryContext memory; /* lasts as long as the round */
 
 	/* How the last round went.  Rules and stores may set these. */
-	bool progress; /* something changed */
-	bool waiting;  /* something is held only by other transactions */
-	bool again;	   /* our own work has left more to do at once */
+	bool progress;		   /* something changed */
+	bool waiting;		   /* something is held only by other transactions */
+	bool again;			   /* our own work has left more to do at once */
+	TimestampTz chores_at; /* when there will be chores again, or 0 */
 
 	/* Totals of all rounds */
 	int64 objects;
@@ -34,5 +39,14 @@ typedef struct Pass
  */
 extern bool pass_attempt(Pass *pass, int32 subject, void (*function)(void *),
 						 void *arg);
+
+/* Ask a worker to look for chores again in this time, even between passes. */
+extern void pass_chores_in(Pass *pass, long ms);
+
+/*
+ * Before work on a store that may take minutes.  Returns true if another
+ * process does it, so that the database's worker can go on with the rest.
+ */
+extern bool pass_hand_over(Pass *pass, int32 store);
 
 #endif

@@ -51,8 +51,8 @@ typedef struct Rule
 	void (*work)(const Dataset *dataset, Pass *pass);
 
 	/*
-	 * The part of that on which the application depends, such as making the
-	 * next partitions.  On the tables of an older release, a pass calls only
+	 * The part of that on which the application depends, such as advancing
+	 * an id horizon.  On the tables of an older release, a pass calls only
 	 * this.
 	 */
 	void (*keep_writable)(const Dataset *dataset, Pass *pass);

@@ -109,6 +109,19 @@ store_open(const char *name)
 	return store;
 }
 
+/* Check the rights first: store_get() locks the store until the commit. */
+Store *
+store_if_visible(int32 id)
+{
+	const Row *row =
+		query_row("SELECT owner FROM reclaim.store WHERE id = $1", q_int(id));
+
+	return row && (user_may_use(row_oid(row, 0)) ||
+				   user_may_use(ROLE_PG_MONITOR)) ?
+			   store_get(id) :
+			   NULL;
+}
+
 /* Compare the token: after DROP EXTENSION, a new store may have the same id. */
 Store *
 store_reload(const Store *store)

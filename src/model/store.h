@@ -24,6 +24,9 @@ extern Store *store_open(const char *name);
 extern Store *store_named(const char *name);
 extern Store *store_get(int32 id);
 
+/* For the functions behind views: NULL if the user may not see it */
+extern Store *store_if_visible(int32 id);
+
 /* Read again, in a later step, a store that is being worked on. */
 extern Store *store_reload(const Store *store);
 

@@ -69,44 +69,65 @@ time_zone(const Store *store)
 	return zone ? zone : "UTC";
 }
 
-/* A wall-clock time in the store's zone, as an instant */
-static int64
+Timestamp
+time_to_local(const Store *store, TimestampTz time)
+{
+	struct pg_tm clock;
+	fsec_t fraction;
+	int offset;
+
+	if (timestamp2tm(time, &offset, &clock, &fraction, NULL,
+					 pg_tzset(time_zone(store))) != 0)
+		return time;
+	return time - offset * USECS_PER_SEC;
+}
+
+TimestampTz
+time_from_local(const Store *store, Timestamp local)
+{
+	struct pg_tm clock;
+	fsec_t fraction;
+
+	timestamp2tm(local, NULL, &clock, &fraction, NULL, NULL);
+	return local +
+		   DetermineTimeZoneOffset(&clock, pg_tzset(time_zone(store))) *
+			   USECS_PER_SEC;
+}
+
+int64
 key_as_bound(const PartitionedTable *table, int64 key)
 {
 	/* A day short of the ends of time, so that no offset leads past them */
 	const int64 first = MIN_TIMESTAMP + USECS_PER_DAY;
 	const int64 last = END_TIMESTAMP - USECS_PER_DAY;
 	int64 unit = table->key_type == DATEOID ? USECS_PER_DAY : 1;
-	struct pg_tm clock;
-	fsec_t fraction;
 
 	if (table->key_type != DATEOID && table->key_type != TIMESTAMPOID)
 		return key;
 	if (key <= first / unit || key >= last / unit)
 		return key < 0 ? BOUND_MIN : BOUND_MAX;
-	timestamp2tm(key * unit, NULL, &clock, &fraction, NULL, NULL);
-	return key * unit +
-		   DetermineTimeZoneOffset(&clock, pg_tzset(time_zone(table->store))) *
-			   USECS_PER_SEC;
+	return time_from_local(table->store, key * unit);
+}
+
+int64
+bound_as_key(const PartitionedTable *table, int64 bound)
+{
+	if (bound == BOUND_MIN || bound == BOUND_MAX ||
+		(table->key_type != DATEOID && table->key_type != TIMESTAMPOID))
+		return bound;
+	bound = time_to_local(table->store, bound);
+	return table->key_type == DATEOID ?
+			   DatumGetDateADT(DirectFunctionCall1(timestamp_date,
+												   TimestampGetDatum(bound))) :
+			   bound;
 }
 
 char *
 partition_bound_text(const PartitionedTable *table, int64 bound)
 {
-	struct pg_tm clock;
-	fsec_t fraction;
-	int offset;
-
 	if (bound == BOUND_MIN || bound == BOUND_MAX)
 		return bound == BOUND_MIN ? "MINVALUE" : "MAXVALUE";
-	if ((table->key_type == DATEOID || table->key_type == TIMESTAMPOID) &&
-		timestamp2tm(bound, &offset, &clock, &fraction, NULL,
-					 pg_tzset(time_zone(table->store))) == 0)
-		bound = table->key_type == TIMESTAMPOID ?
-					bound - offset * USECS_PER_SEC :
-					date2j(clock.tm_year, clock.tm_mon, clock.tm_mday) -
-						POSTGRES_EPOCH_JDATE;
-	return key_text(table->key_type, bound);
+	return key_text(table->key_type, bound_as_key(table, bound));
 }
 
 /* One end of a range as a key */
@@ -172,8 +193,14 @@ call_with_settings(void *arg)
 }
 
 void
+call_with_store_settings(const Store *store, Oid role,
+						 void (*function)(void *), void *arg)
+{
+	call_as(role, call_with_settings, &(BoundCall){store, function, arg});
+}
+
+void
 call_for_store(const Store *store, void (*function)(void *), void *arg)
 {
-	call_as(store->owner, call_with_settings,
-			&(BoundCall){store, function, arg});
+	call_with_store_settings(store, store->owner, function, arg);
 }

@@ -59,10 +59,19 @@ Oid
 partitions_relation(const Store *store)
 {
 	const Row *row =
-		query_row("SELECT relation FROM reclaim.partitioned WHERE store_id = $1",
-				  q_int(store->id));
+		result_first(query_stores("SELECT relation FROM",
+								  "WHERE store_id = $1", q_int(store->id)));
 
 	return row ? row_oid(row, 0) : InvalidOid;
+}
+
+bool
+partitions_have_dropped(const Store *store)
+{
+	return query_stores("SELECT FROM",
+						"WHERE store_id = $1 AND NOT isempty(dropped)",
+						q_int(store->id))
+			   ->nrows > 0;
 }
 
 static void
@@ -73,6 +82,16 @@ refuse_table(const char *name, const char *detail)
 			errdetail_internal("%s", detail),
 			errhint(
 				"It must be partitioned by range, on one column of an integer, date or timestamp type."));
+}
+
+bool
+partitions_set_key_type(PartitionedTable *table, Oid type)
+{
+	table->key_type = type = getBaseType(type);
+	table->is_by_time =
+		type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+	return table->is_by_time || type == INT2OID || type == INT4OID ||
+		   type == INT8OID;
 }
 
 PartitionedTable *
@@ -112,12 +131,7 @@ partitions_describe(const Store *store, Oid relation)
 		refuse_table(table->name, "Its key is not a single column.");
 
 	table->key_column = row_text(row, 3);
-	table->key_type = getBaseType(row_oid(row, 4));
-	table->is_by_time = table->key_type == DATEOID ||
-						table->key_type == TIMESTAMPOID ||
-						table->key_type == TIMESTAMPTZOID;
-	if (!table->is_by_time && table->key_type != INT2OID &&
-		table->key_type != INT4OID && table->key_type != INT8OID)
+	if (!partitions_set_key_type(table, row_oid(row, 4)))
 		refuse_table(table->name, psprintf("Its key is of type %s.",
 										   format_type_be(table->key_type)));
 	if (!row_bool(row, 5))

@@ -28,6 +28,13 @@ typedef struct Entry
 	bool guards_default; /* it has the DEFAULT partition's, and that is on */
 } Entry;
 
+/* Keys as key_as_int64() gives them, without the upper one */
+typedef struct KeyRange
+{
+	int64 lower;
+	int64 upper;
+} KeyRange;
+
 #define foreach_entry(entry, table) \
 	foreach_ptr(Entry, entry, (table)->partitions)
 
@@ -41,6 +48,7 @@ entry_of(const Partition *partition)
 #define ROW_TRIGGER "pg_reclaim_rows"
 #define TRUNCATE_TRIGGER "pg_reclaim_truncate"
 #define DEFAULT_TRIGGER "pg_reclaim_default"
+#define CONVERSION_TRIGGER "pg_reclaim_convert"
 
 /* The first one's argument is an object's id, or else this. */
 #define NOT_YET_AN_OBJECT 0
@@ -63,6 +71,17 @@ entry_of(const Partition *partition)
 #define ROLE_NAME(oid) \
 	"CASE " oid " WHEN 0 THEN 'PUBLIC' ELSE " oid "::regrole::text END"
 
+/* SQL: what follows the table's name in the CREATE POLICY of a pg_policy row */
+/* clang-format off */
+#define POLICY_DEFINITION \
+	"concat('AS ', CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END," \
+	" ' FOR ', CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT'" \
+	"  WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END," \
+	" ' TO ', (SELECT string_agg(" ROLE_NAME("r") ", ', ' ORDER BY r) FROM unnest(polroles) r)," \
+	" ' USING (' || pg_get_expr(polqual, polrelid) || ')'," \
+	" ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')')"
+/* clang-format on */
+
 /* Run a statement, put together as by psprintf(), as the store's owner. */
 #define store_ddl(store, ...) query_as((store)->owner, psprintf(__VA_ARGS__))
 
@@ -76,6 +95,12 @@ extern bool store_owns_relation(const Store *store, Oid relation);
 
 /* The store's table, unchecked */
 extern Oid partitions_relation(const Store *store);
+
+/* Has it dropped a partition, whose keys DEFAULT must then refuse? */
+extern bool partitions_have_dropped(const Store *store);
+
+/* Set the type of the table's key.  False if a store cannot have it. */
+extern bool partitions_set_key_type(PartitionedTable *table, Oid type);
 
 /* Raises an error unless a store can be on this table. */
 extern PartitionedTable *partitions_describe(const Store *store, Oid relation);
@@ -101,6 +126,12 @@ extern char *key_literal(Oid type, int64 key);
 extern void entry_set_bounds(const PartitionedTable *table, Entry *entry,
 							 const char *bound);
 
+/* A key of type date or timestamp is a wall-clock time in the store's zone. */
+extern int64 key_as_bound(const PartitionedTable *table, int64 key);
+extern int64 bound_as_key(const PartitionedTable *table, int64 bound);
+extern Timestamp time_to_local(const Store *store, TimestampTz time);
+extern TimestampTz time_from_local(const Store *store, Timestamp local);
+
 /* "lowerdatums" or "upperdatums" of a bound, as SQL */
 extern char *bound_sql(const PartitionedTable *table, const List *datums);
 
@@ -108,8 +139,19 @@ extern char *bound_sql(const PartitionedTable *table, const List *datums);
 extern void call_for_store(const Store *store, void (*function)(void *),
 						   void *arg);
 
+/* The same as another role */
+extern void call_with_store_settings(const Store *store, Oid role,
+									 void (*function)(void *), void *arg);
+
 /* position.c: set the table's position, and which partitions are finished. */
 extern void partitions_find_position(PartitionedTable *table);
+
+/* The last value of the key's sequence.  False if none has been drawn. */
+extern bool partitions_sequence_position(const PartitionedTable *table,
+										 int64 *position);
+
+/* A table that is locked counts as empty, which keeps older ones open. */
+extern bool relation_has_rows(Oid relation);
 
 /* Is it the other table, or a partition of it at any depth? */
 extern bool relation_is_within(Oid relation, Oid other);

@@ -1,30 +1,18 @@
 /*
  * create.c
- *		Making partitions ahead of the writers.
+ *		Creating and attaching partitions.
  *
- * Each is as wide as the last one.  It is created apart and then attached,
- * which unlike CREATE TABLE ... PARTITION OF lets readers and writers go on.
+ * A partition is created apart and then attached, which unlike CREATE TABLE
+ * ... PARTITION OF lets readers and writers go on.
  */
 #include "postgres.h"
 
-#include "catalog/partition.h"
 #include "commands/defrem.h"
-#include "common/int.h"
 #include "utils/lsyscache.h"
 
-#include "compat/foreach.h"
 #include "model/replication/publication.h"
 #include "partition/catalog.h"
 #include "partition/create.h"
-#include "partition/locks.h"
-
-typedef struct Premake
-{
-	const PartitionedTable *table;
-	const Entry *last;
-	char *upper; /* a literal */
-	char *suffix;
-} Premake;
 
 char *
 partition_choose_name(Oid table, Oid schema, const char *suffix)
@@ -58,119 +46,124 @@ partition_create_table(const Store *store, Oid model, Oid schema,
 	return get_relname_relid(name, schema);
 }
 
-/* Whole months and whole days go by the calendar. */
-static void
-extend_time(void *arg)
+char *
+partition_range_name(const PartitionedTable *table, Oid schema, int64 lower)
 {
-	Premake *premake = arg;
-	Oid type = premake->table->key_type;
-	const char *cast = format_type_be(type);
-	const Row *row = result_first(
-		store_ddl(premake->table->store,
-				  "SELECT quote_literal((u + CASE"
-				  "  WHEN age(u, l) = date_trunc('month', age(u, l)) THEN age(u, l)"
-				  "  WHEN u::time = l::time THEN (u::date - l::date) * interval '1 day'"
-				  "  ELSE make_interval(secs => extract(epoch FROM u - l)) END)::%s),"
-				  " regexp_replace(to_char(u, '\"p\"YYYYMMDD_HH24MISS'), '_0+$', '')"
-				  " FROM (SELECT %s::%s, %s::%s) b (l, u)",
-				  cast, key_literal(type, premake->last->lower_key),
-				  type == DATEOID ? "timestamp" : cast,
-				  key_literal(type, premake->last->upper_key),
-				  type == DATEOID ? "timestamp" : cast));
+	const char *suffix = psprintf("p" INT64_FORMAT, lower);
 
-	premake->upper = row_text(row, 0);
-	premake->suffix = row_text(row, 1);
+	if (table->is_by_time)
+		suffix =
+			row_text(query_row("SELECT regexp_replace(to_char($1, '\"p\"YYYYMMDD_HH24MISS'), '_0+$', '')",
+							   q_datum(TIMESTAMPOID,
+									   TimestampGetDatum(
+										   time_to_local(table->store,
+														 key_as_bound(table,
+																	  lower))))),
+					 0);
+	return partition_choose_name(table->relation, schema, suffix);
 }
 
-/* The last one reaches to the end of the type. */
-static void
-extend_integers(Premake *premake)
+char *
+partition_bounds_sql(const PartitionedTable *table, KeyRange range)
 {
-	const Entry *last = premake->last;
-	Oid type = premake->table->key_type;
-	int64 top = type == INT2OID ? PG_INT16_MAX :
-				type == INT4OID ? PG_INT32_MAX :
-								  PG_INT64_MAX;
-	int64 width;
-	int64 upper;
-
-	if (pg_sub_s64_overflow(last->upper_key, last->lower_key, &width) ||
-		pg_add_s64_overflow(last->upper_key, width, &upper) || upper > top)
-		premake->upper = "MAXVALUE";
-	else
-		premake->upper = key_literal(type, upper);
-	premake->suffix = psprintf("p" INT64_FORMAT, last->upper_key);
+	return psprintf("FOR VALUES FROM (%s) TO (%s)",
+					range.lower == BOUND_MIN ?
+						"MINVALUE" :
+						key_literal(table->key_type, range.lower),
+					range.upper == BOUND_MAX ?
+						"MAXVALUE" :
+						key_literal(table->key_type, range.upper));
 }
 
-static void
-create_and_attach(void *arg)
+void
+partition_attach(const PartitionedTable *table, Oid relation,
+				 const char *bounds)
 {
-	const Premake *premake = arg;
-	const PartitionedTable *table = premake->table;
-	Oid schema = get_rel_namespace(premake->last->partition.relation);
+	store_ddl(table->store, "ALTER TABLE %s ATTACH PARTITION %s %s",
+			  relation_name(table->relation), relation_name(relation), bounds);
+}
+
+/* Default privileges must not open rows to a role that the table shuts out. */
+void
+partition_limit_grants(const PartitionedTable *table, Oid relation)
+{
+	/* clang-format off */
+	foreach_row(row, query(
+		"SELECT DISTINCT format('REVOKE %s ON %s FROM %s CASCADE', a.privilege_type,"
+		"  $1::regclass, " ROLE_NAME("a.grantee") ")"
+		" FROM pg_class c, LATERAL (SELECT c.relacl UNION ALL SELECT attacl"
+		"  FROM pg_attribute WHERE attrelid = $1 AND NOT attisdropped) l (acl),"
+		" aclexplode(l.acl) a"
+		" WHERE c.oid = $1 AND a.grantee <> c.relowner AND a.grantor = c.relowner"
+		"  AND (a.grantee, a.privilege_type) NOT IN ("
+		"   SELECT grantee, privilege_type FROM pg_class, aclexplode(relacl) WHERE oid = $2"
+		"   INTERSECT SELECT grantee, privilege_type FROM pg_default_acl, aclexplode(defaclacl)"
+		"    WHERE defaclobjtype = 'r' AND defaclrole = $3"
+		"     AND defaclnamespace IN (0, c.relnamespace))",
+		q_oid(relation), q_oid(table->relation), q_oid(table->store->owner)))
+		query_as(table->store->owner, row_text(row, 0));
+	/* clang-format on */
+}
+
+/* Without its replica identity, a published partition refuses updates. */
+void
+partition_take_settings(const PartitionedTable *table, Oid relation, Oid model)
+{
+	/* clang-format off */
+	foreach_row(row, query(
+		"SELECT format('SET (%s%I = %L)', o.prefix, option_name, option_value)"
+		"  FROM pg_class c, LATERAL (VALUES ('', c.reloptions), ('toast.',"
+		"   (SELECT reloptions FROM pg_class WHERE oid = c.reltoastrelid))) o (prefix, options),"
+		"   pg_options_to_table(o.options) WHERE c.oid = $2"
+		" UNION ALL SELECT 'ENABLE ROW LEVEL SECURITY' FROM pg_class c"
+		"  WHERE oid = $2 AND relrowsecurity"
+		"   AND NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = c.oid)"
+		" UNION ALL (SELECT 'REPLICA IDENTITY FULL' FROM pg_class"
+		"  WHERE oid IN ($2, $3) AND relreplident = 'f' LIMIT 1)"
+		" UNION ALL (SELECT format('REPLICA IDENTITY USING INDEX %I', c.relname)"
+		"  FROM pg_index own JOIN pg_class c ON c.oid = own.indexrelid"
+		"  JOIN pg_inherits h ON h.inhrelid = c.oid, pg_index other"
+		"  WHERE own.indrelid = $1 AND other.indrelid IN ($2, $3) AND other.indisreplident"
+		"   AND h.inhparent IN (SELECT pg_partition_ancestors(other.indexrelid)) LIMIT 1)",
+		q_oid(relation), q_oid(model), q_oid(table->relation)))
+		store_ddl(table->store, "ALTER TABLE %s %s", relation_name(relation),
+				  row_text(row, 0));
+	/* clang-format on */
+	partition_limit_grants(table, relation);
+}
+
+/* Such as those of a pg_partman template.  They may be what keeps ids unique. */
+static void
+copy_own_indexes(const PartitionedTable *table, Oid relation, Oid model)
+{
+	/* clang-format off */
+	foreach_row(row, query(
+		"SELECT coalesce('ALTER TABLE ' || $1::regclass || ' ADD ' || pg_get_constraintdef(k.oid),"
+		"  format('CREATE %sINDEX ON %s ', u, $1::regclass) || substr(pg_get_indexdef(c.oid),"
+		"   length(format('CREATE %sINDEX %I ON %s ', u, c.relname, $2::regclass)) + 1))"
+		" FROM pg_index JOIN pg_class c ON c.oid = indexrelid"
+		" LEFT JOIN pg_constraint k ON conrelid = $2 AND conindid = c.oid AND contype <> 'f',"
+		" concat(CASE WHEN indisunique THEN 'UNIQUE ' END) u"
+		" WHERE indrelid = $2 AND indisvalid AND c.relkind = 'i' AND NOT c.relispartition"
+		"  AND c.relname !~ '^pg_reclaim' ORDER BY c.oid",
+		q_oid(relation), q_oid(model)))
+		query_as(table->store->owner, row_text(row, 0));
+	/* clang-format on */
+}
+
+void
+partition_create(const PartitionedTable *table, KeyRange range, Oid model)
+{
+	Oid schema =
+		get_rel_namespace(OidIsValid(model) ? model : table->relation);
 	Oid relation =
 		partition_create_table(table->store, table->relation, schema,
-							   partition_choose_name(table->relation, schema,
-													 premake->suffix),
+							   partition_range_name(table, schema,
+													range.lower),
 							   "INCLUDING CONSTRAINTS");
 
-	store_ddl(table->store,
-			  "ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM (%s) TO (%s)",
-			  relation_name(table->relation), relation_name(relation),
-			  key_literal(table->key_type, premake->last->upper_key),
-			  premake->upper);
+	partition_attach(table, relation, partition_bounds_sql(table, range));
+	copy_own_indexes(table, relation, model);
+	partition_take_settings(table, relation, model);
 	publication_warn_of_partition(relation);
-}
-
-static void
-create_locked(void *premake)
-{
-	call_for_store(((Premake *) premake)->table->store, create_and_attach,
-				   premake);
-}
-
-/* The partition to go on from, or NULL if there are enough or no room */
-static const Entry *
-last_if_short(const PartitionedTable *table)
-{
-	int64 wanted = setting_count(&table->store->settings, "premake");
-	const Entry *last = NULL;
-	int64 ahead = 0;
-
-	foreach_entry(entry, table)
-		if (!entry->partition.is_default)
-		{
-			/* Before the first row, the first partition is the current one. */
-			ahead += entry->partition.lower > table->position &&
-					 (last || table->position != BOUND_MIN);
-			last = entry;
-		}
-	if (last == NULL || ahead >= wanted ||
-		last->partition.upper == BOUND_MAX ||
-		last->partition.lower == BOUND_MIN)
-		return NULL;
-	return last;
-}
-
-bool
-partitions_premake(const PartitionedTable *table)
-{
-	Premake premake = {table, last_if_short(table)};
-	List *requests =
-		request_lock(NIL, table->relation, ShareUpdateExclusiveLock);
-
-	if (premake.last == NULL)
-		return false;
-	if (table->is_by_time)
-		call_for_store(table->store, extend_time, &premake);
-	else
-		extend_integers(&premake);
-
-	requests = request_tree_locks(requests,
-								  get_default_partition_oid(table->relation),
-								  AccessExclusiveLock);
-	locks_run(request_neighbour_locks(requests, table->relation,
-									  ShareRowExclusiveLock),
-			  create_locked, &premake);
-	return true;
 }

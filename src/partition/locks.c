@@ -4,7 +4,7 @@
  *
  * Users wait both while we stand in a lock's queue and while we hold it.  So
  * we first watch the present holders from outside the queue, and go no further
- * if one of them stays.  Then all the locks share one short wait.  While we
+ * if a long transaction stays.  Then all the locks share one wait.  While we
  * hold them, a timer cancels our work if somebody has waited for too long.
  */
 #include "postgres.h"
@@ -13,6 +13,8 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
+#include "storage/proc.h"
+#include "utils/backend_status.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -23,11 +25,11 @@
 #include "model/failure.h"
 #include "partition/locks.h"
 
-/* For the present holders to end; and then again, in the queues */
-#define LOCK_BUDGET_MS 30
+/* For the present holders to end, before we queue */
+#define WATCH_MS 30
 
-/* Of the 100 ms that a user may wait, this leaves some for the commit. */
-#define WAITER_BUDGET_MS 70
+/* In how many orders the locks are tried */
+#define MAX_ORDERS 3
 
 /* A holder that we notice late still gets this long. */
 #define MOMENT_MS 5
@@ -41,12 +43,42 @@ typedef struct LockRequest
 
 typedef struct Attempt
 {
+	LockLimit limit;
 	const List *requests;
 	StepFunction function;
 	void *arg;
 	bool meets_autovacuum;
 	const LockRequest *awaited; /* whose queue we are in */
 } Attempt;
+
+/* Of a user's wait, what we may spend in queues.  The rest is for the work. */
+static int
+queue_ms(int wait_ms)
+{
+	return wait_ms - Min(wait_ms * 7 / 10, Max(70, wait_ms / 5));
+}
+
+/* When the work gives way.  The rest is for the commit. */
+static int
+waiter_ms(int wait_ms)
+{
+	return wait_ms - Min(wait_ms * 3 / 10, 30);
+}
+
+LockLimit
+lock_limit_of(int wait_ms)
+{
+	return (LockLimit){wait_ms, queue_ms(wait_ms)};
+}
+
+LockLimit
+lock_limit(const Store *store)
+{
+	return lock_limit_of(
+		store && store->settings.values ?
+			(int) (setting_usecs(&store->settings, "max_lock_wait") / 1000) :
+			DEFAULT_LOCK_WAIT_MS);
+}
 
 List *
 request_lock(List *requests, Oid relation, LOCKMODE mode)
@@ -118,19 +150,25 @@ still_holds(const LockRequest *request, VirtualTransactionId holder)
 }
 
 /*
- * Does it keep its lock past the deadline?  The last few that did are not
- * waited for again, or one long transaction would cost a wait for each
+ * Does it keep its lock for "ms" from the start?  The last few that did are
+ * not waited for again, or one long transaction would cost a wait for each
  * partition.
  */
 static bool
 outlasts(const LockRequest *request, VirtualTransactionId holder,
-		 TimestampTz deadline)
+		 TimestampTz start, int ms)
 {
-	static VirtualTransactionId known[8];
+	static struct
+	{
+		VirtualTransactionId holder;
+		int ms;
+	} known[8];
 	static uint32 nknown = 0;
+	TimestampTz deadline = TimestampTzPlusMilliseconds(start, ms);
 
 	for (uint32 i = 0; i < Min(nknown, lengthof(known)); i++)
-		if (VirtualTransactionIdEquals(known[i], holder))
+		if (VirtualTransactionIdEquals(known[i].holder, holder) &&
+			known[i].ms >= ms)
 			return true;
 
 	deadline = Max(deadline, TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
@@ -139,7 +177,8 @@ outlasts(const LockRequest *request, VirtualTransactionId holder,
 	{
 		if (GetCurrentTimestamp() >= deadline)
 		{
-			known[nknown++ % lengthof(known)] = holder;
+			known[nknown % lengthof(known)].holder = holder;
+			known[nknown++ % lengthof(known)].ms = ms;
 			return true;
 		}
 		wait_sleep(1, WAIT_FOR_LOCK);
@@ -147,12 +186,29 @@ outlasts(const LockRequest *request, VirtualTransactionId holder,
 	return false;
 }
 
-/* Wait for the present holders, and return the Hold of one that stays. */
-static Hold *
-wait_for_holders(Attempt *attempt)
+/* A prepared transaction counts as old. */
+static bool
+is_older_than(VirtualTransactionId holder, int ms)
 {
-	TimestampTz deadline =
-		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOCK_BUDGET_MS);
+	int pid = lock_holder_pid(holder);
+
+	pgstat_clear_backend_activity_snapshot();
+	if (pid == 0)
+		return !VirtualXactLock(holder, false);
+	return query_row("SELECT FROM pg_stat_get_activity($1)"
+					 " WHERE xact_start < clock_timestamp() - $2 * interval '1 ms'",
+					 q_int(pid), q_int(ms)) != NULL;
+}
+
+/*
+ * Give the present holders "ms" to end.  Returns the Hold of one that stays,
+ * unless it is young enough to queue behind.
+ */
+static Hold *
+wait_for_holders(Attempt *attempt, int ms)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	int holder_ms = attempt->limit.holder_ms;
 
 	/* There GetLockConflicts() returns a static array, and we lock nothing. */
 	if (RecoveryInProgress())
@@ -166,7 +222,9 @@ wait_for_holders(Attempt *attempt)
 		for (int i = 0; i < count; i++)
 			if (lock_holder_gives_way(holders[i]))
 				attempt->meets_autovacuum = true;
-			else if (outlasts(request, holders[i], deadline))
+			else if ((holder_ms <= ms ||
+					  is_older_than(holders[i], holder_ms)) &&
+					 outlasts(request, holders[i], start, ms))
 				return hold_of(request, &holders[i]);
 		pfree(holders);
 	}
@@ -174,9 +232,15 @@ wait_for_holders(Attempt *attempt)
 }
 
 Hold *
-locks_blocker(const List *requests)
+locks_blocker(LockLimit limit, const List *requests)
 {
-	return wait_for_holders(&(Attempt){requests});
+	return wait_for_holders(&(Attempt){limit, requests}, WATCH_MS);
+}
+
+Hold *
+locks_outwait(const List *requests, int ms)
+{
+	return wait_for_holders(&(Attempt){.requests = requests}, ms);
 }
 
 static void
@@ -186,45 +250,78 @@ set_timeout(const char *name, long ms)
 					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
+/*
+ * In a deadlock we must be the one to fail, never a user.  So while we hold a
+ * lock, we wait for another for less time than a user needs to detect one.  If
+ * a user may have been waiting for that long already, we look for one at once.
+ */
 static void
 lock_and_call(void *arg)
 {
 	Attempt *attempt = arg;
+	int wait_ms = attempt->limit.wait_ms;
+	long longest_ms = DeadlockTimeout / 2;
 	int guc_level = NewGUCNestLevel();
 	TimestampTz start = GetCurrentTimestamp();
-	TimestampTz deadline = TimestampTzPlusMilliseconds(start, LOCK_BUDGET_MS);
+	TimestampTz deadline =
+		TimestampTzPlusMilliseconds(start, queue_ms(wait_ms));
 	List *watched = NIL;
 
 	/* PostgreSQL cancels an autovacuum in our way when it checks for deadlock.
 	 */
-	if (attempt->meets_autovacuum)
+	if (attempt->meets_autovacuum || wait_ms > longest_ms)
 		set_timeout("deadlock_timeout", 1);
 	foreach_ptr(LockRequest, request, attempt->requests)
 	{
-		attempt->awaited = request;
+		long left =
+			TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+
 		set_timeout("lock_timeout",
-					TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
-													deadline));
+					attempt->awaited ? Min(left, longest_ms) : left);
+		attempt->awaited = request;
 		watched = lock_watch_acquire(watched, &request->tag, request->mode);
 	}
 	attempt->awaited = NULL;
 	AcceptInvalidationMessages();
-	set_timeout("lock_timeout", LOCK_BUDGET_MS);
-	lock_watch_call(watched, start, WAITER_BUDGET_MS, attempt->function,
+	set_timeout("lock_timeout", Min(queue_ms(wait_ms), longest_ms));
+	lock_watch_call(watched, start, waiter_ms(wait_ms), attempt->function,
 					attempt->arg);
 	AtEOXact_GUC(false, guc_level);
 }
 
-Hold *
-locks_try(const List *requests, StepFunction function, void *arg)
+/*
+ * Users may take the locks in another order than ours.  So a lock that we did
+ * not get while we held others is taken first in the next try.
+ */
+static ErrorData *
+try_in_any_order(Attempt *attempt)
 {
-	Attempt attempt = {requests, function, arg};
-	Hold *hold = wait_for_holders(&attempt);
+	for (int orders = 1;; orders++)
+	{
+		ErrorData *error = attempt_in_subtransaction(lock_and_call, attempt);
+		LockRequest *missed = unconstify(LockRequest *, attempt->awaited);
+
+		if (error == NULL || !failure_is_lock(error) || missed == NULL ||
+			missed == linitial(attempt->requests) || orders == MAX_ORDERS)
+			return error;
+		attempt->requests =
+			lcons(missed,
+				  list_delete_ptr(list_copy(attempt->requests), missed));
+		attempt->awaited = NULL;
+	}
+}
+
+Hold *
+locks_try(LockLimit limit, const List *requests, StepFunction function,
+		  void *arg)
+{
+	Attempt attempt = {limit, requests, function, arg};
+	Hold *hold = wait_for_holders(&attempt, WATCH_MS);
 	ErrorData *error;
 
 	if (hold)
 		return hold;
-	error = attempt_in_subtransaction(lock_and_call, &attempt);
+	error = try_in_any_order(&attempt);
 	if (error == NULL)
 		return NULL;
 	if (!failure_is_lock(error))
@@ -241,7 +338,8 @@ locks_try(const List *requests, StepFunction function, void *arg)
 	return linitial(
 		add_hold(NIL, .kind = "lock", .holder = "other queries",
 				 .detail = error->message,
-				 .hint = "It is tried again, and passes in a lull."));
+				 .hint =
+					 "It is tried again. It passes in a lull, or with a longer max_lock_wait."));
 }
 
 void
@@ -254,9 +352,10 @@ locks_raise(const Hold *hold)
 }
 
 void
-locks_run(const List *requests, StepFunction function, void *arg)
+locks_run(LockLimit limit, const List *requests, StepFunction function,
+		  void *arg)
 {
-	locks_raise(locks_try(requests, function, arg));
+	locks_raise(locks_try(limit, requests, function, arg));
 }
 
 void
@@ -266,5 +365,6 @@ locks_run_long(const List *requests, StepFunction function, void *arg)
 
 	SET_LOCKTAG_OBJECT(database.tag, InvalidOid, DatabaseRelationId,
 					   MyDatabaseId, 0);
-	locks_run(lcons(&database, list_copy(requests)), function, arg);
+	locks_run(lock_limit(NULL), lcons(&database, list_copy(requests)),
+			  function, arg);
 }

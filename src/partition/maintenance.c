@@ -11,21 +11,18 @@
 #include "compat/foreach.h"
 #include "model/kind.h"
 #include "model/store.h"
-#include "partition/create.h"
+#include "partition/convert/new_keys.h"
 #include "partition/drop.h"
 #include "partition/locks.h"
 #include "partition/maintenance.h"
+#include "partition/premake/premake.h"
 #include "partition/rewrite/job.h"
 #include "partition/seal.h"
-
-/* So that a table far behind its writers does not take up a whole pass */
-#define MAX_PREMADE_AT_ONCE 32
 
 typedef struct Maintenance
 {
 	const Dataset *dataset;
 	Pass *pass;
-	bool has_premade;
 } Maintenance;
 
 /* If the store's owner may not read pg_partman's settings, we cannot know. */
@@ -41,23 +38,35 @@ partitions_warn_of_partman(const PartitionedTable *table)
 				  "  AND has_table_privilege($1, c.oid, 'SELECT')",
 				  q_oid(store->owner));
 	const char *name = config ? relation_name(row_oid(config, 0)) : NULL;
+	const Row *row =
+		name ?
+			result_first(
+				query_as(store->owner,
+						 psprintf("SELECT retention IS NOT NULL, automatic_maintenance = 'on' FROM %s"
+								  " WHERE parent_table IN ($1, $2 || '.' || $3)",
+								  name),
+						 q_text(table->name),
+						 q_text(get_namespace_name(
+							 get_rel_namespace(table->relation))),
+						 q_text(get_rel_name(table->relation)))) :
+			NULL;
 
-	if (name == NULL ||
-		query_as(store->owner,
-				 psprintf("SELECT FROM %s WHERE retention IS NOT NULL"
-						  " AND parent_table IN ($1, $2 || '.' || $3)",
-						  name),
-				 q_text(table->name),
-				 q_text(get_namespace_name(get_rel_namespace(table->relation))),
-				 q_text(get_rel_name(table->relation)))
-				->nrows == 0)
-		return;
-	ereport(WARNING, errcode(ERRCODE_WARNING),
-			errmsg("pg_partman's own retention is on for table %s",
-				   table->name),
-			errdetail(
-				"It removes partitions by age, whether or not they are still needed."),
-			errhint("Set \"retention\" to NULL in %s.", name));
+	if (row && row_bool(row, 0))
+		ereport(WARNING, errcode(ERRCODE_WARNING),
+				errmsg("pg_partman's own retention is on for table %s",
+					   table->name),
+				errdetail(
+					"It removes partitions by age, whether or not they are still needed."),
+				errhint("Set \"retention\" to NULL in %s.", name));
+	if (row && row_bool(row, 1) &&
+		setting_count(&store->settings, "premake") > 0)
+		ereport(WARNING, errcode(ERRCODE_WARNING),
+				errmsg("pg_partman makes partitions of table %s too",
+					   table->name),
+				errdetail(
+					"Its maintenance may fail on those that it did not make."),
+				errhint("Delete the table's row in %s, or set \"premake\" to 0.",
+						name));
 }
 
 PartitionedTable *
@@ -72,11 +81,12 @@ partitions_enlist(const Dataset *dataset)
 List *
 partitions_due(const Rule *rule)
 {
-	return result_ints(query("SELECT d.id FROM reclaim.partitioned s, LATERAL"
-							 " (SELECT id, kind FROM reclaim.dataset"
-							 "  WHERE store_id = s.store_id OFFSET 0) d"
-							 " WHERE d.kind = $1",
-							 q_text(rule->noun)));
+	return result_ints(query_stores("SELECT d.id FROM",
+									"s, LATERAL"
+									" (SELECT id, kind FROM reclaim.dataset"
+									"  WHERE store_id = s.store_id OFFSET 0) d"
+									" WHERE d.kind = $1",
+									q_text(rule->noun)));
 }
 
 static void
@@ -92,12 +102,10 @@ guard_locked(void *arg)
 static Hold *
 guard_default(PartitionedTable *table, const Entry *entry)
 {
-	if (entry->guards_default ||
-		!query_row("SELECT FROM reclaim.partitioned"
-				   " WHERE store_id = $1 AND NOT isempty(dropped)",
-				   q_int(table->store->id)))
+	if (entry->guards_default || !partitions_have_dropped(table->store))
 		return NULL;
-	return locks_try(request_tree_locks(NIL, entry->partition.relation,
+	return locks_try(lock_limit(table->store),
+					 request_tree_locks(NIL, entry->partition.relation,
 										ShareRowExclusiveLock),
 					 guard_locked, table);
 }
@@ -149,7 +157,8 @@ finish_detach(Pass *pass, const PartitionedTable *table,
 			  q_bigint(partition->object))
 			->processed > 0)
 		pass->again = true;
-	else if (locks_try(request_tree_locks(request_table_lock(NIL,
+	else if (locks_try(lock_limit(table->store),
+					   request_tree_locks(request_table_lock(NIL,
 															 table->relation),
 										  partition->relation,
 										  AccessExclusiveLock),
@@ -185,46 +194,55 @@ tidy_one_partition(void *arg)
 	}
 }
 
-static void
-premake_one(void *arg)
-{
-	Maintenance *maintenance = arg;
-
-	maintenance->has_premade = partitions_premake(
-		partitions_read(store_reload(maintenance->dataset->store)));
-}
-
-static void
-premake(void *arg)
-{
-	Maintenance *maintenance = arg;
-
-	for (int i = 0; i < MAX_PREMADE_AT_ONCE; i++)
-	{
-		step_run(premake_one, maintenance);
-		if (!maintenance->has_premade)
-			return;
-	}
-	maintenance->pass->again = true;
-}
-
-/* A failure is shown, and must not keep the rule from judging. */
-void
-partitions_keep_writable(const Dataset *dataset, Pass *pass)
-{
-	const Store *store = dataset->store;
-
-	if (store && store->kind->content == CONTENT_PARTITIONS &&
-		setting_count(&store->settings, "premake") > 0)
-		pass_attempt(pass, dataset->id, premake,
-					 &(Maintenance){dataset, pass});
-}
-
 void
 partitions_work(const Dataset *dataset, Pass *pass)
 {
 	step_run(tidy_one_partition, &(Maintenance){dataset, pass});
-	partitions_keep_writable(dataset, pass);
+}
+
+/* What a pass has to maintain */
+typedef struct Chores
+{
+	List *stores;
+	List *tables; /* with the trigger of a conversion that did not finish */
+} Chores;
+
+void *
+partitions_find_chores(const Pass *pass)
+{
+	Chores *chores = palloc0(sizeof(Chores));
+
+	chores->stores = result_ints(
+		query_stores("SELECT s.id FROM",
+					 "p JOIN reclaim.store s ON s.id = p.store_id"
+					 " WHERE $1 IN (0, s.id) AND pg_has_role($2, s.owner, 'USAGE') ORDER BY 1",
+					 q_int(pass->only_store), q_oid(GetUserId())));
+	if (schema_is_current() && !pass->only_chores && pass->only_store == 0)
+		chores->tables = new_keys_abandoned_tables();
+	return chores;
+}
+
+static void
+remove_conversion_trigger(void *arg)
+{
+	Oid relation = *(Oid *) arg;
+	const Row *row = query_row("SELECT relowner FROM pg_class WHERE oid = $1",
+							   q_oid(relation));
+
+	if (row && user_may_use(row_oid(row, 0)))
+		(void) seal_try_drop_triggers(&(Store){.owner = row_oid(row, 0)},
+									  relation);
+}
+
+void
+partitions_do_chores(void *arg, Pass *pass)
+{
+	const Chores *chores = arg;
+
+	foreach_int(store, chores->stores)
+		partitions_premake(store, pass);
+	foreach_oid(relation, chores->tables)
+		(void) step_try(remove_conversion_trigger, &relation);
 }
 
 void
@@ -243,6 +261,6 @@ partitions_forget(const Dataset *dataset)
 					  q_int(store->id), q_oid(partitions_relation(store))))
 		if (store_owns_relation(store, row_oid(row, 0)))
 			seal_drop_triggers(store, row_oid(row, 0));
-	query("UPDATE reclaim.partitioned SET dropped = '{}' WHERE store_id = $1",
+	query("UPDATE reclaim.partition_store SET dropped = '{}' WHERE store_id = $1",
 		  q_int(store->id));
 }

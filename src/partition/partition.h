@@ -24,7 +24,14 @@
 #ifndef RECLAIM_PARTITION_PARTITION_H
 #define RECLAIM_PARTITION_PARTITION_H
 
+#include "base/schema.h"
 #include "model/rule.h"
+
+/* A query() on reclaim.partition_store, which had another name in 0.1.0 */
+#define query_stores(before, after, ...) \
+	(schema_version() == SCHEMA_OLDER ? \
+		 query(before " reclaim.partitioned " after, ##__VA_ARGS__) : \
+		 query(before " reclaim.partition_store " after, ##__VA_ARGS__))
 
 /*
  * Bounds are int64s: an integer key's value, or else a TimestampTz.  A key of
@@ -143,14 +150,9 @@ extern PartitionedTable *partitions_enlist(const Dataset *dataset);
 /* The ids of the rule's datasets on partitions: time alone makes them due. */
 extern List *partitions_due(const Rule *rule);
 
-/*
- * Between steps: finish a cancelled detach, guard a new DEFAULT partition, and
- * make partitions ahead.
+/* Between steps: finish a cancelled detach, and guard a new DEFAULT partition.
  */
 extern void partitions_work(const Dataset *dataset, Pass *pass);
-
-/* Rule.keep_writable, for a dataset on any store or none: premake */
-extern void partitions_keep_writable(const Dataset *dataset, Pass *pass);
 
 /* Abandon the dataset's rewrites, and take our triggers off its tables. */
 extern void partitions_forget(const Dataset *dataset);

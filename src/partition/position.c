@@ -48,9 +48,8 @@ oldest_now(void)
 	return other ? Min(own, row_time(other, 0)) : own;
 }
 
-/* A table that is locked counts as empty, which keeps older ones open. */
-static bool
-has_rows(Oid relation)
+bool
+relation_has_rows(Oid relation)
 {
 	Relation heap;
 	bool found = false;
@@ -73,7 +72,7 @@ has_rows(Oid relation)
 		foreach_row(row,
 					query("SELECT inhrelid FROM pg_inherits WHERE inhparent = $1",
 						  q_oid(relation)))
-			found = found || has_rows(row_oid(row, 0));
+			found = found || relation_has_rows(row_oid(row, 0));
 	if (heap)
 		table_close(heap, NoLock);
 	UnlockRelationOid(relation, AccessShareLock);
@@ -89,7 +88,7 @@ position_of_rows(const PartitionedTable *table)
 		const Partition *partition = list_nth(table->partitions, i);
 
 		if (!partition->is_default && partition->bytes > 0 &&
-			has_rows(partition->relation))
+			relation_has_rows(partition->relation))
 			return partition->lower;
 	}
 	return BOUND_MIN;
@@ -108,6 +107,26 @@ is_being_drawn_from(Oid sequence)
 	return count > 0;
 }
 
+/* One that counts down finishes no partition. */
+bool
+partitions_sequence_position(const PartitionedTable *table, int64 *position)
+{
+	Oid sequence = partitions_sequence(table, table->key_column);
+	const Row *row;
+
+	if (!OidIsValid(sequence))
+		return false;
+	row = result_first(query_run(&(QueryMode){.bulk = true},
+								 psprintf("SELECT last_value, seqincrement > 0"
+										  " FROM %s, pg_sequence"
+										  " WHERE is_called AND seqrelid = $1",
+										  relation_name(sequence)),
+								 QUERY_ARGS(q_oid(sequence))));
+	if (row)
+		*position = row_bool(row, 1) ? row_bigint(row, 0) : BOUND_MIN;
+	return row != NULL;
+}
+
 /*
  * Sets the position, and returns how far partitions are finished.  Just after
  * the sequence has crossed a bound, an id below it may still be on its way.
@@ -115,30 +134,17 @@ is_being_drawn_from(Oid sequence)
 static int64
 find_integer_position(PartitionedTable *table)
 {
-	Oid sequence = partitions_sequence(table, table->key_column);
-	const Row *row = NULL;
 	int64 crossed = BOUND_MIN;
 
-	if (OidIsValid(sequence))
-		row = result_first(
-			query_run(&(QueryMode){.bulk = true},
-					  psprintf("SELECT last_value, seqincrement > 0"
-							   " FROM %s, pg_sequence"
-							   " WHERE is_called AND seqrelid = $1",
-							   relation_name(sequence)),
-					  QUERY_ARGS(q_oid(sequence))));
-	if (row == NULL)
+	if (!partitions_sequence_position(table, &table->position))
 		return table->position = position_of_rows(table);
-	if (!row_bool(row, 1))
-		return BOUND_MIN;
 
-	table->position = row_bigint(row, 0);
 	foreach_ptr(Partition, partition, table->partitions)
 		if (partition->upper <= table->position)
 			crossed = partition->upper;
 	if (crossed != BOUND_MIN &&
 		(uint64) table->position - (uint64) crossed < IDS_IN_FLIGHT &&
-		is_being_drawn_from(sequence))
+		is_being_drawn_from(partitions_sequence(table, table->key_column)))
 		return crossed - 1;
 	return table->position;
 }

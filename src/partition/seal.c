@@ -17,6 +17,7 @@
 #include "model/object.h"
 #include "partition/locks.h"
 #include "partition/seal.h"
+#include "partition/setback.h"
 
 typedef struct Sealing
 {
@@ -107,6 +108,14 @@ seal_guard_default(const Store *store, Oid relation)
 				store->id);
 }
 
+void
+seal_watch_keys(const Store *store, Oid relation, AttrNumber key)
+{
+	add_trigger(store, relation, CONVERSION_TRIGGER,
+				TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE,
+				"conversion_trigger", key);
+}
+
 /* The triggers read this, so it takes effect at the commit. */
 static void
 record_seal(Partition *partition, Seal seal)
@@ -164,10 +173,16 @@ partition_seal(const PartitionedTable *table, Partition *partition, Seal seal)
 			add_hold(NIL, .kind = "pending", .holder = "purge",
 					 .detail = "it was attached again while being deleted"));
 
-	hold = locks_try(sealing_locks(partition), seal_and_measure,
-					 &(Sealing){table->store, partition, seal});
-	if (hold == NULL)
+	hold =
+		locks_try(lock_limit(table->store), sealing_locks(partition),
+				  seal_and_measure, &(Sealing){table->store, partition, seal});
+	if (hold)
+		(void) setback_record(table->store, ACTION_SEAL, hold);
+	else
+	{
+		setback_clear(table->store, ACTION_SEAL);
 		partition->seal = seal;
+	}
 	return hold;
 }
 
@@ -175,7 +190,7 @@ Hold *
 partition_seal_hold(const Partition *partition)
 {
 	return partition->seal == SEAL_NONE ?
-			   locks_blocker(sealing_locks(partition)) :
+			   locks_blocker(lock_limit(NULL), sealing_locks(partition)) :
 			   NULL;
 }
 
@@ -195,7 +210,7 @@ our_triggers(Oid relation)
 	return query("SELECT tgname::text FROM pg_trigger"
 				 " WHERE tgrelid = $1 AND tgparentid = 0"
 				 "  AND tgname IN ('" ROW_TRIGGER "', '" TRUNCATE_TRIGGER
-				 "', '" DEFAULT_TRIGGER "')",
+				 "', '" DEFAULT_TRIGGER "', '" CONVERSION_TRIGGER "')",
 				 q_oid(relation));
 }
 
@@ -222,6 +237,7 @@ seal_try_drop_triggers(const Store *store, Oid relation)
 	if (our_triggers(relation)->nrows == 0 ||
 		!store_owns_relation(store, relation))
 		return NULL;
-	return locks_try(request_tree_locks(NIL, relation, AccessExclusiveLock),
+	return locks_try(lock_limit(store),
+					 request_tree_locks(NIL, relation, AccessExclusiveLock),
 					 strip, &(Stripping){store, relation});
 }

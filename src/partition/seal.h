@@ -22,6 +22,9 @@ extern void seal_locked(const Store *store, Partition *partition, Seal seal);
 /* The caller has a ShareRowExclusiveLock on the DEFAULT partition. */
 extern void seal_guard_default(const Store *store, Oid relation);
 
+/* Likewise on a table that is being converted: see convert/new_keys.c */
+extern void seal_watch_keys(const Store *store, Oid relation, AttrNumber key);
+
 /* These take the lock, if there are any.  The first waits for it. */
 extern void seal_drop_triggers(const Store *store, Oid relation);
 extern Hold *seal_try_drop_triggers(const Store *store, Oid relation);

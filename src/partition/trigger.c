@@ -158,14 +158,14 @@ reclaim_partition_trigger(PG_FUNCTION_ARGS)
 static Form_pg_attribute
 key_attribute(Relation relation, int64 store)
 {
-	const Row *row =
-		query_row("SELECT a.attname::text FROM reclaim.partitioned s"
-				  " JOIN pg_partitioned_table k ON k.partrelid = s.relation"
-				  " JOIN pg_attribute a"
-				  "  ON a.attrelid = k.partrelid AND a.attnum = k.partattrs[0]"
-				  " WHERE s.store_id = $1 AND s.relation IN"
-				  "  (SELECT relid FROM pg_partition_ancestors($2))",
-				  q_bigint(store), q_oid(RelationGetRelid(relation)));
+	const Row *row = result_first(
+		query_stores("SELECT a.attname::text FROM",
+					 "s JOIN pg_partitioned_table k ON k.partrelid = s.relation"
+					 " JOIN pg_attribute a"
+					 "  ON a.attrelid = k.partrelid AND a.attnum = k.partattrs[0]"
+					 " WHERE s.store_id = $1 AND s.relation IN"
+					 "  (SELECT relid FROM pg_partition_ancestors($2))",
+					 q_bigint(store), q_oid(RelationGetRelid(relation))));
 
 	return row ? TupleDescAttr(RelationGetDescr(relation),
 							   get_attnum(RelationGetRelid(relation),
@@ -197,9 +197,9 @@ guard_default(FunctionCallInfo fcinfo)
 							 trigger->tg_trigslot,
 						 column->attnum, &isnull);
 	if (!isnull &&
-		query_row("SELECT FROM reclaim.partitioned"
-				  " WHERE store_id = $1 AND dropped @> $2",
-				  q_bigint(store), q_bigint(key_as_int64(type, value))) &&
+		query_stores("SELECT FROM", "WHERE store_id = $1 AND dropped @> $2",
+					 q_bigint(store), q_bigint(key_as_int64(type, value)))
+				->nrows > 0 &&
 		!replication_applies_metadata() &&
 		!conflict_accept((int32) store, RelationGetRelid(trigger->tg_relation),
 						 "belongs to a dropped partition",

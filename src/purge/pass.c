@@ -35,6 +35,7 @@ typedef struct PassWork
 	Pass *pass;
 	List *datasets;
 	List *stores;
+	List *chores;			/* what each kind of store has found, or NULL */
 	List *to_keep_writable; /* datasets, before the extension's update */
 	List *to_rebind;		/* stores to rebind, and purge next round */
 	List *failing;			/* those of the above that failed last time */
@@ -49,6 +50,61 @@ typedef struct Visit
 	bool unfinished;
 	bool skipped; /* so its old failure stands */
 } Visit;
+
+/* In a database's own worker: when chores are due again, or 0 */
+static TimestampTz chores_at = 0;
+
+static void
+find_chores(void *arg)
+{
+	PassWork *work = arg;
+
+	if (!schema_is_installed() || replication_is_following() ||
+		schema_version() == SCHEMA_UNKNOWN)
+		return;
+	for (int i = 0; store_kinds[i]; i++)
+		work->chores =
+			lappend(work->chores, store_kinds[i]->find_chores ?
+									  store_kinds[i]->find_chores(work->pass) :
+									  NULL);
+}
+
+static void
+do_chores(const PassWork *work)
+{
+	Pass *pass = work->pass;
+
+	pass->chores_at = 0;
+	for (int i = 0; i < list_length(work->chores); i++)
+		if (list_nth(work->chores, i))
+			store_kinds[i]->do_chores(list_nth(work->chores, i), pass);
+	if (pass->start_helper || pass->only_chores)
+		chores_at = pass->chores_at;
+}
+
+/* If that fails, the next pass meets the error again and reports it. */
+long
+pass_do_due_chores(void)
+{
+	if (chores_at != 0 && chores_at <= GetCurrentTimestamp())
+	{
+		MemoryContext memory =
+			AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim chores",
+								  ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(memory);
+		PassWork work = {&(Pass){.only_chores = true}};
+
+		if (step_try(find_chores, &work))
+			work.chores = NIL;
+		do_chores(&work);
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(memory);
+	}
+	return chores_at == 0 ?
+			   PG_INT32_MAX :
+			   TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
+											   chores_at);
+}
 
 /* Leave out the stores and datasets whose next attempt is not due yet. */
 static void
@@ -104,6 +160,8 @@ list_everything(void *arg)
 
 	if (!schema_is_installed() || replication_is_following())
 		return;
+	if (work->pass->apply_rules || !schema_is_current())
+		find_chores(work);
 	if (!schema_is_current())
 	{
 		list_writable_datasets(work);
@@ -233,6 +291,7 @@ visit_each(Pass *pass, const List *subjects, const List *failing,
 
 		if (!step_may_go_on())
 			break;
+		(void) pass_do_due_chores();
 		MemoryContextSwitchTo(memory);
 		if (pass_attempt(pass, subject, function, &visit) && !visit.skipped &&
 			list_member_int(failing, subject))
@@ -248,6 +307,7 @@ run_round(void *arg)
 	PassWork *work = arg;
 
 	step_run(list_everything, work);
+	do_chores(work);
 	visit_each(work->pass, work->to_keep_writable, NIL,
 			   visit_to_keep_writable);
 	visit_each(work->pass, work->to_rebind, work->failing, visit_binding);

@@ -11,4 +11,10 @@
 extern void pass_run(Pass *pass);
 extern void pass_settle(Pass *pass);
 
+/*
+ * Between steps, while a worker naps or is at something long: do the chores
+ * that its last pass foresaw.  Returns the milliseconds until the next.
+ */
+extern long pass_do_due_chores(void);
+
 #endif

@@ -227,6 +227,12 @@ mark_durably(const Purge *purge, Batch *batch)
 	if (batch->datasets &&
 		((Dataset *) linitial(batch->datasets))->rule->owns_store)
 		look_at_batch(batch);
+	if (batch->store->kind->examine)
+	{
+		batch->store->kind->examine(batch->store, batch->removals,
+									batch->pass);
+		batch_keep_order(batch);
+	}
 	if (batch->removals == NIL)
 		return;
 	step_run(batch_mark, batch);

@@ -20,7 +20,7 @@ horizon_take(void)
 	Horizon horizon;
 
 	foreach_ptr(WorkerSlot, slot, worker_slots_list())
-		if (slot->is_worker)
+		if (slot->is_worker || slot->is_helper)
 			workers = lappend_int(workers, slot->pid);
 	oldest = oldest_snapshot(workers);
 	horizon =

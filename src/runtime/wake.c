@@ -15,8 +15,8 @@
 static bool wanted = false;
 
 /* With a handle, the postmaster tells this process when the worker exits. */
-bool
-start_worker(Oid database, BackgroundWorkerHandle **handle)
+static bool
+start_process(Oid database, int32 store, BackgroundWorkerHandle **handle)
 {
 	BackgroundWorker worker = {
 		.bgw_name = "pg_reclaim worker",
@@ -31,7 +31,25 @@ start_worker(Oid database, BackgroundWorkerHandle **handle)
 		.bgw_notify_pid = handle ? MyProcPid : 0,
 	};
 
+	memcpy(worker.bgw_extra, &store, sizeof(store));
+	if (store != 0)
+	{
+		strlcpy(worker.bgw_name, "pg_reclaim helper", BGW_MAXLEN);
+		strlcpy(worker.bgw_type, "pg_reclaim helper", BGW_MAXLEN);
+	}
 	return RegisterDynamicBackgroundWorker(&worker, handle);
+}
+
+bool
+start_worker(Oid database, BackgroundWorkerHandle **handle)
+{
+	return start_process(database, 0, handle);
+}
+
+bool
+start_helper(int32 store, BackgroundWorkerHandle **handle)
+{
+	return start_process(MyDatabaseId, store, handle);
 }
 
 static void

@@ -18,4 +18,7 @@ extern void purge_at_commit(void);
 /* Returns false if the server has no room for another background process. */
 extern bool start_worker(Oid database, BackgroundWorkerHandle **handle);
 
+/* Likewise for a helper, which runs passes on one store of this database */
+extern bool start_helper(int32 store, BackgroundWorkerHandle **handle);
+
 #endif

@@ -16,6 +16,7 @@
 #include "utils/backend_status.h"
 #include "utils/timestamp.h"
 
+#include "runtime/wait.h"
 #include "runtime/worker_slots.h"
 
 /*
@@ -119,6 +120,7 @@ worker_slot_join(bool is_worker)
 	WorkerSlot slot = {.pid = MyProcPid,
 					   .database = MyDatabaseId,
 					   .is_worker = is_worker,
+					   .is_helper = !is_worker && am_reclaim_worker,
 					   .latch = MyLatch,
 					   .started = GetCurrentTimestamp(),
 					   .activity = "starting"};

@@ -18,7 +18,8 @@ typedef struct WorkerSlot
 	int pid; /* 0: free */
 	Oid database;
 	bool is_worker;
-	bool woken; /* a commit has left it work */
+	bool is_helper; /* a worker has handed it one store's long work */
+	bool woken;		/* a commit has left it work */
 	struct Latch *latch;
 	TimestampTz started;
 	TimestampTz last_pass;

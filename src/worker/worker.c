@@ -4,6 +4,9 @@
  *
  * With the library preloaded it runs a pass on a timer, and when a commit wakes
  * it.  Otherwise a *_reclaim() call has started it: it only purges, and exits.
+ *
+ * What may take minutes, such as a merge, it hands to a helper: a process that
+ * runs passes on that store alone, until nothing changes.
  */
 #include "postgres.h"
 
@@ -24,6 +27,7 @@
 #include "base/server_settings.h"
 #include "purge/pass.h"
 #include "runtime/step.h"
+#include "runtime/wake.h"
 #include "runtime/worker_slots.h"
 
 /* However busy the writers are, passes are at least this far apart. */
@@ -35,7 +39,48 @@
  */
 #define NAP_SLICE_MS 200
 
+/* They come out of max_worker_processes. */
+#define MAX_HELPERS 2
+
+typedef struct Helper
+{
+	int32 store;
+	BackgroundWorkerHandle *handle; /* NULL: the entry is free */
+} Helper;
+
 PGDLLEXPORT void reclaim_worker_main(Datum arg);
+
+/* If the server has no room for a helper, the worker does the work itself. */
+static bool
+find_or_start_helper(int32 store)
+{
+	static Helper helpers[MAX_HELPERS];
+	Helper *unused = NULL;
+	MemoryContext caller;
+	bool has_started;
+
+	for (Helper *each = helpers; each < helpers + MAX_HELPERS; each++)
+	{
+		if (each->handle &&
+			GetBackgroundWorkerPid(each->handle, &(pid_t){0}) == BGWH_STOPPED)
+		{
+			pfree(each->handle);
+			each->handle = NULL;
+		}
+		if (each->handle == NULL)
+			unused = each;
+		else if (each->store == store)
+			return true;
+	}
+	if (unused == NULL)
+		return true;
+
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	unused->store = store;
+	has_started = start_helper(store, &unused->handle);
+	MemoryContextSwitchTo(caller);
+	return has_started;
+}
 
 static void
 look_for_extension(void *is_installed)
@@ -106,6 +151,7 @@ nap(int sooner_ms)
 		long slept =
 			TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
 		long length;
+		long until_chores;
 
 		woken |= worker_slot_take_wakeup();
 		if (!step_may_go_on())
@@ -121,7 +167,9 @@ nap(int sooner_ms)
 					 woken ? Min(sooner_ms, MIN_NAP_MS) : sooner_ms);
 		if (slept >= length)
 			return true;
-		wait_sleep(Min(length - slept, NAP_SLICE_MS), WAIT_FOR_TIMER);
+		until_chores = pass_do_due_chores();
+		wait_sleep(Min(Min(length - slept, until_chores), NAP_SLICE_MS),
+				   WAIT_FOR_TIMER);
 	}
 }
 
@@ -133,7 +181,8 @@ serve_database(void)
 
 	do
 	{
-		Pass pass = {.apply_rules = true};
+		Pass pass = {.apply_rules = true,
+					 .start_helper = find_or_start_helper};
 
 		if (!has_a_job())
 			return;
@@ -158,6 +207,16 @@ purge_and_exit(void)
 		if (has_a_job())
 			run_logging_errors(run_until_settled, &pass);
 	} while (!worker_slot_leave_unless_woken());
+}
+
+static void
+help_and_exit(int32 store)
+{
+	Pass pass = {.only_store = store, .apply_rules = true};
+
+	(void) worker_slot_join(false);
+	run_logging_errors(run_until_settled, &pass);
+	proc_exit(0);
 }
 
 /*
@@ -200,6 +259,9 @@ override_user(void *arg)
 void
 reclaim_worker_main(Datum arg)
 {
+	int32 store;
+
+	memcpy(&store, MyBgworkerEntry->bgw_extra, sizeof(store));
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
@@ -209,6 +271,8 @@ reclaim_worker_main(Datum arg)
 	MemoryContextSwitchTo(TopMemoryContext);
 	am_reclaim_worker = true;
 	step_run(override_user, NULL);
+	if (store != 0)
+		help_and_exit(store);
 
 	/* If the database has a worker already, that one does our job. */
 	if (!worker_slot_join(true) &&

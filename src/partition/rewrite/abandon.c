@@ -92,9 +92,11 @@ rewrite_abandon(int64 rewrite)
 		requests = request_lock(requests, source, AccessExclusiveLock);
 	requests = request_tree_locks(requests, job->default_checked,
 								  AccessExclusiveLock);
-	hold = locks_try(request_target_locks(requests, job), undo, job);
+	hold = locks_try(lock_limit(job->store),
+					 request_target_locks(requests, job), undo, job);
 	if (hold && OidIsValid(job->target))
-		locks_try(request_target_locks(NIL, job), drop_target, job);
+		locks_try(lock_limit(job->store), request_target_locks(NIL, job),
+				  drop_target, job);
 	return hold;
 }
 

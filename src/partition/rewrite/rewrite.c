@@ -161,14 +161,14 @@ rewrite_begin(const PartitionedTable *table, const RewritePlan *plan)
 	beginning.digest = tables_digest(job->sources);
 	beginning.destination = rewrite_precheck(table, plan);
 	requests = job_request_source_locks(NIL, job, ShareRowExclusiveLock);
-	locks_raise(locks_blocker(requests));
+	locks_raise(locks_blocker(lock_limit(job->store), requests));
 
 	script = traits_script(table, plan->sources, beginning.destination);
 	call_for_store(job->store, create_target, &beginning);
 	record_job(job, &script);
 	job_run_stage(job, STAGE_CREATE);
 	job_set_phase(job, REWRITE_COPY);
-	locks_run(requests, start_logging, &beginning);
+	locks_run(lock_limit(job->store), requests, start_logging, &beginning);
 	foreach_ptr(Partition, source, plan->sources)
 		source->rewrite = job->id;
 	return job->id;
@@ -216,7 +216,7 @@ catch_up(RewriteJob *job)
 	const Hold *hold = NULL;
 	int tries = 0;
 
-	locks_raise(locks_blocker(requests));
+	locks_raise(locks_blocker(lock_limit(job->store), requests));
 	LockRelationOid(job->target, RowExclusiveLock);
 	job_check_unchanged(job);
 	for (int round = 1;; round++)
@@ -224,7 +224,7 @@ catch_up(RewriteJob *job)
 		if (mirror_apply_log(job, &state.floor) > SHORT_LOG &&
 			round < MAX_CATCH_UP_ROUNDS)
 			continue;
-		hold = locks_try(requests, apply_rest, &state);
+		hold = locks_try(lock_limit(job->store), requests, apply_rest, &state);
 		if (hold == NULL || ++tries == 3)
 			break;
 	}
@@ -284,7 +284,8 @@ constrain(RewriteJob *job)
 		job->default_checked = last->partition.relation;
 	requests = request_tree_locks(requests, job->default_checked,
 								  AccessExclusiveLock);
-	locks_run(request_neighbour_locks(requests, linitial_oid(job->sources),
+	locks_run(lock_limit(job->store),
+			  request_neighbour_locks(requests, linitial_oid(job->sources),
 									  ShareRowExclusiveLock),
 			  constrain_locked,
 			  &(Constraining){job, range_condition(table, entries)});

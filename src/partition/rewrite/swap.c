@@ -201,7 +201,7 @@ swap_tables(PartitionSwap *swap)
 	requests = request_lock(requests, job->target, AccessExclusiveLock);
 	requests =
 		request_neighbour_locks(requests, job->target, AccessExclusiveLock);
-	locks_raise(locks_blocker(requests));
+	locks_raise(locks_blocker(lock_limit(job->store), requests));
 
 	if (job->is_filtered)
 		foreach_oid(source, job->sources)
@@ -210,7 +210,7 @@ swap_tables(PartitionSwap *swap)
 	/* This look also marks the log's dead entries, for the next to skip. */
 	check_mirrored(job);
 	change_records(swap);
-	locks_run(requests, swap_locked, swap);
+	locks_run(lock_limit(job->store), requests, swap_locked, swap);
 	job_delete(job);
 }
 

@@ -122,13 +122,7 @@ static const TraitQuery trait_queries[] = {
 
 	{STAGE_CREATE, MINORITY_REFUSED,
 	 "SELECT 'policy ' || d, format('CREATE POLICY %I ON %s %s', polname, $2, d)"
-	 " FROM pg_policy, concat("
-	 "  'AS ', CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END,"
-	 "  ' FOR ', CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT'"
-	 "   WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,"
-	 "  ' TO ', (SELECT string_agg(" ROLE_NAME("r") ", ', ' ORDER BY r) FROM unnest(polroles) r),"
-	 "  ' USING (' || pg_get_expr(polqual, $1) || ')',"
-	 "  ' WITH CHECK (' || pg_get_expr(polwithcheck, $1) || ')') d"
+	 " FROM pg_policy, " POLICY_DEFINITION " d"
 	 " WHERE polrelid = $1"},
 
 	{STAGE_CREATE, MINORITY_REFUSED,

@@ -135,7 +135,6 @@ const Rule journal_rule = {
 	.contents = CONTENT_FILES | CONTENT_PARTITIONS,
 	.due = journals_due,
 	.work = journal_work,
-	.keep_writable = partitions_keep_writable,
 	.judge = journal_judge,
 	.removed = journal_removed,
 	.verify = journal_verify,

@@ -67,7 +67,6 @@ topic_keep_writable(const Dataset *topic, Pass *pass)
 {
 	if (!topic_is_on_partitions(topic))
 		return;
-	partitions_keep_writable(topic, pass);
 	step_run(advance_without_quota, unconstify(Dataset *, topic));
 }
 

@@ -104,7 +104,6 @@ const Rule region_rule = {
 	.contents = CONTENT_FILES | CONTENT_PARTITIONS,
 	.due = due,
 	.work = work,
-	.keep_writable = partitions_keep_writable,
 	.judge = judge,
 	.verify = verify,
 	.altered = altered,

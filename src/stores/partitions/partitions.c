@@ -19,10 +19,16 @@
 #include "model/object.h"
 #include "partition/catalog.h"
 #include "partition/drop.h"
+#include "partition/expiry.h"
+#include "partition/locks.h"
 #include "partition/maintenance.h"
+#include "partition/width.h"
+#include "stores/partitions/health.h"
 #include "stores/partitions/partitions.h"
 
 #define MAX_PREMAKE 1000
+#define MIN_LOCK_WAIT_MS 20
+#define MAX_LOCK_WAIT_MS 60000
 
 static void
 check_premake(const char *value)
@@ -43,10 +49,38 @@ check_time_zone(const char *value)
 				errhint("The view pg_timezone_names lists them."));
 }
 
+static void
+check_lock_wait(const char *value)
+{
+	int64 ms = interval_usecs(interval_from_text(value, "max_lock_wait"),
+							  "max_lock_wait") /
+			   1000;
+
+	if (ms < MIN_LOCK_WAIT_MS || ms > MAX_LOCK_WAIT_MS)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"max_lock_wait\" must be from 20 ms to 1 minute"),
+				errhint("Give it with its unit, such as '500 ms'."));
+}
+
+static void
+check_on_expiry(const char *value)
+{
+	if (pg_strcasecmp(value, "drop") != 0 &&
+		pg_strcasecmp(value, "detach") != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"on_expiry\" must be 'drop' or 'detach', and not '%.100s'",
+					   value));
+}
+
 static const Setting settings[] = {
 	{"premake", SETTING_COUNT, "0", .check = check_premake},
 	{"seal_after", SETTING_INTERVAL, "0"},
 	{"time_zone", SETTING_TEXT, .check = check_time_zone},
+	{"width", SETTING_TEXT},
+	{"max_lock_wait", SETTING_INTERVAL,
+	 CppAsString2(DEFAULT_LOCK_WAIT_MS) " ms", .check = check_lock_wait},
+	{"on_expiry", SETTING_TEXT, "drop", .check = check_on_expiry},
+	{"before_drop", SETTING_TEXT},
 	{NULL},
 };
 
@@ -67,6 +101,8 @@ locate(Store *store)
 				errmsg("table \"%s\" does not exist", store->location));
 	table = partitions_describe(store, relation);
 	store->location = table->name;
+	(void) width_setting(table);
+	expiry_resolve_hook(store);
 
 	/* Whoever runs a pass later, it must see the same day as the writers. */
 	if (table->is_by_time && !setting_text(&store->settings, "time_zone"))
@@ -87,8 +123,8 @@ overlaps(const Store *store, const Store *other)
 static void
 created(const Store *store)
 {
-	query("INSERT INTO reclaim.partitioned VALUES ($1, $2)", q_int(store->id),
-		  q_oid(relation_named(store->location)));
+	query("INSERT INTO reclaim.partition_store VALUES ($1, $2)",
+		  q_int(store->id), q_oid(relation_named(store->location)));
 	partitions_warn_of_partman(partitions_table(store));
 }
 
@@ -114,6 +150,18 @@ altered(const Store *store, const char *setting)
 {
 	if (strcmp(setting, "owner") == 0 && has_its_table(store))
 		partitions_table(store);
+	else if (strcmp(setting, "premake") == 0 && has_its_table(store))
+		partitions_warn_of_partman(partitions_table(store));
+	else if (strcmp(setting, "width") == 0)
+		(void) width_setting(partitions_table(store));
+	else if (strcmp(setting, "before_drop") == 0)
+	{
+		Store *changed = store_copy(store);
+
+		expiry_resolve_hook(changed);
+		query("UPDATE reclaim.store SET options = $2 WHERE id = $1",
+			  q_int(store->id), q_settings(&changed->settings));
+	}
 }
 
 static void
@@ -121,7 +169,9 @@ forget(const Store *store)
 {
 	query("DELETE FROM reclaim.partition WHERE store_id = $1",
 		  q_int(store->id));
-	query("DELETE FROM reclaim.partitioned WHERE store_id = $1",
+	query("DELETE FROM reclaim.partition_setback WHERE store_id = $1",
+		  q_int(store->id));
+	query("DELETE FROM reclaim.partition_store WHERE store_id = $1",
 		  q_int(store->id));
 }
 
@@ -245,5 +295,9 @@ const StoreKind partitions_kind = {
 	.resolve_key = resolve_key,
 	.look = look_at_tables,
 	.list = list_tables,
+	.problems = partitions_problems,
+	.find_chores = partitions_find_chores,
+	.do_chores = partitions_do_chores,
+	.examine = partitions_examine,
 	.remove = partitions_remove,
 };

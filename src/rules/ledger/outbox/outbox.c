@@ -220,7 +220,8 @@ outbox_drop_idle_trigger(const Outbox *outbox)
 		return true;
 	(void) topic_lock(topic->id);
 	return is_guarded(topic) ||
-		   locks_try(request_tree_locks(NIL, partitions_relation(topic->store),
+		   locks_try(lock_limit(outbox->topic->store),
+					 request_tree_locks(NIL, partitions_relation(topic->store),
 										AccessExclusiveLock),
 					 drop_trigger, unconstify(Dataset *, topic)) == NULL;
 }

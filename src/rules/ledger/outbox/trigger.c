@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 
 #include "base/replication.h"
+#include "partition/partition.h"
 #include "rules/ledger/outbox/id_fence.h"
 #include "runtime/trigger_call.h"
 
@@ -48,13 +49,14 @@ find_guard(const TriggerData *data)
 
 	if (guard->trigger == trigger->tgoid && guard->topic == topic)
 		return *guard;
-	row =
-		query_row("SELECT o.id, o.sequence FROM reclaim.outbox o"
-				  " JOIN reclaim.dataset d ON d.id = o.id"
-				  " JOIN reclaim.partitioned s ON s.store_id = d.store_id"
-				  " WHERE o.id = $1 AND o.sequence IS NOT NULL"
-				  "  AND s.relation IN (SELECT relid FROM pg_partition_ancestors($2))",
-				  q_int(topic), q_oid(RelationGetRelid(data->tg_relation)));
+	row = result_first(
+		query_stores("SELECT o.id, o.sequence FROM reclaim.outbox o"
+					 " JOIN reclaim.dataset d ON d.id = o.id JOIN",
+					 "s ON s.store_id = d.store_id"
+					 " WHERE o.id = $1 AND o.sequence IS NOT NULL"
+					 "  AND s.relation IN (SELECT relid FROM pg_partition_ancestors($2))",
+					 q_int(topic),
+					 q_oid(RelationGetRelid(data->tg_relation))));
 	if (row == NULL)
 		return (Guard){0};
 	*guard = (Guard){trigger->tgoid, row_int(row, 0), row_oid(row, 1)};

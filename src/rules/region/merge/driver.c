@@ -225,8 +225,13 @@ merges_drive(const Dataset *keyspace, Pass *pass)
 	foreach_ptr(Merge, merge, list.merges)
 	{
 		Drive drive = {merge->id};
-		ErrorData *error = step_attempt(drive_until_stopped, &drive);
+		ErrorData *error;
 
+		/* Copying partitions takes long. */
+		if (keyspace_is_on_partitions(keyspace) && !merge->is_manual &&
+			pass_hand_over(pass, keyspace->store->id))
+			continue;
+		error = step_attempt(drive_until_stopped, &drive);
 		failure = failure ? failure : error;
 		pass->progress |= drive.has_moved;
 		pass->waiting |= drive.next == NEXT_WAIT;
