@@ -10,7 +10,7 @@ EXECUTE FUNCTION reclaim.gc_watch_ddl();
 CREATE EVENT TRIGGER pg_reclaim_gc_end ON ddl_command_end
 WHEN TAG IN ('ALTER TABLE', 'ALTER FUNCTION', 'ALTER ROUTINE', 'ALTER OPERATOR',
              'ALTER SCHEMA', 'ALTER TYPE', 'ALTER DOMAIN', 'ALTER COLLATION',
-             'CREATE TABLE', 'CREATE SCHEMA')
+             'CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'CREATE SCHEMA')
 EXECUTE FUNCTION reclaim.gc_watch_ddl();
 CREATE EVENT TRIGGER pg_reclaim_gc_drop ON sql_drop
 EXECUTE FUNCTION reclaim.gc_watch_ddl();

@@ -3,7 +3,9 @@ RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION gc_create IS
     'declare a collection, whose objects go when nothing refers to them';
 
-CREATE FUNCTION gc_track(collection text, tbl regclass, source text)
+CREATE FUNCTION gc_track(
+    collection text, tbl regclass, source text,
+    urls text[] = NULL, prefix boolean = false, on_deleted text = NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION gc_track IS 'declare a column or an expression that names objects';
 
@@ -16,6 +18,25 @@ CREATE FUNCTION gc_untrack(collection text, tbl text, source text = NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'gc_untrack_by_name';
 COMMENT ON FUNCTION gc_untrack(text, text, text) IS
     'the same, for a table that may have been dropped';
+
+CREATE FUNCTION gc_track_matching(
+    collection text, pattern text, source text,
+    urls text[] = NULL, prefix boolean = false, on_deleted text = NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION gc_track_matching IS
+    'track a source in each table, present or future, whose schema.table is LIKE the pattern';
+
+CREATE FUNCTION gc_untrack_matching(collection text, pattern text, source text = NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION gc_untrack_matching IS
+    'track no more new tables by a pattern; those that are tracked stay so';
+
+CREATE FUNCTION reclaim.url_keys(value anycompatible, urls text[])
+RETURNS text[] LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 20
+AS 'MODULE_PATHNAME', 'gc_url_keys';
+COMMENT ON FUNCTION reclaim.url_keys IS 'the keys that the URLs in a value name, after these bases';
+-- Writers run it, whatever the default privileges say.
+GRANT EXECUTE ON FUNCTION reclaim.url_keys TO PUBLIC;
 
 CREATE FUNCTION gc_session_open(collection text, ttl interval = '1 hour')
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
@@ -98,17 +119,24 @@ CREATE VIEW reclaim.collections WITH (security_barrier) AS
 SELECT d.name AS collection, d.store, d.options ->> 'parent_key' AS parent_key,
        (SELECT count(*) FROM reclaim.gc_queue q
         WHERE q.collection_id = d.id AND q.key > '') AS queued,
-       c.swept_at, c.sweep_error
+       c.swept_at, c.sweep_error, d.options ->> 'derived_prefix' AS derived_prefix
 FROM reclaim.visible_dataset d
 JOIN reclaim.gc_collection c ON c.id = d.id;
 COMMENT ON VIEW reclaim.collections IS 'each collection''s backlog and scheduled sweep';
 
 CREATE VIEW reclaim.tracked WITH (security_barrier) AS
 SELECT d.name AS collection, reclaim.if_restored(s.tbl)::regclass AS tbl,
-       s.expression AS source, reclaim.gc_source_problem(s.id) AS problem
+       s.expression AS source, reclaim.gc_source_problem(s.id) AS problem,
+       s.urls, s.prefix, s.on_deleted
 FROM reclaim.visible_dataset d
 JOIN reclaim.gc_source s ON s.collection_id = d.id;
 COMMENT ON VIEW reclaim.tracked IS 'the columns and expressions that name objects';
+
+CREATE VIEW reclaim.tracked_patterns WITH (security_barrier) AS
+SELECT d.name AS collection, p.pattern, p.source, p.urls, p.prefix, p.on_deleted
+FROM reclaim.visible_dataset d
+JOIN reclaim.gc_pattern p ON p.collection_id = d.id;
+COMMENT ON VIEW reclaim.tracked_patterns IS 'the sources that new tables get by their names';
 
 CREATE VIEW reclaim.sessions WITH (security_barrier) AS
 SELECT d.name AS collection, s.id AS session, s.purpose, s.ttl, s.opened_at,

@@ -64,7 +64,8 @@ CREATE TABLE reclaim.object (
     setback_detail text,
     attempts       int,
     tried_at       timestamptz,
-    retry_at       timestamptz -- infinity: handed over to an agent
+    retry_at       timestamptz, -- infinity: handed over to an agent
+    reason         text -- why a collection condemned it
 ) WITH (fillfactor = 50);
 CREATE UNIQUE INDEX object_by_key ON reclaim.object (store_id, key);
 CREATE INDEX object_by_dataset ON reclaim.object (dataset_id, id);

@@ -24,16 +24,40 @@ CREATE TABLE reclaim.gc_source (
     expression    text NOT NULL,
     columns       text[] NOT NULL,
     dropped       text, -- the name of the table or column that went
-    dropped_at    timestamptz
+    dropped_at    timestamptz,
+    urls          text[],
+    prefix        boolean NOT NULL DEFAULT false,
+    on_deleted    text NOT NULL DEFAULT 'refuse',
+    gave_many     boolean, -- it was JSON or an array when it was tracked
+    names         text[], -- that its table has had since, the present one last
+    is_matched    boolean NOT NULL DEFAULT false, -- by a pattern
+    is_new        boolean NOT NULL DEFAULT false -- it may name condemned keys
 );
 CREATE INDEX gc_source_by_collection ON reclaim.gc_source (collection_id);
 CREATE INDEX gc_source_by_table ON reclaim.gc_source (tbl);
+CREATE INDEX gc_source_by_novelty ON reclaim.gc_source (collection_id) WHERE is_new;
+
+-- The sources of tables yet to come.
+CREATE TABLE reclaim.gc_pattern (
+    collection_id int NOT NULL,
+    pattern       text NOT NULL,
+    source        text NOT NULL, -- as it was written
+    expression    text NOT NULL, -- in canonical form, if a table had it then
+    urls          text[],
+    prefix        boolean NOT NULL,
+    on_deleted    text,
+    owner         reclaim.role_ref NOT NULL -- whose rights it has
+);
+CREATE INDEX gc_pattern_by_collection ON reclaim.gc_pattern (collection_id);
 
 -- Keys that lost a reference, or gained one while fenced. With no unique key,
 -- adding never waits. The empty key says that the fences are void.
+-- Folders are queued too: see track/queue.h.
 CREATE TABLE reclaim.gc_queue (
     collection_id int NOT NULL,
-    key           text COLLATE "C" NOT NULL
+    key           text COLLATE "C" NOT NULL,
+    lost_by       int,
+    lost_at       timestamptz DEFAULT now()
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
 CREATE INDEX gc_queue_by_key ON reclaim.gc_queue (collection_id, key);
 

@@ -31,6 +31,8 @@ typedef struct Verdict
 	 */
 	const int64 *outlives;
 	int noutlives;
+
+	const char *reason; /* optional, with only a key: why it is garbage */
 } Verdict;
 
 typedef enum Purpose

@@ -34,6 +34,7 @@ typedef struct Garbage
 	char *key;
 	int64 bytes;
 	char *outlives; /* an array literal, or NULL */
+	Datum reason;	/* or 0 */
 } Garbage;
 
 static void
@@ -101,6 +102,8 @@ condemn_key(Condemnation *condemnation, Metatable *objects,
 	row_set(row, OBJECT_CONDEMNED_AT, TimestampTzGetDatum(now));
 	row_set(row, OBJECT_CONDEMNED_XID,
 			FullTransactionIdGetDatum(GetTopFullTransactionId()));
+	if (garbage->reason)
+		row_set(row, OBJECT_REASON, garbage->reason);
 	report(condemnation, garbage->key, row_bigint(row, OBJECT_BYTES));
 	metatable_put(objects, is_new);
 }
@@ -180,7 +183,8 @@ collect_garbage(Judgement *judgement, const Verdict *verdict)
 	garbage = palloc(sizeof(Garbage));
 	*garbage =
 		(Garbage){verdict->object, pstrdup(verdict->key), verdict->bytes,
-				  array_literal(verdict->outlives, verdict->noutlives)};
+				  array_literal(verdict->outlives, verdict->noutlives),
+				  verdict->reason ? CStringGetTextDatum(verdict->reason) : 0};
 	condemnation->pending = lappend(condemnation->pending, garbage);
 	MemoryContextSwitchTo(caller);
 	if (list_length(condemnation->pending) == CONDEMN_BATCH)

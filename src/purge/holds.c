@@ -125,6 +125,24 @@ gate_holds(const HoldCollector *collector, const Removal *removal)
 	return holds;
 }
 
+/* Say, with the grace, why the object was condemned. */
+static void
+add_reason(const List *holds, const Removal *removal)
+{
+	foreach_ptr(Hold, hold, holds)
+		if (strcmp(hold->kind, "grace") == 0)
+		{
+			Metatable *objects =
+				metatable_begin("object", "object_pkey", false);
+			const Row *row = removal_find(objects, removal);
+
+			if (row && !row_is_null(row, OBJECT_REASON))
+				hold->detail = psprintf("%s; %s", hold->detail,
+										row_text(row, OBJECT_REASON));
+			metatable_finish(objects);
+		}
+}
+
 static List *
 queued_holds(const HoldCollector *collector, const Removal *removal,
 			 const Row *row)
@@ -134,6 +152,8 @@ queued_holds(const HoldCollector *collector, const Removal *removal,
 										 gate_holds(collector, removal);
 	bool is_due = holds == NIL;
 
+	if (dataset->rule->owns_store)
+		add_reason(holds, removal);
 	if (removal->noutlives > 0)
 		holds = add_hold(holds, .kind = "order",
 						 .holder = object_key(removal->outlives[0]),

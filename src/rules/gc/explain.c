@@ -10,6 +10,7 @@
 #include "model/object_state.h"
 #include "rules/gc/barrier.h"
 #include "rules/gc/cluster/node.h"
+#include "rules/gc/folder/derived.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/trace.h"
 #include "rules/gc/track/fence.h"
@@ -119,6 +120,13 @@ holds_on(const Trace *trace, const Key *key)
 			add_hold(holds, .kind = "link", .holder = key->parent->text,
 					 .detail = chain(key->parent, key),
 					 .hint = "By parent_key, it lives as long as its parent.");
+	foreach_ptr(Key, original, key->originals)
+		if (original->origin || original->fence == FENCE_CONDEMNED)
+			holds =
+				add_hold(holds, .kind = "link", .holder = original->text,
+						 .detail = chain(original, key),
+						 .hint =
+							 "By derived_prefix, it lives as long as that object.");
 	return holds;
 }
 
@@ -220,7 +228,7 @@ collection_explain(const Dataset *collection, Judgement *judgement)
 
 	known =
 		query_scan("SELECT DISTINCT key FROM (SELECT key FROM reclaim.gc_queue"
-				   "   WHERE collection_id = $1 AND key > ''"
+				   "   WHERE collection_id = $1 AND key > '' AND NOT" IS_FOLDER_ENTRY
 				   "  UNION ALL SELECT key FROM reclaim.gc_alias WHERE collection_id = $1"
 				   "  UNION ALL SELECT key FROM reclaim.gc_hold WHERE collection_id = $1"
 				   "  UNION ALL SELECT unnest(ARRAY[from_key, to_key]) FROM reclaim.gc_link"
@@ -258,10 +266,10 @@ find_removal_holds(void *arg)
 		queue_find(search->collection, trace->set->keys)->keys != NIL;
 
 	/*
-	 * There may be millions of condemned keys.  Unless one was rescued, only
-	 * its links are looked up.
+	 * There may be millions of condemned keys.  Unless one was rescued or is
+	 * derived, only its links are looked up.
 	 */
-	if (is_queued)
+	if (is_queued || derived_may_hold(search->collection, trace->set->keys))
 	{
 		if (collection_problems(search->collection) != NIL)
 			return;

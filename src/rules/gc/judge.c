@@ -15,9 +15,12 @@
 #include "model/object.h"
 #include "model/store.h"
 #include "rules/gc/cluster/sync.h"
+#include "rules/gc/folder/derived.h"
+#include "rules/gc/folder/expand.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/session.h"
 #include "rules/gc/trace.h"
+#include "rules/gc/track/arrival.h"
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/source.h"
 #include "runtime/step.h"
@@ -33,12 +36,16 @@
 /* Busy nodes always have more, and the judge must get its turn. */
 #define MAX_SYNCS 100
 
+/* The keys in one folder may have folders that derive from them. */
+#define MAX_EXPANSIONS 8
+
 typedef struct GcJudge
 {
 	const Dataset *collection;
 	Judgement *judgement;
 	TimestampTz sizing_ends; /* 0: sizes are not asked for */
-	KeySet *linked; /* a dry run has judged these along with an earlier key */
+	KeySet *linked;	 /* a dry run has judged these along with an earlier key */
+	bool has_queued; /* it has put keys into the queue itself */
 } GcJudge;
 
 /*
@@ -66,7 +73,8 @@ static Rows *
 next_keys(const GcJudge *judge)
 {
 	return query("SELECT key FROM ((SELECT DISTINCT key FROM reclaim.gc_queue"
-				 "   WHERE collection_id = $1 AND key > $2 ORDER BY key LIMIT $3)"
+				 "   WHERE collection_id = $1 AND key > $2 AND NOT" IS_FOLDER_ENTRY
+				 "ORDER BY key LIMIT $3)"
 				 "  UNION (SELECT DISTINCT h.key FROM reclaim.gc_session s"
 				 "   JOIN reclaim.gc_hold h ON h.session_id = s.id"
 				 "   WHERE $4 AND s.collection_id = $1 AND h.key > $2 AND" SESSION_IS_OVER
@@ -88,7 +96,12 @@ take_from_queue(const GcJudge *judge, const Trace *trace, const List *keys)
 	taken = judge->linked ? queue_find(judge->collection, keys) :
 							queue_take(judge->collection, keys);
 	foreach_ptr(Key, key, taken->keys)
-		keyset_find(trace->set, key->text)->was_queued = true;
+	{
+		Key *traced = keyset_find(trace->set, key->text);
+
+		traced->was_queued = true;
+		traced->reason = key->reason;
+	}
 }
 
 static void
@@ -109,7 +122,27 @@ deliver_garbage(GcJudge *judge, Key *key)
 								   &(Sizing){judge->collection->store, key})))
 		judge->sizing_ends = 0;
 	judgement_deliver(judge->judgement,
-					  &(Verdict){.key = key->text, .bytes = key->bytes});
+					  &(Verdict){.key = key->text,
+								 .bytes = key->bytes,
+								 .reason =
+									 key->reason ?
+										 key->reason :
+										 "only lost objects link to it"});
+}
+
+/* What derives from these Keys shares their fate. */
+static void
+follow_derived(GcJudge *judge, const List *garbage, const List *rescued)
+{
+	if (judge->linked)
+	{
+		foreach_ptr(Key, folder,
+					derived_folders(judge->collection, garbage)->keys)
+			folder_preview(judge->collection, folder->text, judge->judgement);
+		return;
+	}
+	derived_lose(judge->collection, garbage);
+	judge->has_queued |= derived_rescue(judge->collection, rescued);
 }
 
 /*
@@ -120,7 +153,8 @@ static void
 deliver_verdicts(GcJudge *judge, const Trace *trace)
 {
 	int64 *rescued = palloc(sizeof(int64) * list_length(trace->set->keys));
-	int nrescued = 0;
+	List *rescued_keys = NIL;
+	List *garbage = NIL;
 
 	foreach_ptr(Key, key, trace->set->keys)
 	{
@@ -129,13 +163,20 @@ deliver_verdicts(GcJudge *judge, const Trace *trace)
 			(judge->linked && keyset_find(judge->linked, key->text)))
 			continue;
 		if (key->origin && key->fence == FENCE_CONDEMNED)
-			rescued[nrescued++] = key->object;
+		{
+			rescued[list_length(rescued_keys)] = key->object;
+			rescued_keys = lappend(rescued_keys, key);
+		}
 		else if (!key->origin && (key->was_queued || key->fence == FENCE_NONE))
+		{
 			deliver_garbage(judge, key);
+			garbage = lappend(garbage, key);
+		}
 	}
 	judgement_flush(judge->judgement);
-	if (nrescued > 0 && !judge->linked)
-		objects_rescue(rescued, nrescued);
+	if (rescued_keys != NIL && !judge->linked)
+		objects_rescue(rescued, list_length(rescued_keys));
+	follow_derived(judge, garbage, rescued_keys);
 }
 
 /* Returns false at the end of the queue. */
@@ -211,6 +252,11 @@ judge_queue(GcJudge *judge)
 		MemoryContextReset(memory);
 		more = judge_batch(judge) || began_midway;
 		began_midway &= place.after[0] != '\0';
+		if (!more)
+		{
+			more = judge->has_queued;
+			judge->has_queued = false;
+		}
 	} while (more && !judgement_is_out_of_time(judgement));
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
@@ -254,11 +300,22 @@ collection_judge(const Dataset *collection, Judgement *judgement)
 		!collection_check(collection, judgement->is_step ? DEBUG1 : WARNING))
 		return;
 	if (!judge.linked)
+	{
+		new_sources_settle(collection, judgement->is_step);
 		catch_up_with_nodes(collection, judgement);
+	}
 	if (!judgement->is_step && collection->store->kind->look)
 		judge.sizing_ends =
 			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SIZING_MS);
 	judge_queue(&judge);
+
+	/* A step may not list the store, so a pass expands folders before it. */
 	if (judgement->is_step)
 		forget_rescued(collection);
+	else if (judge.linked)
+		folders_preview(collection, judgement);
+	else
+		for (int i = 0; i < MAX_EXPANSIONS && folders_expand(collection, NULL);
+			 i++)
+			judge_queue(&judge);
 }

@@ -27,6 +27,7 @@ typedef struct Key
 	bool is_subject; /* a verdict is wanted */
 	bool is_parent;	 /* of a derived object */
 	bool was_queued;
+	const char *reason; /* how it came to be queued */
 
 	/* What the trace found */
 	bool was_probed;	/* for roots */
@@ -37,6 +38,8 @@ typedef struct Key
 	int64 object;	  /* if it is fenced */
 	List *dependents; /* the Keys that live as long as it does */
 	struct Key *parent;
+	bool has_originals; /* they have been looked for */
+	List *originals; /* the Keys that it may derive from by derived_prefix */
 	struct Key *origin; /* the start of the chain that holds it, or NULL */
 	struct Key *held_by;
 	List *references;

@@ -8,6 +8,8 @@
 #include "model/kind.h"
 #include "rules/gc/barrier.h"
 #include "rules/gc/cluster/membership.h"
+#include "rules/gc/folder/derived.h"
+#include "rules/gc/folder/expand.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/session.h"
 #include "rules/gc/trace.h"
@@ -17,6 +19,7 @@
 
 static const Setting settings[] = {
 	{"parent_key", SETTING_TEXT},
+	{"derived_prefix", SETTING_TEXT},
 	{"sweep_interval", SETTING_INTERVAL},
 	{NULL},
 };
@@ -36,6 +39,7 @@ collections_due(void)
 		"  OR EXISTS (SELECT FROM reclaim.gc_departure p"
 		"   WHERE collection_id = c.id AND" HAS_DEPARTED "OFFSET 0)"
 		"  OR EXISTS (SELECT FROM reclaim.gc_node WHERE collection_id = c.id OFFSET 0)"
+		"  OR EXISTS (SELECT FROM reclaim.gc_source WHERE collection_id = c.id AND is_new OFFSET 0)"
 		"  OR" SWEEP_IS_DUE));
 }
 
@@ -47,6 +51,7 @@ static void
 work(const Dataset *collection, Pass *pass)
 {
 	remotes_keep_for(pass->memory);
+	(void) folders_expand(collection, pass);
 	collection_sweep_if_due(collection, pass);
 }
 
@@ -58,12 +63,25 @@ altered(const Dataset *collection, const char *setting)
 		(void) parent_key_of(collection);
 		fences_void(collection);
 	}
+	else if (strcmp(setting, "derived_prefix") == 0)
+	{
+		derived_check_setting(collection);
+		fences_void(collection);
+	}
 	else if (strcmp(setting, "sweep_interval") == 0 &&
 			 setting_usecs(&collection->settings, setting) >= 0 &&
 			 !(collection->store && collection->store->kind->list))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("collection \"%s\" has no store that this server can list",
 					   collection->name));
+}
+
+static bool
+removed(const Dataset *collection, List *removals)
+{
+	bool has_derived = derived_removed(collection, removals);
+
+	return collection_removed(collection, removals) || has_derived;
 }
 
 /*
@@ -89,7 +107,7 @@ forget(const Dataset *collection)
 										 "far_alias", "count",	 "pause",
 										 "barrier",	  "queue",	 "departure",
 										 "fence",	  "session", "hold",
-										 "alias",	  "link"};
+										 "alias",	  "link",	 "pattern"};
 
 	foreach_ptr(Source, source, sources_of(collection))
 		source_remove(source);
@@ -116,7 +134,7 @@ const Rule gc_rule = {
 	.suspensions = collection_problems,
 	.examine = collection_examine,
 	.confirm = collection_confirm,
-	.removed = collection_removed,
+	.removed = removed,
 	.explain_removal = collection_explain_removal,
 	.verify = collection_verify,
 	.compare = collection_compare,

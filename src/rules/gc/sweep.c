@@ -17,6 +17,7 @@
 #include "model/kind.h"
 #include "model/object_state.h"
 #include "purge/condemn.h"
+#include "rules/gc/folder/derived.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/trace.h"
 #include "rules/gc/track/fence.h"
@@ -51,6 +52,7 @@ typedef struct Values
 	const Dataset *collection;
 	Listing *valid;
 	Listing *invalid;
+	bool are_prefixes;
 } Values;
 
 static void
@@ -61,6 +63,9 @@ judge_listed(void *arg)
 	Judgement *judgement =
 		&condemnation_begin(sweep->collection, sweep->output, sweep->dry_run)
 			 ->judgement;
+	const char *reason = psprintf("found by a %s at %s",
+								  sweep->yields ? "scheduled sweep" : "sweep",
+								  timestamptz_to_str(GetCurrentTimestamp()));
 
 	if (!sweep->dry_run)
 		lock_take(LOCK_JUDGE, sweep->collection->id, ExclusiveLock);
@@ -76,7 +81,8 @@ judge_listed(void *arg)
 						&(Listed){key->text, key->bytes, key->modified});
 		else
 			judgement_deliver(judgement, &(Verdict){.key = key->text,
-													.bytes = key->bytes});
+													.bytes = key->bytes,
+													.reason = reason});
 	}
 	judgement_flush(judgement);
 }
@@ -226,9 +232,17 @@ list_store(void *arg)
 }
 
 static void
-check_scheduled(void *sweep)
+check_scheduled(void *arg)
 {
-	check_may_sweep(((Sweep *) sweep)->collection, ERROR);
+	const Dataset *collection = ((Sweep *) arg)->collection;
+
+	check_may_sweep(collection, ERROR);
+	if (derived_needs_listing(collection))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg(
+					"a scheduled sweep cannot tell what derives from the objects under a tracked prefix"),
+				errhint(
+					"Call gc_sweep_orphans() instead, or use a derived_prefix that has the key unchanged."));
 }
 
 /* Steps cannot be rolled back, so the store is listed once just to count. */
@@ -305,7 +319,8 @@ static void
 sort_value(const char *value, void *arg)
 {
 	const Values *values = arg;
-	bool is_valid = is_valid_key(values->collection, value);
+	bool is_valid =
+		queue_entry(values->collection, value, values->are_prefixes) != NULL;
 	int length = (int) strlen(value);
 
 	if (is_valid && values->valid)
@@ -313,8 +328,10 @@ sort_value(const char *value, void *arg)
 	else if (!is_valid && values->invalid)
 		listing_add(values->invalid,
 					&(Listed){
-						pnstrdup(value, pg_mbcliplen(value, length,
-													 SHOWN_VALUE_BYTES))});
+						length == 0 ?
+							"''" :
+							pnstrdup(value, pg_mbcliplen(value, length,
+														 SHOWN_VALUE_BYTES))});
 }
 
 /* Sessions are left out: they may hold what is still to be uploaded. */
@@ -341,8 +358,9 @@ list_references(const Dataset *collection)
 	}
 	query_scan_close(named);
 	foreach_ptr(Source, source, lookup->sources)
-		lookup_find(lookup, source, source->table, NULL, true, sort_value,
-					&values);
+		if (!source->is_prefix)
+			lookup_find(lookup, source, source->table, NULL, true, sort_value,
+						&values);
 	lookup_end(lookup);
 	return values.valid;
 }
@@ -404,9 +422,10 @@ collection_verify(const Dataset *collection, ProblemFunction report, void *arg)
 	lookup = lookup_begin(collection, false);
 	foreach_ptr(Source, source, lookup->sources)
 	{
-		Values values = {collection, NULL, listing_begin()};
+		Values values = {collection, NULL, listing_begin(), source->is_prefix};
 		const char *problem =
-			psprintf("not a valid key, in %s of %s", source->expression,
+			psprintf("not a valid %s, in %s of %s",
+					 source->is_prefix ? "prefix" : "key", source->expression,
 					 table_name(source->table));
 		const Listed *value;
 

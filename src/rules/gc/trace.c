@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/schema.h"
+#include "rules/gc/folder/derived.h"
 #include "rules/gc/trace.h"
 #include "rules/gc/track/expression.h"
 #include "rules/gc/track/fence.h"
@@ -76,7 +77,7 @@ parent_key_of(const Dataset *collection)
 	return text ? parent_key_text(text, collection->owner) : NULL;
 }
 
-/* Add each subject's parent by parent_key, and their parents in turn. */
+/* Add each subject's parent by parent_key, theirs in turn, and the originals. */
 static void
 add_parents(Trace *trace)
 {
@@ -113,6 +114,7 @@ add_parents(Trace *trace)
 			parent->is_parent = true;
 		}
 	}
+	derived_add_originals(collection, trace->set, trace->ref_query.yields);
 }
 
 /* Look up the roots of the subjects and parents that are new. */

@@ -78,24 +78,6 @@ serve_stop(NodeCall *call)
 					 (deadline - GetCurrentTimestamp()) / 1000);
 }
 
-/*
- * The tables are locked only after the cut.  One that was rewritten in between
- * would look empty.
- */
-static void
-check_not_rewritten(const Lookup *lookup)
-{
-	foreach_oid(table, lookup->tables)
-		if (query_run(&(QueryMode){.snapshot = cut, .keep_plan = true},
-					  "SELECT FROM pg_class WHERE oid = $1"
-					  " AND relfilenode = coalesce(pg_relation_filenode($1), 0)",
-					  QUERY_ARGS(q_oid(table)))
-				->nrows == 0)
-			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-					errmsg("table %s was created or rewritten after the cut",
-						   table_name(table)));
-}
-
 static void
 note_key(const char *key, void *arg)
 {
@@ -113,9 +95,9 @@ read_tables(void *arg)
 	Census *census = arg;
 	Lookup *lookup = lookup_begin(census->collection, true);
 
-	check_not_rewritten(lookup);
 	lookup_end(lookup);
 	lookup->snapshot = cut;
+	lookup->is_exact = true;
 	foreach_ptr(Source, source, lookup->sources)
 		lookup_find(lookup, source, source->table, NULL, true, note_key,
 					census);

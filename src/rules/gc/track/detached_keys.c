@@ -20,6 +20,7 @@ typedef struct DetachedKeys
 {
 	const Dataset *collection;
 	Oid partition;
+	bool is_prefix;
 	KeySet *keys; /* in a memory context of their own */
 } DetachedKeys;
 
@@ -43,9 +44,11 @@ static void
 note_key(const char *key, void *arg)
 {
 	DetachedKeys *detached = arg;
+	const char *entry =
+		queue_entry(detached->collection, key, detached->is_prefix);
 
-	if (is_valid_key(detached->collection, key))
-		keyset_add(detached->keys, key);
+	if (entry)
+		keyset_add(detached->keys, entry);
 	if (list_length(detached->keys->keys) == KEYS_PER_ROW)
 		save_keys(detached);
 }
@@ -71,6 +74,7 @@ detached_keys_note(Oid partition)
 		detached.collection = dataset_get(source->collection);
 		if (detached.collection == NULL)
 			continue;
+		detached.is_prefix = source->is_prefix;
 		table_find_keys(detached.collection, source, partition, NULL, note_key,
 						&detached);
 		save_keys(&detached);
@@ -83,6 +87,6 @@ detached_keys_settle(const Dataset *collection)
 {
 	query("WITH gone AS (DELETE FROM reclaim.gc_departure p"
 		  "  WHERE collection_id = $1 AND" HAS_DEPARTED "RETURNING keys)"
-		  " INSERT INTO reclaim.gc_queue SELECT $1, unnest(keys) FROM gone",
-		  q_int(collection->id));
+		  " INSERT INTO reclaim.gc_queue SELECT $1, unnest(keys), $2, now() FROM gone",
+		  q_int(collection->id), q_int(LOST_BY_PARTITION));
 }

@@ -25,6 +25,7 @@
 #include "base/schema.h"
 #include "compat/generated_columns.h"
 #include "rules/gc/track/expression.h"
+#include "rules/gc/track/immutable.h"
 
 #define MAX_EXPRESSION_BYTES 4096
 
@@ -34,6 +35,7 @@ typedef struct ExpressionCall
 	Oid table;
 	char *text;
 	Expression *expression;
+	const char *urls;
 } ExpressionCall;
 
 /* Parse the text, and refuse anything but a single expression. */
@@ -59,6 +61,12 @@ parse_raw(const char *text)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("\"%s\" is not a column or a single expression", text));
 	return target->val;
+}
+
+void
+expression_check_syntax(const char *text)
+{
+	(void) parse_raw(text);
 }
 
 /* A position in an error is one in the expression, not in the user's query. */
@@ -97,14 +105,20 @@ analyze(Relation table, const char *text)
 	return tree;
 }
 
-/* Refuses a type that cannot give keys. */
 static KeyType
-key_type(Oid declared)
+seen_through_domains(Oid declared)
 {
 	Oid base = getBaseType(declared);
 	Oid element = get_element_type(base);
-	KeyType type = {OidIsValid(element) ? getBaseType(element) : base,
-					OidIsValid(element)};
+
+	return (KeyType){OidIsValid(element) ? getBaseType(element) : base,
+					 OidIsValid(element)};
+}
+
+KeyType
+key_type_of(Oid declared)
+{
+	KeyType type = seen_through_domains(declared);
 
 	switch (type.element)
 	{
@@ -118,12 +132,52 @@ key_type(Oid declared)
 		case JSONBOID:
 			return type;
 		default:
-			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-					errmsg("type %s cannot give keys",
-						   format_type_be(declared)),
-					errhint(
-						"Use text, varchar, uuid, oid, an integer type or jsonb, or an array of one. A cast will do."));
+			return (KeyType){InvalidOid};
 	}
+}
+
+KeyType
+url_type_of(Oid declared)
+{
+	KeyType type = seen_through_domains(declared);
+
+	switch (type.element)
+	{
+		case TEXTOID:
+		case VARCHAROID:
+		case JSONOID:
+		case XMLOID:
+			return (KeyType){TEXTOID, type.is_array};
+		case JSONBOID:
+			return (KeyType){JSONBOID, type.is_array, .with_members = true};
+		default:
+			return (KeyType){InvalidOid};
+	}
+}
+
+/* The SQL that gives the keys in values of this type, which must be able to */
+static char *
+sql_for_keys(const char *text, Oid declared, const char *urls)
+{
+	KeyType type = seen_through_domains(declared);
+
+	if (urls && !OidIsValid(url_type_of(declared).element))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("type %s cannot hold URLs", format_type_be(declared)),
+				errhint(
+					"Use text, varchar, json, jsonb or xml, or an array of one. A cast will do."));
+	if (urls)
+		return psprintf("reclaim.url_keys(%s, %s)", text,
+						quote_literal_cstr(urls));
+	if (type.element == JSONOID)
+		return psprintf("(%s)::pg_catalog.jsonb%s", text,
+						type.is_array ? "[]" : "");
+	if (!OidIsValid(key_type_of(declared).element))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("type %s cannot give keys", format_type_be(declared)),
+				errhint(
+					"Use text, varchar, uuid, oid, an integer type, json or jsonb, or an array of one. A cast will do."));
+	return pstrdup(text);
 }
 
 /* The functions listed here cannot fail on any value. */
@@ -138,6 +192,9 @@ is_unsafe_function(Oid function, void *context)
 		case F_JSONB_ARRAY_ELEMENT_TEXT:
 		case F_JSONB_EXTRACT_PATH:
 		case F_JSONB_EXTRACT_PATH_TEXT:
+		case F_JSONB_EXISTS:
+		case F_TEXTEQ:
+		case F_TEXTNE:
 		case F_TEXTCAT:
 		case F_TEXTIN:
 		case F_UUID_OUT:
@@ -162,6 +219,10 @@ is_unsafe(Node *node, void *context)
 		case T_Const:
 		case T_RelabelType:
 		case T_CoalesceExpr:
+		case T_CaseExpr:
+		case T_CaseWhen:
+		case T_BoolExpr:
+		case T_NullTest:
 		case T_OpExpr:
 		case T_FuncExpr:
 		case T_CoerceViaIO:
@@ -187,37 +248,36 @@ columns_read(Node *tree)
 }
 
 static Expression *
-compile(Oid relation, const char *text)
+compile(Oid relation, const char *text, const char *urls)
 {
 	Relation table = relation_open(relation, NoLock);
 	Expression *expression = palloc(sizeof(Expression));
-	Node *tree = expression->tree = analyze(table, text);
-	const List *named = columns_read(tree);
+	Node *written = expression->tree = analyze(table, text);
+	const List *named = columns_read(written);
+	Node *tree;
 
 	if (named == NIL || linitial_int(named) <= 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 				errmsg("expression \"%s\" must read ordinary columns", text));
+	expression->sql = sql_for_keys(text, exprType(written), urls);
+	tree = strcmp(expression->sql, text) == 0 ?
+			   written :
+			   analyze(table, expression->sql);
 	tree = expand_virtual_columns(tree, table);
-	relation_close(table, NoLock);
 
-	expression->type = key_type(exprType(tree));
+	expression->type = key_type_of(exprType(tree));
 	expression->planned = expression_planner((Expr *) copyObject(tree));
 	if (contain_mutable_functions((Node *) expression->planned))
-		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-				errmsg("expression \"%s\" is not immutable", text),
-				errdetail(
-					"A row must give the same keys whenever it is read."));
+		refuse_mutable(table, text, written, expression->planned);
+	relation_close(table, NoLock);
 	expression->attnums = columns_read(tree);
-	expression->is_safe = !is_unsafe((Node *) expression->planned, NULL);
+
+	/* url_keys() cannot fail on bases that gc_track() has accepted. */
+	tree = (Node *) expression->planned;
+	if (urls && IsA(tree, FuncExpr))
+		tree = linitial(((FuncExpr *) tree)->args);
+	expression->is_safe = !is_unsafe(tree, NULL);
 	return expression;
-}
-
-Expression *
-expression_from_user(Oid table, const char *text)
-{
-	bool is_column = strlen(text) < NAMEDATALEN && get_attnum(table, text) > 0;
-
-	return compile(table, is_column ? quote_identifier(text) : text);
 }
 
 static void
@@ -225,16 +285,34 @@ load(void *arg)
 {
 	ExpressionCall *call = arg;
 
-	call->expression = compile(call->table, call->text);
+	call->expression = compile(call->table, call->text, call->urls);
+}
+
+Expression *
+expression_with_urls(Oid table, const char *text, const char *urls, Oid owner)
+{
+	ExpressionCall call = {table, unconstify(char *, text), .urls = urls};
+
+	if (OidIsValid(owner))
+		call_as(owner, load, &call);
+	else if (strlen(text) < NAMEDATALEN && get_attnum(table, text) > 0)
+		return compile(table, quote_identifier(text), urls);
+	else
+		load(&call);
+	return call.expression;
+}
+
+Expression *
+expression_from_user(Oid table, const char *text)
+{
+	return expression_with_urls(table, text, NULL, InvalidOid);
 }
 
 Expression *
 expression_load(Oid table, const char *text, Oid owner)
 {
-	ExpressionCall call = {table, unconstify(char *, text)};
-
-	call_as(owner, load, &call);
-	return call.expression;
+	Assert(OidIsValid(owner));
+	return expression_with_urls(table, text, NULL, owner);
 }
 
 static void
@@ -271,7 +349,7 @@ expression_columns(const Expression *expression, Oid table)
 
 /* Every string and number in it is a key, at any depth. */
 static void
-jsonb_keys(Jsonb *document, KeyFunction report, void *arg)
+jsonb_keys(KeyType type, Jsonb *document, KeyFunction report, void *arg)
 {
 	JsonbIterator *iterator = JsonbIteratorInit(&document->root);
 	JsonbIteratorToken token;
@@ -279,7 +357,8 @@ jsonb_keys(Jsonb *document, KeyFunction report, void *arg)
 
 	while ((token = JsonbIteratorNext(&iterator, &value, false)) != WJB_DONE)
 	{
-		if (token != WJB_ELEM && token != WJB_VALUE)
+		if (token != WJB_ELEM && token != WJB_VALUE &&
+			!(token == WJB_KEY && type.with_members))
 			continue;
 		if (value.type == jbvString && value.val.string.len > 0)
 			report(pnstrdup(value.val.string.val, value.val.string.len), arg);
@@ -289,14 +368,15 @@ jsonb_keys(Jsonb *document, KeyFunction report, void *arg)
 }
 
 static void
-scalar_keys(Oid type, Datum value, KeyFunction report, void *arg)
+scalar_keys(KeyType key_type, Datum value, KeyFunction report, void *arg)
 {
+	Oid type = key_type.element;
 	char digits[MAXINT8LEN + 1];
 	const char *key = digits;
 
 	if (type == JSONBOID)
 	{
-		jsonb_keys(DatumGetJsonbP(value), report, arg);
+		jsonb_keys(key_type, DatumGetJsonbP(value), report, arg);
 		return;
 	}
 	if (type == UUIDOID)
@@ -311,7 +391,8 @@ scalar_keys(Oid type, Datum value, KeyFunction report, void *arg)
 				 digits);
 
 	/* OID 0 is how an application says "no large object". */
-	if (key[0] != '\0' && !(type == OIDOID && key[0] == '0'))
+	if ((key[0] != '\0' || key_type.with_empty) &&
+		!(type == OIDOID && key[0] == '0'))
 		report(key, arg);
 }
 
@@ -323,13 +404,13 @@ value_keys(KeyType type, Datum value, KeyFunction report, void *arg)
 
 	if (!type.is_array)
 	{
-		scalar_keys(type.element, value, report, arg);
+		scalar_keys(type, value, report, arg);
 		return;
 	}
 	elements = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
 	while (array_iterate(elements, &value, &isnull))
 		if (!isnull)
-			scalar_keys(type.element, value, report, arg);
+			scalar_keys(type, value, report, arg);
 }
 
 /* Is the key such an integer, written as PostgreSQL prints it? */

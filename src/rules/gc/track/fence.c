@@ -1,14 +1,21 @@
 /*
  * fence.c
- *		The writers' side of the protocol, and the queue that they write to.
+ *		The writers' side of the protocol.
  *
  * A writer has its xid before it reads the fences, and reads them in the latest
  * snapshot.  So either it sees a fence, or the purge waits for it to end.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "lib/bloomfilter.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "base/metatable/check.h"
 #include "base/metatable/index_cursor.h"
@@ -18,6 +25,7 @@
 #include "model/object.h"
 #include "model/object_state.h"
 #include "model/replication/conflict.h"
+#include "rules/gc/folder/prefix.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/track/fence.h"
 #include "runtime/wake.h"
@@ -38,82 +46,91 @@ typedef struct KeyTable
 	const char *index;
 	int key_column;
 	int state_column;
+	int id_column;
 } KeyTable;
 
 static const KeyTable objects = {"object", "object_by_key", OBJECT_KEY,
-								 OBJECT_STATE};
+								 OBJECT_STATE, OBJECT_STORE_ID};
 static const KeyTable history = {"deletion", "deletion_by_key", DELETION_KEY};
 static const KeyTable node_fences = {"gc_fence", "gc_fence_pkey", GC_FENCE_KEY,
-									 GC_FENCE_STATE};
+									 GC_FENCE_STATE, GC_FENCE_COLLECTION_ID};
+
+/* One statement's Writers share it: a table may have thousands of partitions. */
+typedef struct FenceFilter
+{
+	int32 collection;
+	TimestampTz statement;
+	int64 lookups;
+	int64 fill_at;
+	bool is_filled;
+	bloom_filter *keys; /* NULL: there are none */
+} FenceFilter;
 
 struct Writer
 {
 	const Dataset *collection;
+	WriterRules rules;
 	const KeyTable *fences;
 	Datum id; /* in that table */
-	MemoryContext memory;
-	int64 lookups;
-	int64 filter_at;
-	bool has_filter;
-	bloom_filter *filter; /* NULL: it is empty */
-	Oid table;			  /* for a trigger, the one that is written */
+	FenceFilter *filter;
+	bool has_voided;
+	bool has_warned;
 };
 
+static void
+empty_filter(FenceFilter *filter)
+{
+	if (filter->keys)
+		bloom_free(filter->keys);
+	filter->keys = NULL;
+	filter->is_filled = false;
+}
+
+/* The filters last as long as the transaction, whose xid makes them true. */
+static FenceFilter *
+filter_of(const Dataset *collection)
+{
+	static FullTransactionId transaction;
+	static List *filters;
+	FenceFilter *filter = NULL;
+
+	if (!FullTransactionIdEquals(transaction, GetTopFullTransactionId()))
+		filters = NIL;
+	transaction = GetTopFullTransactionId();
+	foreach_ptr(FenceFilter, each, filters)
+		if (each->collection == collection->id)
+			filter = each;
+	if (filter == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+		filter = palloc0(sizeof(FenceFilter));
+		filters = lappend(filters, filter);
+		MemoryContextSwitchTo(caller);
+	}
+	if (filter->statement != GetCurrentStatementStartTimestamp() ||
+		filter->collection == 0)
+	{
+		empty_filter(filter);
+		*filter =
+			(FenceFilter){collection->id, GetCurrentStatementStartTimestamp(),
+						  .fill_at = FIRST_FILTER_AT};
+	}
+	return filter;
+}
+
 Writer *
-writer_begin_on(const Dataset *collection, Oid table)
+writer_begin_on(const Dataset *collection, WriterRules rules)
 {
 	const Store *store = collection->store;
 	Writer *writer = palloc(sizeof(Writer));
 
 	lock_take(LOCK_GC_CHANGE, collection->id, ShareLock);
 	(void) GetCurrentTransactionId();
-	*writer = (Writer){collection,
-					   store ? &objects : &node_fences,
+	*writer = (Writer){collection, rules, store ? &objects : &node_fences,
 					   Int32GetDatum(store ? store->id : collection->id),
-					   CurrentMemoryContext,
-					   .filter_at = FIRST_FILTER_AT,
-					   .table = table};
+					   filter_of(collection)};
 	return writer;
-}
-
-bool
-is_valid_key(const Dataset *collection, const char *key)
-{
-	if (collection->store)
-		return store_key_problem(collection->store, key) == NULL;
-	return key[0] != '\0' && strlen(key) <= MAX_KEY_BYTES;
-}
-
-static char *
-checked_key(const Dataset *collection, char *key)
-{
-	if (collection->store)
-		store_check_key(collection->store, key);
-	else if (!is_valid_key(collection, key))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("a key must have between 1 and %d bytes",
-					   MAX_KEY_BYTES));
-	return key;
-}
-
-char *
-arg_key(const Dataset *collection, FunctionCallInfo fcinfo, int n,
-		const char *what)
-{
-	return checked_key(collection, arg_text(fcinfo, n, what));
-}
-
-List *
-arg_keys(const Dataset *collection, FunctionCallInfo fcinfo, int n,
-		 const char *what)
-{
-	ArrayArg array = arg_array(fcinfo, n, what);
-	KeySet *set = keyset_create();
-
-	for (int i = 0; i < array.count; i++)
-		keyset_add(set, checked_key(collection,
-									TextDatumGetCString(array.values[i])));
-	return set->keys;
 }
 
 static Fence
@@ -137,14 +154,16 @@ fill_filter(Writer *writer, const KeyTable *from, int64 *budget)
 	{
 		char *key = row_text(row, from->key_column);
 
-		if (writer->filter == NULL)
+		if (writer->filter->keys == NULL)
 		{
-			MemoryContext caller = MemoryContextSwitchTo(writer->memory);
+			MemoryContext caller =
+				MemoryContextSwitchTo(TopTransactionContext);
 
-			writer->filter = bloom_create(*budget + 1, MAX_FILTER_KB, 0);
+			writer->filter->keys = bloom_create(*budget + 1, MAX_FILTER_KB, 0);
 			MemoryContextSwitchTo(caller);
 		}
-		bloom_add_element(writer->filter, (unsigned char *) key, strlen(key));
+		bloom_add_element(writer->filter->keys, (unsigned char *) key,
+						  strlen(key));
 		pfree(key);
 	}
 	metatable_finish(table);
@@ -158,17 +177,15 @@ fill_filter(Writer *writer, const KeyTable *from, int64 *budget)
 static void
 try_filter(Writer *writer)
 {
-	int64 budget = writer->lookups * FENCES_PER_LOOKUP;
+	FenceFilter *filter = writer->filter;
+	int64 budget = filter->lookups * FENCES_PER_LOOKUP;
 
-	writer->has_filter =
+	filter->fill_at *= 4;
+	filter->is_filled =
 		fill_filter(writer, writer->fences, &budget) &&
 		(!writer->collection->store || fill_filter(writer, &history, &budget));
-	if (!writer->has_filter && writer->filter)
-	{
-		bloom_free(writer->filter);
-		writer->filter = NULL;
-	}
-	writer->filter_at *= 4;
+	if (!filter->is_filled)
+		empty_filter(filter);
 }
 
 static bool
@@ -183,14 +200,16 @@ lacks_key(const Writer *writer, const KeyTable *table, const char *key)
 static bool
 is_surely_unfenced(Writer *writer, const char *key)
 {
-	if (!writer->has_filter && ++writer->lookups == writer->filter_at)
+	FenceFilter *filter = writer->filter;
+
+	if (!filter->is_filled && ++filter->lookups == filter->fill_at)
 		try_filter(writer);
-	if (!writer->has_filter)
+	if (!filter->is_filled)
 		return lacks_key(writer, writer->fences, key) &&
-			   (!writer->collection->store ||
+			   (!writer->collection->store || writer->rules.allows_deleted ||
 				lacks_key(writer, &history, key));
-	return writer->filter == NULL ||
-		   bloom_lacks_element(writer->filter,
+	return filter->keys == NULL ||
+		   bloom_lacks_element(filter->keys,
 							   (unsigned char *) unconstify(char *, key),
 							   strlen(key));
 }
@@ -226,26 +245,37 @@ lock_fence(const Writer *writer, const char *key)
 	}
 }
 
-static void
-enqueue(const Dataset *collection, const char *key)
+/* How to let such writes through, as a sentence */
+static char *
+advice_to_allow(const Writer *writer)
 {
-	Metatable *queue = metatable_begin("gc_queue", NULL, true);
-	Row *row = metatable_blank(queue);
+	Source *source =
+		writer->rules.source ? source_get(writer->rules.source) : NULL;
 
-	row_set(row, GC_QUEUE_COLLECTION_ID, Int32GetDatum(collection->id));
-	row_set(row, GC_QUEUE_KEY, CStringGetTextDatum(key));
-	metatable_add(queue);
-	metatable_finish(queue);
+	if (source == NULL || !schema_is_current())
+		return "";
+	source->allows_deleted = true;
+	return psprintf(" To allow such writes: %s",
+					source_statement(source, table_name(source->table)));
 }
 
-/* Fail the write, unless it is replicated. */
+/* Fail the write, unless the source allows it or it is replicated. */
 static void
 refuse(const Writer *writer, const char *key, Fence fence)
 {
 	const Dataset *collection = writer->collection;
 
-	if (OidIsValid(writer->table) &&
-		conflict_accept(DatumGetInt32(writer->id), writer->table,
+	if (writer->rules.allows_deleted)
+	{
+		/* An upload that comes right after this row could be deleted too. */
+		if (fence == FENCE_DELETING)
+			ereport(WARNING,
+					errmsg("object \"%s\" of collection \"%s\" is being deleted",
+						   key, collection->name));
+		return;
+	}
+	if (OidIsValid(writer->rules.table) &&
+		conflict_accept(DatumGetInt32(writer->id), writer->rules.table,
 						"names a deleted object", key))
 		return;
 	ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
@@ -253,8 +283,8 @@ refuse(const Writer *writer, const char *key, Fence fence)
 				   collection->name),
 			fence == FENCE_DELETING ? errdetail("It is being deleted.") :
 									  errdetail("It has been deleted."),
-			errhint(
-				"Use another key. To use this one again once it is gone, call gc_expect() first and then upload."));
+			errhint("Use another key. To use this one again once it is gone, call gc_expect() first and then upload.%s",
+					advice_to_allow(writer)));
 }
 
 /* A reference to the key appears: rescue the key, or refuse. */
@@ -269,13 +299,14 @@ gain(Writer *writer, const char *key, bool may_reuse)
 		return;
 	fence = lock_fence(writer, key);
 	if (fence != FENCE_DELETING && !may_reuse && collection->store &&
+		!writer->rules.allows_deleted &&
 		object_was_deleted(collection->store, key))
 		fence = FENCE_DELETED;
 	if (fence != FENCE_DELETING && may_reuse && collection->store)
 		object_announce_reuse(collection->store, key);
 
 	if (fence == FENCE_CONDEMNED)
-		enqueue(collection, key);
+		queue_append(collection, key, (Loss){0});
 	else if (fence == FENCE_DELETED && may_reuse)
 		query("DELETE FROM reclaim.gc_fence"
 			  " WHERE collection_id = $1 AND key = $2 AND state = 'deleted'",
@@ -284,10 +315,83 @@ gain(Writer *writer, const char *key, bool may_reuse)
 		refuse(writer, key, fence);
 }
 
+/* A key under the prefix that is deleting, or else perhaps condemned; or NULL */
+static char *
+fenced_key_under(const Writer *writer, const char *prefix, bool only_deleting)
+{
+	const KeyTable *fences = writer->fences;
+	Relation table =
+		metatable_open_checked(fences->name, AccessShareLock, NULL);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	ScanKeyData keys[3];
+	SysScanDesc scan;
+	HeapTuple row;
+	char *found = NULL;
+
+	ScanKeyInit(&keys[0], fences->id_column + 1, BTEqualStrategyNumber,
+				F_INT4EQ, writer->id);
+	ScanKeyInit(&keys[1], fences->key_column + 1, BTGreaterStrategyNumber,
+				F_TEXT_GT, CStringGetTextDatum(prefix));
+	ScanKeyInit(&keys[2], fences->key_column + 1, BTLessStrategyNumber,
+				F_TEXT_LT, CStringGetTextDatum(folder_end(prefix)));
+	scan = systable_beginscan(table, schema_relation(fences->index), true,
+							  snapshot, lengthof(keys), keys);
+	while (found == NULL && (row = systable_getnext(scan)) != NULL)
+	{
+		bool isnull;
+		char *state = TextDatumGetCString(
+			heap_getattr(row, fences->state_column + 1,
+						 RelationGetDescr(table), &isnull));
+		Fence fence = fence_of(state);
+
+		if (fence == FENCE_DELETING ||
+			(fence == FENCE_CONDEMNED && !only_deleting))
+			found = TextDatumGetCString(
+				heap_getattr(row, fences->key_column + 1,
+							 RelationGetDescr(table), &isnull));
+		pfree(state);
+	}
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(table, AccessShareLock);
+	return found;
+}
+
+/*
+ * There may be a million fences under a prefix.  So void them all rather than
+ * lock each, and leave the rescue to the next pass.  A folder that was emptied
+ * may be named again, since a row holds what is written there later.
+ */
+static void
+gain_prefix(Writer *writer, const char *prefix)
+{
+	const Dataset *collection = writer->collection;
+	const char *deleting;
+
+	if (!is_valid_prefix(collection, prefix))
+	{
+		if (prefix[0] != '\0' && !writer->has_warned)
+			warn_of_bad_prefix(writer->rules.table, prefix);
+		writer->has_warned |= prefix[0] != '\0';
+		return;
+	}
+	if (fenced_key_under(writer, prefix, false) == NULL)
+		return;
+	if (!writer->has_voided)
+		fences_void(collection);
+	writer->has_voided = true;
+	if ((deleting = fenced_key_under(writer, prefix, true)) != NULL)
+		refuse(writer, deleting, FENCE_DELETING);
+	queue_append(collection, folder_entry(FOLDER_OF_ROW, prefix), (Loss){0});
+}
+
 void
 writer_gain(const char *key, void *writer)
 {
-	gain(writer, key, false);
+	if (((Writer *) writer)->rules.is_prefix)
+		gain_prefix(writer, key);
+	else
+		gain(writer, key, false);
 }
 
 void
@@ -297,63 +401,22 @@ writer_claim(const char *key, void *writer)
 }
 
 void
-writer_lose(const char *key, void *writer)
+writer_lose(const char *key, void *arg)
 {
-	const Dataset *collection = ((Writer *) writer)->collection;
+	const Writer *writer = arg;
+	const Dataset *collection = writer->collection;
+	const char *entry = queue_entry(collection, key, writer->rules.is_prefix);
 
-	if (!is_valid_key(collection, key))
+	if (entry == NULL)
 		return;
-	enqueue(collection, key);
+	queue_append(collection, entry,
+				 (Loss){writer->rules.source,
+						GetCurrentStatementStartTimestamp()});
 
 	/* Waking the worker early is worth it only if the grace is short. */
 	if (collection->store &&
 		collection->store->grace < reclaim_naptime_ms * INT64CONST(1000))
 		wake_at_commit();
-}
-
-void
-queue_add(const Dataset *collection, const List *keys)
-{
-	foreach_ptr(Key, key, keys)
-		if (is_valid_key(collection, key->text))
-			enqueue(collection, key->text);
-}
-
-/* Return those of the keys that are queued, and take them out if asked to. */
-static KeySet *
-search_queue(const Dataset *collection, const List *keys, bool take)
-{
-	Metatable *queue = metatable_begin("gc_queue", "gc_queue_by_key", take);
-	KeySet *found = keyset_create();
-
-	foreach_ptr(Key, key, keys)
-	{
-		Datum text = CStringGetTextDatum(key->text);
-
-		metatable_seek(queue,
-					   METATABLE_KEY(Int32GetDatum(collection->id), text));
-		while (metatable_next(queue))
-		{
-			keyset_add(found, key->text);
-			if (!take)
-				break;
-			(void) metatable_take(queue);
-		}
-	}
-	metatable_finish(queue);
-	return found;
-}
-
-KeySet *
-queue_find(const Dataset *collection, const List *keys)
-{
-	return search_queue(collection, keys, false);
-}
-
-KeySet *
-queue_take(const Dataset *collection, const List *keys)
-{
-	return search_queue(collection, keys, true);
 }
 
 void
@@ -392,7 +455,7 @@ fences_void(const Dataset *collection)
 	lock_take(LOCK_GC_DDL, collection->id, ShareLock);
 	if (!IsolationUsesXactSnapshot())
 		fences_renew(collection);
-	enqueue(collection, "");
+	queue_append(collection, "", (Loss){0});
 }
 
 bool
@@ -402,6 +465,21 @@ fences_stand(const Dataset *collection)
 		   !query_row("SELECT FROM reclaim.gc_queue"
 					  " WHERE collection_id = $1 AND key = '' LIMIT 1",
 					  q_int(collection->id));
+}
+
+KeySet *
+keys_fenced_or_deleted(const Dataset *collection, int limit)
+{
+	const Rows *rows =
+		query("SELECT key FROM reclaim.object WHERE store_id = $2"
+			  " UNION ALL SELECT key FROM reclaim.deletion WHERE store_id = $2"
+			  " UNION ALL SELECT key FROM reclaim.gc_fence WHERE collection_id = $1"
+			  " LIMIT $3 + 1",
+			  q_int(collection->id),
+			  q_int(collection->store ? collection->store->id : 0),
+			  q_int(limit));
+
+	return rows->nrows > limit ? NULL : keyset_add_rows(keyset_create(), rows);
 }
 
 KeySet *

@@ -2,41 +2,43 @@
  * lookup.c
  *		Looking for references in the tracked tables.
  *
- * SQL only narrows the rows down.  Whether a value is a wanted key is decided
- * here, byte for byte, by the code that the trigger uses.
+ * One snapshot serves all tables, so that a key that moves from one to another
+ * is found.  A table that was rewritten after the snapshot would look empty,
+ * and is read in a new one.  A move may be missed then.  The last look can
+ * afford that, because a writer that names a condemned key queues it.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
-#include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
-#include "utils/guc.h"
+#include "utils/acl.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 
 #include "compat/lock_waiters.h"
+#include "rules/gc/folder/prefix.h"
 #include "rules/gc/track/lookup.h"
+#include "rules/gc/track/table_scan.h"
 #include "runtime/step.h"
 
-/* Between two checks for waiting DDL */
-#define PROBES_PER_QUERY 4000
-#define ROWS_PER_CHECK 1000
-
-typedef struct TableLookup
+/* A search of one source */
+typedef struct SourceLookup
 {
 	Lookup *lookup;
-	const KeySet *wanted;
+	const Source *source;
+	const KeySet *wanted; /* for a prefix, the folders above the wanted keys */
+	bool every_row;
 	KeyFunction report;
 	void *arg;
-	KeyType type;
-} TableLookup;
+} SourceLookup;
 
 #define HEARTBEAT_MS 50
 
@@ -67,26 +69,18 @@ lookup_begin(const Dataset *collection, bool yields)
 	Lookup *lookup = palloc0(sizeof(Lookup));
 
 	lookup->collection = collection;
-	lookup->reader = collection->owner;
 	lookup->yields = yields;
+
+	/* Wait for the DDL that is under way, so that the snapshot sees its work. */
 	foreach_ptr(Source, source, sources_of(collection))
 		if (!source->dropped)
 		{
 			LockRelationOid(source->table, AccessShareLock);
-			lookup->tables =
-				list_concat(lookup->tables,
-							find_all_inheritors(source->table, AccessShareLock,
-												NULL));
+			UnlockRelationOid(source->table, AccessShareLock);
 		}
-
-	/* A rename or a drop may have committed while we waited. */
+	lookup->catalog_version = catalog_version();
 	collection_check(collection, ERROR);
 	lookup->sources = sources_of(collection);
-	foreach_ptr(Source, source, lookup->sources)
-		if (!list_member_oid(lookup->tables, source->table))
-			ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-					errmsg("table %s was tracked during the search for references",
-						   table_name(source->table)));
 	lookup->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	return lookup;
 }
@@ -99,9 +93,10 @@ lookup_end(Lookup *lookup)
 
 /* Raise a lock error if somebody waits for us, and we are to give way. */
 static void
-yield_to_ddl(const Lookup *lookup)
+yield_to_ddl(void *arg)
 {
-	int waiter = lookup->yields ? lock_waiter() : 0;
+	const SourceLookup *search = arg;
+	int waiter = search->lookup->yields ? lock_waiter() : 0;
 
 	wait_check_interrupts();
 	lookup_heartbeat();
@@ -111,173 +106,149 @@ yield_to_ddl(const Lookup *lookup)
 					   waiter));
 }
 
-static Node *
-without_relabeling(void *expression)
+/* The tables with rows under this one, which is locked; they are not. */
+static List *
+leaves_of(Oid table)
 {
-	Node *node = expression;
+	List *leaves = NIL;
 
-	while (IsA(node, RelabelType))
-		node = (Node *) ((RelabelType *) node)->arg;
-	return node;
-}
-
-/* Can this index find the rows in which the expression gives a certain key? */
-static bool
-index_serves(Relation index, const Expression *expression)
-{
-	Node *value = without_relabeling(expression->planned);
-	AttrNumber column = index->rd_index->indkey.values[0];
-	List *predicate = RelationGetIndexPredicate(index);
-	NullTest *not_null = makeNode(NullTest);
-	Oid method = index->rd_rel->relam;
-
-	not_null->arg = (Expr *) value;
-	not_null->nulltesttype = IS_NOT_NULL;
-	if (!index->rd_index->indisvalid ||
-		(expression->type.is_array ?
-			 method != GIN_AM_OID :
-			 method != BTREE_AM_OID && method != HASH_AM_OID) ||
-		index->rd_indcollation[0] !=
-			exprCollation((Node *) expression->planned) ||
-		!predicate_implied_by(predicate, list_make1(not_null), false))
-		return false;
-	if (column != 0)
-		return IsA(value, Var) && ((Var *) value)->varattno == column;
-	return equal(value, without_relabeling(
-							linitial(RelationGetIndexExpressions(index))));
-}
-
-static bool
-table_is_indexed(Oid relation, const Expression *expression)
-{
-	Relation table = table_open(relation, NoLock);
-	bool found = false;
-
-	foreach_oid(oid, RelationGetIndexList(table))
-	{
-		Relation index = index_open(oid, AccessShareLock);
-
-		found |= index_serves(index, expression);
-		index_close(index, AccessShareLock);
-	}
-	table_close(table, NoLock);
-	return found;
-}
-
-/* No operator finds a key in jsonb, or in an array of a domain. */
-static bool
-can_be_searched(const Expression *expression)
-{
-	Oid type = getBaseType(exprType((Node *) expression->planned));
-
-	return expression->type.element != JSONBOID &&
-		   (!expression->type.is_array ||
-			get_element_type(type) == expression->type.element);
+	foreach_oid(each, find_all_inheritors(table, NoLock, NULL))
+		if (get_rel_relkind(each) == RELKIND_RELATION)
+			leaves = lappend_oid(leaves, each);
+	return leaves;
 }
 
 bool
 source_is_indexed(const Source *source, Oid table, Oid owner)
 {
-	foreach_oid(each, find_all_inheritors(table, AccessShareLock, NULL))
+	bool is_indexed = true;
+
+	/* A table without partitions may have the index for those to come. */
+	const List *leaves = leaves_of(table);
+
+	foreach_oid(oid, leaves ? leaves : list_make1_oid(table))
 	{
-		const Expression *expression =
-			expression_load(each, source->expression, owner);
+		Relation leaf =
+			is_indexed ? try_table_open(oid, AccessShareLock) : NULL;
 
-		if (!can_be_searched(expression))
-			return false;
-
-		/* A valid index on a partitioned table is on all its partitions. */
-		if (get_rel_relkind(each) == RELKIND_PARTITIONED_TABLE)
-		{
-			if (each == table && table_is_indexed(each, expression))
-				return true;
-		}
-		else if (!table_is_indexed(each, expression))
-			return false;
-	}
-	return true;
-}
-
-static void
-report_if_wanted(const char *key, void *arg)
-{
-	const TableLookup *search = arg;
-
-	if (search->wanted == NULL || keyset_find(search->wanted, key))
-		search->report(key, search->arg);
-}
-
-/* Report the wanted keys in the values that this query returns. */
-static void
-run_query(TableLookup *search, const char *sql, const List *keys)
-{
-	const Lookup *lookup = search->lookup;
-	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim values",
-							  ALLOCSET_DEFAULT_SIZES);
-	QueryScan *scan =
-		query_scan_open(&(QueryMode){.role = lookup->reader,
-									 .snapshot = lookup->snapshot},
-						sql, QUERY_ARGS(q_keys(keys)));
-	const Row *row;
-
-	for (int64 n = 0; (row = query_scan_next(scan)) != NULL; n++)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(memory);
-
-		if (!row_is_null(row, 0))
-			value_keys(search->type, row->values[0], report_if_wanted, search);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(memory);
-		if (n % ROWS_PER_CHECK == 0)
-			yield_to_ddl(lookup);
-	}
-	query_scan_close(scan);
-	MemoryContextDelete(memory);
-}
-
-/* Probe for a few keys at a time, by index whatever the statistics say. */
-static void
-run_probes(TableLookup *search, const char *sql, const List *keys)
-{
-	int size =
-		Max(PROBES_PER_QUERY / Max(list_length(search->lookup->tables), 1), 1);
-	int level = NewGUCNestLevel();
-	List *some = NIL;
-
-	set_config_option("enable_seqscan", "off", PGC_USERSET, PGC_S_SESSION,
-					  GUC_ACTION_SAVE, true, 0, false);
-	foreach_ptr(Key, key, keys)
-	{
-		some = lappend(some, key);
-		if (list_length(some) < size && key != llast(keys))
+		if (leaf == NULL)
 			continue;
-		run_query(search, sql, some);
-		yield_to_ddl(search->lookup);
-		some = NIL;
+		is_indexed =
+			table_is_indexed(leaf, source_expression(source, oid, owner));
+		table_close(leaf, AccessShareLock);
 	}
-	AtEOXact_GUC(false, level);
+	return is_indexed;
 }
 
 /*
- * A probe stops at a key's first row, unless the collation may let through a
- * row with another key.
+ * The query checks grants on columns, and words the error.  But planning it
+ * locks every index, so the usual case does without.
  */
-static char *
-probe_sql(const char *select, const char *value, const Expression *expression,
-		  bool every_row)
+void
+source_check_readable(const Source *source, Oid owner)
 {
-	const char *type = format_type_be(expression->type.element);
-	Oid collation = exprCollation((Node *) expression->planned);
+	if (pg_class_aclcheck(source->table, owner, ACL_SELECT) != ACLCHECK_OK ||
+		check_enable_rls(source->table, owner, true) == RLS_ENABLED)
+		query_as(owner,
+				 psprintf("SELECT (%s) FROM %s WHERE false",
+						  source->expression, table_name(source->table)));
+}
 
-	if (expression->type.is_array)
-		return psprintf("%s WHERE %s && $1::%s[]", select, value, type);
-	if (every_row ||
-		(OidIsValid(collation) && !get_collation_isdeterministic(collation)))
-		return psprintf("%s WHERE %s = ANY ($1::%s[])", select, value, type);
-	return psprintf("SELECT found.* FROM unnest($1::%s[]) \"the key\" (\"the key\"),"
-					" LATERAL (%s WHERE %s = \"the key\".\"the key\" LIMIT 1) found",
-					type, select, value);
+/* Was the table's present file the one that it had in the snapshot? */
+static bool
+snapshot_sees_file(Relation table, Snapshot snapshot)
+{
+	Relation classes = table_open(RelationRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple class;
+	bool sees;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationGetRelid(table)));
+	scan =
+		systable_beginscan(classes, ClassOidIndexId, true, snapshot, 1, &key);
+	class = systable_getnext(scan);
+	sees = class && ((Form_pg_class) GETSTRUCT(class))->relfilenode ==
+						table->rd_rel->relfilenode;
+	systable_endscan(scan);
+	table_close(classes, AccessShareLock);
+	return sees;
+}
+
+static Snapshot
+snapshot_for(const Lookup *lookup, Relation table)
+{
+	if (lookup->snapshot && snapshot_sees_file(table, lookup->snapshot))
+		return lookup->snapshot;
+	if (lookup->is_exact)
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("table %s was created or rewritten after the cut",
+					   table_name(RelationGetRelid(table))));
+	return GetLatestSnapshot();
+}
+
+static void
+report_found(const char *value, void *arg)
+{
+	const SourceLookup *search = arg;
+
+	if (search->wanted == NULL || !search->source->is_prefix)
+	{
+		search->report(value, search->arg);
+		return;
+	}
+	foreach_ptr(Key, key, keyset_find(search->wanted, value)->dependents)
+		search->report(key->text, search->arg);
+}
+
+static void
+search_leaf(SourceLookup *search, Oid oid)
+{
+	Lookup *lookup = search->lookup;
+	Relation table = try_table_open(oid, AccessShareLock);
+	TableScan scan = {table,
+					  .source = search->source,
+					  .owner = lookup->collection->owner,
+					  .wanted = search->wanted,
+					  .every_row = search->every_row,
+					  .report = report_found,
+					  .pause = yield_to_ddl,
+					  .arg = search};
+
+	if (table == NULL)
+		return;
+	if (!RELATION_IS_OTHER_TEMP(table))
+	{
+		scan.snapshot = RegisterSnapshot(snapshot_for(lookup, table));
+		lookup->has_scanned |= !table_scan_keys(&scan);
+		UnregisterSnapshot(scan.snapshot);
+	}
+	table_close(table, AccessShareLock);
+}
+
+/* The caller has locked the table. */
+static void
+search_table(SourceLookup search, Oid table)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext all = AllocSetContextCreate(caller, "pg_reclaim lookup",
+											  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext each =
+		AllocSetContextCreate(all, "pg_reclaim table", ALLOCSET_DEFAULT_SIZES);
+
+	MemoryContextSwitchTo(all);
+	if (search.wanted && search.source->is_prefix)
+		search.wanted = folders_above(search.wanted->keys);
+	foreach_oid(leaf, leaves_of(table))
+	{
+		MemoryContextSwitchTo(each);
+		search_leaf(&search, leaf);
+		MemoryContextSwitchTo(all);
+		MemoryContextReset(each);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(all);
 }
 
 void
@@ -285,57 +256,37 @@ lookup_find(Lookup *lookup, const Source *source, Oid table,
 			const KeySet *wanted, bool every_row, KeyFunction report,
 			void *arg)
 {
-	Oid owner = lookup->collection->owner;
-	const Expression *expression =
-		expression_load(table, source->expression, owner);
-	const char *value = psprintf("(%s)", source->expression);
-	const char *select =
-		psprintf("SELECT %s FROM %s", value, table_name(table));
-	TableLookup search = {lookup, wanted, report, arg, expression->type};
-	List *keys = NIL;
-
-	foreach_ptr(Key, key, wanted ? wanted->keys : NIL)
-		if (type_can_give(search.type, key->text))
-			keys = lappend(keys, key);
-	if (wanted && keys == NIL)
+	if (wanted && wanted->keys == NIL)
 		return;
+	LockRelationOid(table, AccessShareLock);
 
-	if (wanted && source_is_indexed(source, table, owner))
+	/* A rename or a drop may have committed since the sources were read. */
+	if (catalog_version() != lookup->catalog_version)
 	{
-		const char *sql = probe_sql(select, value, expression, every_row);
-
-		/* A row with two wanted keys must not be counted in two queries. */
-		if (every_row && search.type.is_array)
-			run_query(&search, sql, keys);
-		else
-			run_probes(&search, sql, keys);
-		return;
+		source = source_get(source->id);
+		if (source && source_problem(source))
+			collection_check(lookup->collection, ERROR);
 	}
-
-	/* Also return 3% of the rows, so that we check regularly for waiting DDL. */
-	lookup->has_scanned = true;
-	if (wanted && can_be_searched(expression) && !search.type.is_array)
-		select = psprintf("%s WHERE %s = ANY ($1::%s[]) OR random() < 0.03",
-						  select, value, format_type_be(search.type.element));
-	run_query(&search, select, keys);
+	if (source)
+	{
+		source_check_readable(source, lookup->collection->owner);
+		search_table((SourceLookup){lookup, source, wanted, every_row, report,
+									arg},
+					 table);
+	}
+	UnlockRelationOid(table, AccessShareLock);
 }
 
-/*
- * A grant on a table does not let one read its partitions by name.  So a
- * partition's owner reads it, unless that would run_query another role's code.
- */
+/* The owner's rights matter only if the owner's code gets to see the rows. */
 void
 table_find_keys(const Dataset *collection, const Source *source, Oid table,
 				const KeySet *wanted, KeyFunction report, void *arg)
 {
-	Lookup lookup = {.collection = collection, .reader = collection->owner};
+	Lookup lookup = {collection};
 
 	LockRelationOid(table, AccessShareLock);
-	if (table != source->table &&
-		expression_load(table, source->expression, collection->owner)->is_safe)
-		lookup.reader =
-			row_oid(query_row("SELECT relowner FROM pg_class WHERE oid = $1",
-							  q_oid(table)),
-					0);
-	lookup_find(&lookup, source, table, wanted, false, report, arg);
+	if (!source_expression(source, table, collection->owner)->is_safe)
+		source_check_readable(source, collection->owner);
+	search_table((SourceLookup){&lookup, source, wanted, false, report, arg},
+				 table);
 }

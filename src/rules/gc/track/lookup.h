@@ -11,21 +11,23 @@
 typedef struct Lookup
 {
 	const Dataset *collection;
-	Oid reader; /* the role that reads the tables */
 	List *sources;
-	List *tables; /* that are locked */
+	uint64 catalog_version; /* when they were read */
 	Snapshot snapshot;
 
 	/* Raise a lock error rather than keep DDL waiting. */
 	bool yields;
+
+	/* Raise one too for a table that was rewritten after the snapshot. */
+	bool is_exact;
 
 	/* Set when a whole table had to be read */
 	bool has_scanned;
 } Lookup;
 
 /*
- * Lock every tracked table, and only then take the snapshot: a table that was
- * rewritten after the snapshot would look empty.  Raises an error if the
+ * Takes the snapshot.  Each table is locked only while it is read, because
+ * there may be more than the lock table has room for.  Raises an error if the
  * collection is suspended.
  */
 extern Lookup *lookup_begin(const Dataset *collection, bool yields);
@@ -34,7 +36,8 @@ extern void lookup_end(Lookup *lookup);
 /*
  * Report which of the wanted keys "table" names: the source's table, or one
  * under it.  Each comes at least once, and if "every_row", once for each
- * reference.  With wanted NULL, every value is reported, a valid key or not.
+ * reference.  A prefix names all the keys under it.  With wanted NULL, every
+ * value is reported, a valid key or prefix or not.
  */
 extern void lookup_find(Lookup *lookup, const Source *source, Oid table,
 						const KeySet *wanted, bool every_row,
@@ -47,6 +50,9 @@ extern void lookup_find(Lookup *lookup, const Source *source, Oid table,
 extern void table_find_keys(const Dataset *collection, const Source *source,
 							Oid table, const KeySet *wanted,
 							KeyFunction report, void *arg);
+
+/* Raises an error unless the collection's owner may read all of the source. */
+extern void source_check_readable(const Source *source, Oid owner);
 
 /* For the rest of this statement, tell the client now and then that we live. */
 extern void lookups_send_heartbeats(void);

@@ -8,6 +8,7 @@
 #include "catalog/pg_trigger.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "base/schema.h"
 #include "compat/foreach.h"
@@ -51,6 +52,9 @@ enum
 	GAP_IS_UNWATCHABLE,
 };
 
+static bool is_watching;
+static uint64 catalog_changes;
+
 List *
 sources_from_rows(const Rows *rows)
 {
@@ -61,8 +65,10 @@ sources_from_rows(const Rows *rows)
 		Source *source = palloc(sizeof(Source));
 
 		*source =
-			(Source){row_int(row, 0),  row_int(row, 1),	 row_oid(row, 2),
-					 row_text(row, 3), row_text(row, 4), row_time(row, 5)};
+			(Source){row_int(row, 0),  row_int(row, 1),	  row_oid(row, 2),
+					 row_text(row, 3), row_text(row, 4),  row_time(row, 5),
+					 row_text(row, 6), row_bool(row, 7),  row_bool(row, 8),
+					 row_bool(row, 9), row_bool(row, 10), row_bool(row, 11)};
 		sources = lappend(sources, source);
 	}
 	return sources;
@@ -71,18 +77,15 @@ sources_from_rows(const Rows *rows)
 List *
 sources_of(const Dataset *collection)
 {
-	return sources_from_rows(query("SELECT" SOURCE_COLUMNS
-								   "FROM reclaim.gc_source s"
-								   " WHERE collection_id = $1 ORDER BY id",
-								   q_int(collection->id)));
+	return sources_query("FROM reclaim.gc_source s WHERE collection_id = $1 ORDER BY id",
+						 q_int(collection->id));
 }
 
 Source *
 source_get(int32 id)
 {
-	const List *found = sources_from_rows(
-		query("SELECT" SOURCE_COLUMNS "FROM reclaim.gc_source s WHERE id = $1",
-			  q_int(id)));
+	const List *found =
+		sources_query("FROM reclaim.gc_source s WHERE id = $1", q_int(id));
 
 	return found ? linitial(found) : NULL;
 }
@@ -90,13 +93,46 @@ source_get(int32 id)
 List *
 sources_above(Oid table)
 {
-	return sources_from_rows(
-		query("WITH RECURSIVE up (rel) AS (SELECT $1"
-			  "  UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = rel)"
-			  " SELECT" SOURCE_COLUMNS
-			  "FROM up JOIN reclaim.gc_source s ON s.tbl = up.rel::regclass"
-			  " WHERE s.dropped IS NULL ORDER BY s.id",
-			  q_oid(table)));
+	return sources_query("FROM (WITH RECURSIVE up (rel) AS (SELECT $1"
+						 "   UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = rel)"
+						 "  TABLE up) up,"
+						 " LATERAL (SELECT * FROM reclaim.gc_source WHERE tbl = up.rel::regclass OFFSET 0) s"
+						 " WHERE s.dropped IS NULL ORDER BY s.id",
+						 q_oid(table));
+}
+
+Expression *
+source_expression(const Source *source, Oid table, Oid owner)
+{
+	Expression *expression =
+		expression_with_urls(table, source->expression, source->urls, owner);
+
+	expression->type.with_empty = source->is_prefix;
+	return expression;
+}
+
+char *
+source_name(const Source *source)
+{
+	return psprintf("%s of table %s", source->expression,
+					table_name(source->table));
+}
+
+char *
+source_statement(const Source *source, const char *table)
+{
+	const Dataset *collection = dataset_get(source->collection);
+
+	return psprintf("SELECT gc_track(%s, %s, %s%s%s%s%s);",
+					quote_literal_cstr(collection ? collection->name : ""),
+					quote_literal_cstr(table),
+					quote_literal_cstr(source->expression),
+					source->urls ? ", urls => " : "",
+					source->urls ? quote_literal_cstr(source->urls) : "",
+					source->is_prefix ? ", prefix => true" : "",
+					source->allows_deleted ? ", on_deleted => 'allow'" :
+					source->urls		   ? ", on_deleted => 'refuse'" :
+											 "");
 }
 
 char *
@@ -116,6 +152,35 @@ sources_invalidate(void)
 {
 	CacheInvalidateRelcacheByRelid(schema_relation("gc_source"));
 	CommandCounterIncrement();
+}
+
+static void
+count_table_change(Datum arg, Oid table)
+{
+	catalog_changes++;
+}
+
+static void
+count_other_change(Datum arg, int cache_id, uint32 hash)
+{
+	catalog_changes++;
+}
+
+uint64
+catalog_version(void)
+{
+	static const int caches[] = {PROCOID, OPEROID, TYPEOID, NAMESPACEOID,
+								 AUTHOID};
+
+	if (catalog_changes == 0)
+	{
+		CacheRegisterRelcacheCallback(count_table_change, 0);
+		for (int i = 0; i < (int) lengthof(caches); i++)
+			CacheRegisterSyscacheCallback(caches[i], count_other_change, 0);
+		catalog_changes++;
+	}
+	AcceptInvalidationMessages();
+	return catalog_changes;
 }
 
 /* The triggers that are missing, or not enabled ALWAYS; parents come first. */
@@ -150,8 +215,8 @@ create_trigger(const Source *source, Oid table, const TriggerKind *kind)
 }
 
 /* A partition gets its row triggers from its parent, and no others. */
-void
-source_watch(const Source *source, Oid table)
+static void
+fill_gaps(const Source *source, Oid table)
 {
 	foreach_row(gap, find_gaps(source, table))
 	{
@@ -174,6 +239,29 @@ source_watch(const Source *source, Oid table)
 }
 
 void
+source_watch(const Source *source, Oid table)
+{
+	bool was_watching = is_watching;
+
+	is_watching = true;
+	PG_TRY();
+	{
+		fill_gaps(source, table);
+	}
+	PG_FINALLY();
+	{
+		is_watching = was_watching;
+	}
+	PG_END_TRY();
+}
+
+bool
+source_is_being_watched(void)
+{
+	return is_watching;
+}
+
+void
 source_remove(const Source *source)
 {
 	query("DELETE FROM reclaim.gc_source WHERE id = $1", q_int(source->id));
@@ -188,84 +276,30 @@ source_remove(const Source *source)
 	sources_invalidate();
 }
 
-static Hold *
-suspension(const char *holder, TimestampTz since, const char *detail,
-		   const char *hint)
-{
-	return linitial(add_hold(NIL, "suspended", holder, since, detail, hint));
-}
-
 Hold *
-source_restore_problem(const Source *source)
+source_trigger_problem(const Source *source)
 {
-	if (source->dropped || !OidIsValid(source->table) || !schema_is_current())
-		return NULL;
-	return restore_problem(source->id, source->table, source->expression);
-}
+	const Row *gap = result_first(find_gaps(source, source->table));
+	Hold hold = {"suspended"};
 
-Hold *
-source_problem(const Source *source)
-{
-	const Row *gap;
-	const char *name;
-	Hold *unrestored = source_restore_problem(source);
-
-	if (unrestored)
-		return unrestored;
-	if (source->dropped || get_rel_name(source->table) == NULL)
-	{
-		name = source->dropped ? source->dropped : table_name(source->table);
-		return suspension(name, source->dropped_at,
-						  psprintf("the tracked %s %s was dropped",
-								   source->dropped && source->table ?
-									   "column" :
-									   "table",
-								   name),
-						  "Track whatever took its place with gc_track(), and then call gc_untrack() on it.");
-	}
-	gap = result_first(find_gaps(source, source->table));
 	if (gap == NULL)
 		return NULL;
-
-	name = table_name(row_oid(gap, GAP_TABLE));
+	hold.holder = table_name(row_oid(gap, GAP_TABLE));
 	if (row_bool(gap, GAP_IS_UNWATCHABLE))
-		return suspension(name, 0,
-						  psprintf("%s is a foreign or temporary table", name),
-						  "Take it out of the tracked table.");
-	return suspension(name, 0,
-					  psprintf("a trigger on %s is %s", name,
-							   row_is_null(gap, GAP_TRIGGER) ?
-								   "missing" :
-								   "not enabled ALWAYS"),
-					  "Call gc_track() again to repair it.");
-}
-
-List *
-collection_problems(const Dataset *collection)
-{
-	List *holds = NIL;
-
-	foreach_ptr(Source, source, sources_of(collection))
 	{
-		Hold *problem = source_problem(source);
-
-		if (problem)
-			holds = lappend(holds, problem);
+		hold.detail =
+			psprintf("%s is a foreign or temporary table", hold.holder);
+		hold.hint = "Take it out of the tracked table.";
 	}
-	return holds;
-}
-
-bool
-collection_check(const Dataset *collection, int level)
-{
-	const List *problems = collection_problems(collection);
-	const Hold *first = problems ? linitial(problems) : NULL;
-
-	if (first)
-		ereport(level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("collection \"%s\" is suspended", collection->name),
-				errdetail("Its references cannot be trusted: %s.",
-						  first->detail),
-				errhint("%s", first->hint));
-	return first == NULL;
+	else
+	{
+		hold.detail =
+			psprintf("a trigger on %s is %s", hold.holder,
+					 row_is_null(gap, GAP_TRIGGER) ? "missing" :
+													 "not enabled ALWAYS");
+		hold.hint =
+			psprintf("To repair it: %s",
+					 source_statement(source, table_name(source->table)));
+	}
+	return linitial(append_hold(NIL, &hold));
 }

@@ -4,7 +4,7 @@
  *
  * It fails a write for one reason only: the row names an object that is being
  * deleted, or has been.  If it cannot tell a row's keys, it voids the fences,
- * and ignores the error: the judge meets it again, and records it.
+ * and only warns: the judge meets the error again, and records it.
  */
 #include "postgres.h"
 
@@ -34,6 +34,7 @@ typedef struct Compiled
 	int32 source;
 	int32 collection; /* 0: the trigger is left over, and has nothing to do */
 	Expression expression; /* "planned" is NULL if it does not compile */
+	WriterRules rules;
 } Compiled;
 
 typedef struct CachedTable
@@ -60,6 +61,7 @@ typedef struct Watch
 	const Dataset *collection;
 	Writer *writer;
 	bool has_voided;
+	bool has_warned;
 
 	/* For an expression that is not just a column */
 	ExprState *program;
@@ -67,6 +69,7 @@ typedef struct Watch
 	TupleTableSlot *row;
 	Datum value;
 	bool isnull;
+	const ErrorData *error; /* from the last row */
 } Watch;
 
 typedef struct Compilation
@@ -122,6 +125,7 @@ copy_of(const Compiled *compiled)
 	Compiled copy = *compiled;
 
 	copy.expression.tree = NULL;
+	copy.expression.sql = NULL;
 	copy.expression.planned = copyObject(compiled->expression.planned);
 	copy.expression.attnums = list_copy(compiled->expression.attnums);
 	return copy;
@@ -132,8 +136,7 @@ try_to_compile(void *arg)
 {
 	Compilation *job = arg;
 
-	job->result =
-		expression_load(job->table, job->source->expression, job->owner);
+	job->result = source_expression(job->source, job->table, job->owner);
 }
 
 /*
@@ -154,6 +157,7 @@ compile(int32 id, Oid table)
 		if (collection == NULL)
 			continue;
 		compiled.collection = collection->id;
+		compiled.rules = writer_rules(source, table);
 		job.owner = collection->owner;
 		if (attempt_in_subtransaction(try_to_compile, &job) == NULL)
 			compiled.expression = *job.result;
@@ -207,7 +211,7 @@ watch_begin(const TriggerData *event, MemoryContext memory)
 
 /* Returns false if the collection is gone. */
 static bool
-start_writing(Watch *watch, Oid table)
+start_writing(Watch *watch)
 {
 	if (watch->writer == NULL)
 	{
@@ -215,7 +219,8 @@ start_writing(Watch *watch, Oid table)
 
 		watch->collection = dataset_get(watch->compiled.collection);
 		if (watch->collection)
-			watch->writer = writer_begin_on(watch->collection, table);
+			watch->writer =
+				writer_begin_on(watch->collection, watch->compiled.rules);
 		MemoryContextSwitchTo(caller);
 	}
 	return watch->writer != NULL;
@@ -266,13 +271,27 @@ read_value(Watch *watch, TupleTableSlot *row)
 	watch->row = row;
 	if (expression->is_safe)
 		evaluate(watch);
-	else if (attempt_in_subtransaction(evaluate_as_owner, watch))
+	else if ((watch->error =
+				  attempt_in_subtransaction(evaluate_as_owner, watch)) != NULL)
 	{
 		/* The error may have left a function's state half made. */
 		watch->program = NULL;
 		return false;
 	}
 	return true;
+}
+
+static void
+warn_of_failure(const Watch *watch)
+{
+	const Source *source = source_get(watch->compiled.source);
+
+	if (source)
+		ereport(WARNING, errcode(watch->error->sqlerrcode),
+				errmsg("source %s fails on a row: %s", source_name(source),
+					   watch->error->message),
+				errdetail("Collection \"%s\" deletes nothing while the table has such a row.",
+						  watch->collection->name));
 }
 
 /* Report the row's keys, or void the fences if they cannot be computed. */
@@ -287,6 +306,16 @@ row_keys(Watch *watch, TupleTableSlot *row, KeyFunction report, void *arg)
 	}
 	else if (!watch->isnull)
 		value_keys(watch->compiled.expression.type, watch->value, report, arg);
+}
+
+/* The same for a row that stays, which is worth a warning */
+static void
+new_row_keys(Watch *watch, TupleTableSlot *row, KeyFunction report, void *arg)
+{
+	row_keys(watch, row, report, arg);
+	if (watch->error && !watch->has_warned)
+		warn_of_failure(watch);
+	watch->has_warned |= watch->error != NULL;
 }
 
 /* Byte for byte, and without fetching what is toasted */
@@ -319,7 +348,7 @@ note_update(Watch *watch, TupleTableSlot *before, TupleTableSlot *after)
 	KeySet *has = keyset_create();
 
 	row_keys(watch, before, keyset_collect, had);
-	row_keys(watch, after, keyset_collect, has);
+	new_row_keys(watch, after, keyset_collect, has);
 	foreach_ptr(Key, key, has->keys)
 		if (!keyset_find(had, key->text))
 			writer_gain(key->text, watch->writer);
@@ -362,11 +391,11 @@ note_event(Watch *watch, const TriggerData *event)
 		columns_are_unchanged(&watch->compiled.expression, row,
 							  event->tg_newslot))
 		return;
-	if (!start_writing(watch, RelationGetRelid(event->tg_relation)))
+	if (!start_writing(watch))
 		return;
 
 	if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
-		row_keys(watch, row, writer_gain, watch->writer);
+		new_row_keys(watch, row, writer_gain, watch->writer);
 	else if (TRIGGER_FIRED_BY_UPDATE(event->tg_event))
 		note_update(watch, row, event->tg_newslot);
 	else if (TRIGGER_FIRED_BY_DELETE(event->tg_event))
