@@ -5,7 +5,7 @@ use warnings;
 use ReclaimTest;
 use ReclaimTest::Garage;
 use ReclaimTest::S3       qw(garbage_sql purge);
-use ReclaimTest::S3Faults qw(STALL delete_result http_reply keys_of s3_error);
+use ReclaimTest::S3Faults qw(STALL delete_result http_reply keys_of listing s3_error);
 use Test::More;
 use Time::HiRes qw(sleep);
 
@@ -123,6 +123,31 @@ answer_deletes(sub { ok_with(map { /\/7$/ ? "<Error><Key>$_</Key></Error>" : del
 is(purge($session, 'batches'), '8499|84990|1', 'several batches');
 is(queue('batches'), '7|deleting|the service answered an error without a code', 'keep their outcomes apart');
 is(scalar $faults->requests('POST'), 9, 'and fill their requests');
+
+# A collection's keys are looked at first.
+$s3->put_many('docs/', 300);
+$faults->answer;
+$session->query($s3->store_sql('docs', 'docs/', endpoint => $faults->endpoint) . <<'SQL');
+;
+SELECT gc_create('c', 'docs');
+CREATE TABLE doc AS SELECT n::text AS file FROM generate_series(1, 302) n;
+SELECT gc_track('c', 'doc', 'file');
+DELETE FROM doc;
+SQL
+my %codes = ('docs/1' => 'AccessDenied', 'docs/2' => 'InternalError');
+$faults->answer(sub {
+		my $request = shift;
+
+		return http_reply(200, listing(undef, map { "docs/$_" } 1 .. 299)) if $request->{query}{'list-type'};
+		return if $request->{method} ne 'POST';
+		return ok_with(map { $codes{$_} ? "<Error><Key>$_</Key><Code>$codes{$_}</Code></Error>" : deleted($_) } keys_of($request));
+});
+$session->messages(q{CALL reclaim_run('docs')});
+is(scalar $faults->requests('HEAD'), 3, 'one listing finds most of them');
+is($session->query(q{SELECT key FROM reclaim.history WHERE store = 'docs' AND outcome = 'missing' ORDER BY 1}),
+	"301\n302", 'but only a HEAD says that one is missing');
+like(queue('docs'), qr/^1\|condemned\|.*AccessDenied\n2\|deleting\|.*InternalError$/,
+	'a key can be saved after a refusal, and not after an error that leaves a doubt');
 
 # Stalls
 store_with_garbage('stalled', [ 10 .. 29 ], keys_per_request => 2);

@@ -1,4 +1,4 @@
-# The s3 store against a real server: what it deletes, lists and leaves alone.
+# The s3 store against a real server: what store_contract.pl leaves to S3.
 use strict;
 use warnings;
 
@@ -11,7 +11,7 @@ use Test::More;
 
 need_program('garage');
 my $s3 = ReclaimTest::Garage->start;
-my $node = start_node('main', preload => 1, settings => { 'pg_reclaim.enabled' => 'off' });
+my $node = start_node('main', settings => { 'pg_reclaim.enabled' => 'off' });
 my $session = session($node);
 
 sub problems
@@ -64,12 +64,7 @@ is(problems('images'), "q|missing|10\nstray|orphan|10", 'an orphan and a loss ar
 
 $session->query(garbage_sql('images', 'never there'));
 is(purge($session, 'images'), '1|0|0', 'what is already missing is done, and frees nothing');
-like($session->messages(live_sql('images', 'c d')), qr/ERROR/, 'a deleted key cannot be named');
-$s3->put('images/c d');
-is($session->messages(live_sql('images', 'c d')), '', 'until its object exists again');
-
-like($session->messages(garbage_sql('images', $_)), qr/22023.*not a valid key/, "key $_ is refused")
-  for '../images2/c d', 'a//b', 'a/./b', 'a\\b', '/a', 'a/', '.pg_reclaim';
+like($session->messages(garbage_sql('images', 'a\\b')), qr/22023.*not a valid key/, 'a backslash is refused');
 
 # libcurl would resolve the dots, so even a key that got past that check is not sent.
 $s3->put('my files/a+b/kept');
@@ -78,19 +73,8 @@ $session->query(q{UPDATE reclaim.object SET key = 'x/../kept' WHERE key = 'edite
 is(purge($session, 'single'), '0|0|1', 'a key with dots that was written into the table fails');
 ok($s3->get('my files/a+b/kept'), 'and the object that it resolves to stays');
 
-# The marker
-my $marker = $s3->get('images/.pg_reclaim');
-$session->query(garbage_sql('images', 'stray'));
-$s3->request('DELETE', 'images/.pg_reclaim');
-like((purge($session, 'images'))[1], qr/marker .* is missing/, 'no marker, no purge');
-$s3->request('PUT', 'images/.pg_reclaim', undef, $marker =~ s/token: .{8}/token: 00000000/r);
-like((purge($session, 'images'))[1], qr/marker/, 'nor with that of another store');
-ok($s3->get('images/stray'), 'so the object stays');
-$s3->request('PUT', 'images/.pg_reclaim', undef, $marker);
-is(purge($session, 'images'), '1|10|0', 'until the marker is back');
-
 # Overlaps
-$marker = $s3->get('images/.pg_reclaim');
+my $marker = $s3->get('images/.pg_reclaim');
 sql($node, 'CREATE DATABASE other');
 sql($node, 'CREATE EXTENSION pg_reclaim', database => 'other');
 for my $root ('images/', 'images/2024/may/', 'my files/', '')
@@ -110,23 +94,11 @@ sql_fails($node, q{SELECT reclaim_verify('images')}, '55006', qr{images/moved/},
 $session->query('BEGIN;' . $s3->store_sql('undone', 'images2/a/') . '; ROLLBACK');
 $session->query($s3->store_sql('neighbour', 'images2/'));
 is_deeply([ $s3->list('images2/') ], ['c d'], 'the marker of a creation that was rolled back is cleared');
-$session->query(q{SELECT reclaim_forget('neighbour')});
-is($s3->get('images2/.pg_reclaim'), undef, 'a store that is forgotten takes its marker along');
 
 sql($node, q{CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0});
 sql($node, 'CREATE EXTENSION pg_reclaim;' . $s3->store_sql('latin', 'latin/'), database => 'latin');
 sql_fails($node, garbage_sql('latin', "caf\xC3\xA9"), '22023', qr/ASCII/,
 	'a key that S3 would spell differently is refused', database => 'latin');
-
-# Several pages and several requests, by the worker, which has no transaction open
-my @many = map { "part $_+&" } 1 .. 1100;
-$s3->put(map { "many/$_" } @many, 'kept');
-$session->query($s3->store_sql('many', 'many/', keys_per_request => 200));
-$session->query(live_sql('many', 'kept') . garbage_sql('many', @many));
-is(problems('many'), '', 'a listing goes through all its pages');
-$session->query('ALTER SYSTEM SET pg_reclaim.enabled = on; SELECT pg_reload_conf()');
-wait_for_sql($node, q{SELECT freed_objects, freed_bytes FROM reclaim.status WHERE store = 'many'}, '1100|11000');
-is_deeply([ $s3->list('many/') ], ['kept'], 'the worker purges');
 
 $session->quit;
 done_testing();

@@ -52,7 +52,8 @@ typedef enum Presence
 	PRESENCE_ABSENT,
 	PRESENCE_OBJECT,
 	PRESENCE_FOLDER,
-	PRESENCE_OTHER, /* a link or a device */
+	PRESENCE_OTHER,	   /* a link or a device */
+	PRESENCE_VERSIONS, /* no object, but old versions that the purge removes */
 } Presence;
 
 /* What a store has under a key.  The caller sets the key, and zeroes the rest.
@@ -64,6 +65,7 @@ typedef struct Look
 	int64 bytes;
 	TimestampTz written; /* 0: unknown */
 	const char *problem; /* why it is unknown, or could not be deleted */
+	const struct Removal *removal; /* set by the caller, if it is the purge */
 } Look;
 
 #define STORE_READ_BYTES (64 * 1024)

@@ -55,7 +55,8 @@ look_before_marking(const Store *store, const List *removals, Pass *pass)
 		if (!removal->is_deleting && !removal->spared &&
 			!removal->was_looked_at)
 		{
-			looks[list_length(asked)] = (Look){removal->key};
+			looks[list_length(asked)] =
+				(Look){removal->key, .removal = removal};
 			asked = lappend(asked, removal);
 		}
 	if (asked == NIL || store->kind->look == NULL)

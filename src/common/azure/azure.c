@@ -139,7 +139,8 @@ advice(const BucketRequest *request, int *sqlstate)
 		bucket_error_is(request, "InvalidResourceName"))
 		return "Check the container's name, and the options \"account\" and \"endpoint\".";
 
-	if (status == 401 || status == 403)
+	if (status == 401 || status == 403 ||
+		bucket_error_is(request, "InvalidAuthenticationInfo"))
 	{
 		*sqlstate = ERRCODE_INSUFFICIENT_PRIVILEGE;
 		if (expiry != 0 && expiry <= time(NULL))
@@ -160,6 +161,7 @@ const BucketProtocol azure_protocol = {
 	.bucket_noun = "container",
 	.missing_code = "BlobNotFound",
 	.code_header = "x-ms-error-code",
+	.version_header = "x-ms-version-id",
 	.key_problem = key_problem,
 	.set_up = set_up,
 	.locate = locate,

@@ -40,10 +40,11 @@ struct BucketPage;
 
 typedef struct BucketProtocol
 {
-	const char *name;		  /* of the kind of store, and the URL scheme */
-	const char *bucket_noun;  /* what the service calls a bucket */
-	const char *missing_code; /* the error for a key that is not there */
-	const char *code_header;  /* has the error's code; may be NULL */
+	const char *name;			/* of the kind of store, and the URL scheme */
+	const char *bucket_noun;	/* what the service calls a bucket */
+	const char *missing_code;	/* the error for a key that is not there */
+	const char *code_header;	/* has the error's code; may be NULL */
+	const char *version_header; /* in the reply to a PUT that made a version */
 
 	/* Optional.  Why this service might take a key for another, or NULL. */
 	const char *(*key_problem)(const char *key);

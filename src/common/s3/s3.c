@@ -207,6 +207,7 @@ const BucketProtocol s3_protocol = {
 	.name = "s3",
 	.bucket_noun = "bucket",
 	.missing_code = "NoSuchKey",
+	.version_header = "x-amz-version-id",
 	.set_up = set_up,
 	.locate = locate,
 	.sign = sign,

@@ -20,6 +20,13 @@
 /* A page of a listing takes about as long as this many HEADs together. */
 #define HEADS_PER_PAGE 200
 
+/* A key with no object, which may yet have versions */
+typedef struct AbsentKey
+{
+	KeyVersions found; /* must be first */
+	Look *look;
+} AbsentKey;
+
 static int
 compare_looks(const void *a, const void *b)
 {
@@ -178,6 +185,34 @@ bucket_look(const Store *store, Bucket *bucket, Look *looks, int count)
 	look_with_heads(bucket, valid, nvalid);
 }
 
+/* A key that was deleted before may have left versions for the purge. */
+static void
+look_for_versions(const Store *store, Bucket *bucket, Look *looks, int count)
+{
+	bool deletes_versions = setting_bool(&store->settings, "delete_versions");
+	List *keys = NIL;
+
+	for (Look *look = looks; look < looks + count; look++)
+		if (look->presence == PRESENCE_ABSENT && look->removal &&
+			(deletes_versions || look->removal->erases_versions) &&
+			store->kind->key_problem(look->key) == NULL)
+		{
+			AbsentKey *key = palloc(sizeof(AbsentKey));
+
+			*key = (AbsentKey){{look->key}, look};
+			keys = lappend(keys, key);
+		}
+	bucket_find_versions(bucket, keys);
+	foreach_ptr(AbsentKey, key, keys)
+	{
+		key->look->problem = key->found.problem;
+		if (key->found.problem)
+			key->look->presence = PRESENCE_UNKNOWN;
+		else if (key->found.versions != NIL)
+			key->look->presence = PRESENCE_VERSIONS;
+	}
+}
+
 /* Only the purge may wait for as long as the service makes progress. */
 void
 bucket_store_look(const Store *store, Look *looks, int count, int timeout_ms)
@@ -188,9 +223,10 @@ bucket_store_look(const Store *store, Look *looks, int count, int timeout_ms)
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	Bucket *bucket = bucket_of_store(store);
 
-	if (count == 1)
+	if (count == 1 && looks->removal == NULL)
 		bucket->deadline_ms = http_clock_ms() + timeout_ms;
 	bucket_look(store, bucket, looks, count);
+	look_for_versions(store, bucket, looks, count);
 
 	MemoryContextSwitchTo(caller);
 	for (int i = 0; i < count; i++)

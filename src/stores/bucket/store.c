@@ -8,8 +8,10 @@
  */
 #include "common/portable.h"
 
+#include "access/xact.h"
 #include "common/string.h"
 #include "mb/pg_wchar.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -181,7 +183,7 @@ get_marker(Bucket *bucket, const char *key, bool must_read)
 }
 
 /* Write a marker, or with no text remove it. */
-static void
+static const HttpReply *
 put_marker(Bucket *bucket, const char *key, const char *text)
 {
 	BucketRequest *request =
@@ -192,6 +194,7 @@ put_marker(Bucket *bucket, const char *key, const char *text)
 	if (text || !bucket_error_is(request, bucket->protocol->missing_code))
 		bucket_check(request,
 					 text ? "write the marker of" : "remove the marker of");
+	return &request->http.reply;
 }
 
 char *
@@ -203,12 +206,33 @@ bucket_store_read_marker(const Store *store)
 					  true);
 }
 
+/* The reply to a write shows whether the bucket has versions. */
+static void
+warn_of_versions(const Store *store, const HttpReply *reply)
+{
+	const char *version =
+		http_header(reply->headers.data,
+					bucket_kind_of(store)->protocol->version_header);
+
+	if (version && strcmp(version, "null") != 0 &&
+		!setting_bool(&store->settings, "delete_versions"))
+		ereport(WARNING, errcode(ERRCODE_WARNING),
+				errmsg("\"%s\" keeps old versions, so deleting there frees nothing",
+					   store->location),
+				errhint("Let a lifecycle rule expire them, or run: SELECT reclaim_alter(%s, 'delete_versions', 'true');",
+						quote_literal_cstr(store->name)));
+}
+
+/* A user's call writes it in a transaction, and a purge does not. */
 void
 bucket_store_write_marker(const Store *store, const char *text)
 {
 	Bucket *bucket = bucket_of_store(store);
+	const HttpReply *reply =
+		put_marker(bucket, psprintf("%s" MARKER_NAME, bucket->prefix), text);
 
-	put_marker(bucket, psprintf("%s" MARKER_NAME, bucket->prefix), text);
+	if (text && IsTransactionState())
+		warn_of_versions(store, reply);
 }
 
 char *
