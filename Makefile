@@ -97,6 +97,17 @@ src/bin/pg_reclaim/kit.fe.o: kit_sql.inc
 kit_sql.inc: $(SQL_INPUTS)
 	$(srcdir)/scripts/join-sql kit | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' >$@
 
+install: install-man
+install-man:
+	$(MKDIR_P) '$(DESTDIR)$(mandir)/man1'
+	$(INSTALL_DATA) $(srcdir)/src/bin/pg_reclaim/pg_reclaim.1 '$(DESTDIR)$(mandir)/man1'
+
+uninstall: uninstall-man
+uninstall-man:
+	rm -f '$(DESTDIR)$(mandir)/man1/pg_reclaim.1'
+
+.PHONY: install-man uninstall-man
+
 installcheck:
 	PATH='$(bindir)':"$$PATH" $(srcdir)/scripts/run-suites $(T)
 
