@@ -25,6 +25,15 @@ CREATE TABLE reclaim.gc_source (
     dangling      text -- what the last check found instead
 );
 
+-- What the coordinator does not search for mentions
+CREATE TABLE reclaim.gc_ignore (
+    collection_id int NOT NULL,
+    tbl           regclass NOT NULL,
+    col           text, -- NULL: all
+    UNIQUE NULLS NOT DISTINCT (collection_id, tbl, col)
+);
+ALTER TABLE reclaim.gc_ignore REPLICA IDENTITY FULL;
+
 -- Keys that lost a reference, or gained one while fenced. With no unique key,
 -- adding never waits. The empty key says that a row could not be read.
 CREATE TABLE reclaim.gc_queue (

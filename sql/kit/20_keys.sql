@@ -51,7 +51,7 @@ BEGIN
     RETURN CASE
         WHEN source.urls IS NULL THEN texts
         WHEN source.type ~ '^json|]$' THEN format('reclaim.gc_url_keys_of_all(%s, %L)', texts, source.urls)
-        ELSE format('reclaim.gc_url_keys((%s)::pg_catalog.text, %L)', value, source.urls) END;
+        ELSE format('reclaim.url_keys((%s)::pg_catalog.text, %L)', value, source.urls) END;
 END $$;
 
 -- SQL for a condition that an index may serve, and that holds in each row that gives the key "reclaim_key"

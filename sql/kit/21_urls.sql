@@ -1,6 +1,6 @@
 ---- The keys that the URLs in a text name
 --
--- This follows the extension's gc_url_keys(). Where the text leaves open where
+-- This follows the extension's reclaim.url_keys(). Where the text leaves open where
 -- a URL ends, it gives each reading: a key too many costs nothing.
 
 -- NULL if the bytes are not text. A stray "%" stays.
@@ -110,7 +110,7 @@ BEGIN
 END $$;
 
 -- A URL may also be percent-encoded in another's query. To S3 a "+" is a space.
-CREATE OR REPLACE FUNCTION reclaim.gc_url_keys(value text, bases text[]) RETURNS text[]
+CREATE OR REPLACE FUNCTION reclaim.url_keys(value text, bases text[]) RETURNS text[]
 LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     WITH plain AS (SELECT reclaim.gc_unescape(value COLLATE "C") AS text),
     texts AS (SELECT text FROM plain
@@ -127,4 +127,4 @@ $$;
 
 CREATE OR REPLACE FUNCTION reclaim.gc_url_keys_of_all(texts text[], bases text[]) RETURNS text[]
 LANGUAGE sql IMMUTABLE STRICT
-RETURN reclaim.gc_url_keys(array_to_string(texts, '""'), bases);
+RETURN reclaim.url_keys(array_to_string(texts, '""'), bases);

@@ -200,6 +200,33 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION reclaim.gc_expect IS 'announce uploads, which go unless something refers to them in time';
 
+CREATE OR REPLACE FUNCTION reclaim.gc_ignore(collection text, tbl regclass, col text = NULL) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl AND relkind IN ('r', 'p', 'f') AND relpersistence <> 't') THEN
+        RAISE wrong_object_type USING MESSAGE = format('cannot ignore %s', tbl),
+            DETAIL = 'Only tables that are not temporary are searched.';
+    ELSIF col IS NOT NULL AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = tbl AND attname = col AND attnum > 0) THEN
+        RAISE undefined_column USING MESSAGE = format('table %s has no column "%s"', tbl, col),
+            HINT = 'Give its name as it is, with no quotes around it.';
+    END IF;
+    INSERT INTO reclaim.gc_ignore VALUES (reclaim.gc_collection_id(collection), tbl, col) ON CONFLICT DO NOTHING;
+END $$;
+COMMENT ON FUNCTION reclaim.gc_ignore IS 'do not search a table or a column for mentions';
+
+CREATE OR REPLACE FUNCTION reclaim.gc_unignore(collection text, tbl regclass, col text = NULL) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM reclaim.gc_ignore i
+    WHERE collection_id = reclaim.gc_collection_id(collection) AND i.tbl = gc_unignore.tbl
+      AND (gc_unignore.col IS NULL OR i.col = gc_unignore.col);
+    IF NOT FOUND THEN
+        RAISE undefined_object USING MESSAGE = format('collection "%s" was not told to ignore that', collection),
+            HINT = 'The view reclaim.ignored lists what is ignored.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION reclaim.gc_unignore IS 'search a table or a column for mentions again';
+
 CREATE OR REPLACE FUNCTION reclaim.gc_node_leave(collection text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -221,6 +248,7 @@ BEGIN
     PERFORM reclaim.gc_forget_coordinator(wanted);
     DELETE FROM reclaim.gc_queue WHERE collection_id = wanted;
     DELETE FROM reclaim.gc_fence WHERE collection_id = wanted;
+    DELETE FROM reclaim.gc_ignore WHERE collection_id = wanted;
     DELETE FROM reclaim.gc_hold WHERE collection_id = wanted;
     DELETE FROM reclaim.gc_collection WHERE id = wanted;
 END $$;
@@ -232,6 +260,7 @@ DECLARE
 BEGIN
     FOREACH signature IN ARRAY ARRAY[
         'gc_alias(collection text, alias text, key text)',
+        'gc_keep(collection text, patterns text[])',
         'gc_link(collection text, from_key text, to_keys text[])',
         'gc_session_open(collection text, ttl interval = NULL)',
         'gc_track_matching(collection text, pattern text, source text, urls text[] = NULL, prefix boolean = NULL, on_deleted text = NULL)']
@@ -240,7 +269,7 @@ BEGIN
             CREATE OR REPLACE FUNCTION reclaim.%s RETURNS void LANGUAGE plpgsql AS $$
             BEGIN
                 RAISE feature_not_supported USING MESSAGE = 'the SQL kit has no %s()',
-                    HINT = 'Track each table with reclaim.gc_track(). Aliases, links and sessions can be kept on the coordinator.';
+                    HINT = 'Track each table with reclaim.gc_track(). Call the others on the side server: psql -h FOLDER -U postgres.';
             END $$ $code$, signature, split_part(signature, '(', 1));
     END LOOP;
 END;
@@ -264,3 +293,15 @@ SELECT c.name AS collection,
 FROM reclaim.gc_collection c
 JOIN reclaim.gc_source s ON s.collection_id = c.id;
 COMMENT ON VIEW reclaim.tracked IS 'the columns and expressions that name objects';
+
+-- The coordinator reads this view.
+CREATE OR REPLACE VIEW reclaim.ignored AS
+SELECT c.name AS collection, i.tbl, i.col, i.reason
+FROM reclaim.gc_collection c
+JOIN (SELECT collection_id, tbl, col, 'gc_ignore' FROM reclaim.gc_ignore
+      UNION
+      SELECT collection_id, tbl, unnest(columns), 'a tracked CASE reads it' FROM reclaim.gc_source
+      WHERE regexp_replace(expression, $$'[^']*'|"[^"]*"$$, '', 'g') ~ '[[:<:]]CASE[[:>:]]')
+     i (collection_id, tbl, col, reason) ON i.collection_id = c.id
+WHERE EXISTS (SELECT FROM pg_class WHERE oid = i.tbl);
+COMMENT ON VIEW reclaim.ignored IS 'the tables and columns that are not searched for mentions';
