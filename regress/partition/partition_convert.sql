@@ -25,7 +25,7 @@ ALTER TABLE "Log" DROP gone, ADD CONSTRAINT unchecked CHECK (n < 1000) NOT VALID
     REPLICA IDENTITY USING INDEX pk, ENABLE ROW LEVEL SECURITY;
 CREATE INDEX by_body ON "Log" (lower(body)) WHERE kind = 1;
 CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql
-AS $$ BEGIN NEW.body := NEW.body || '!'; RETURN NEW; END $$;
+AS $$ BEGIN NEW.body := NEW.body || '!'; RAISE DEBUG '%', TG_TABLE_NAME; RETURN NEW; END $$;
 CREATE TRIGGER shout BEFORE INSERT ON "Log" FOR EACH ROW WHEN (NEW.kind = 1) EXECUTE FUNCTION shout();
 CREATE TRIGGER quiet BEFORE INSERT ON "Log" FOR EACH ROW EXECUTE FUNCTION shout();
 ALTER TABLE "Log" DISABLE TRIGGER quiet;
@@ -34,6 +34,7 @@ USING (EXISTS (SELECT FROM kinds k WHERE k.kind = "Log".kind AND k.kind = 2));
 GRANT SELECT ON kinds TO regress_reader;
 GRANT SELECT, UPDATE (body) ON "Log" TO regress_reader WITH GRANT OPTION;
 REVOKE SELECT ON "Log" FROM regress_backup;
+REVOKE TRUNCATE ON "Log" FROM regress_app;
 COMMENT ON TABLE "Log" IS 'it''s a log';
 COMMENT ON COLUMN "Log".body IS 'text';
 COMMENT ON INDEX by_body IS 'an index';
@@ -101,7 +102,7 @@ DROP PUBLICATION logs;
 RESET search_path;
 
 -- By time, the bounds are round in the session's time zone.
-SET client_min_messages = warning;
+SET client_min_messages = error;
 SET timezone = 'Asia/Kolkata';
 CREATE TABLE hourly (at timestamptz);
 CREATE TABLE weekly (at timestamp);
@@ -113,6 +114,16 @@ CALL partition_convert('monthly', 'at', '3 months', premake => 1);
 SELECT store, partitions, covered_until::timestamptz = date_trunc(unit, covered_until::timestamptz)
 FROM reclaim.partitioned
 JOIN (VALUES ('hourly', 'hour'), ('weekly', 'week'), ('monthly', 'quarter')) u (store, unit) USING (store) ORDER BY 1;
+
+-- A domain, a long name, extended statistics, and a name that a store has
+CREATE DOMAIN positive AS bigint CHECK (VALUE > 0);
+CREATE TABLE "My App".hourly (id positive, a int, b int,
+    CONSTRAINT a_name_that_is_as_long_as_a_name_can_be_in_any_postgresql_build UNIQUE (id));
+CREATE STATISTICS "My App".pairs ON a, b FROM "My App".hourly;
+INSERT INTO "My App".hourly VALUES (7);
+CALL partition_convert('"My App".hourly', 'id', '10');
+SELECT store, covered_until, (SELECT count(*) FROM pg_statistic_ext WHERE stxrelid = tbl)
+FROM reclaim.partitioned WHERE store ~ 'App';
 
 -- What is refused leaves the table as it was.
 CREATE TABLE t (id serial PRIMARY KEY, at timestamptz, day date, small smallint, body text);
@@ -144,7 +155,6 @@ DROP MATERIALIZED VIEW counted;
 CREATE FUNCTION label(t) RETURNS text LANGUAGE sql AS 'SELECT $1.body';
 CALL partition_convert('t', 'id', '10');
 DROP FUNCTION label;
-SET client_min_messages = error;
 CREATE PUBLICATION both_tables FOR TABLE t, hourly;
 CALL partition_convert('t', 'id', '10');
 DROP PUBLICATION both_tables;

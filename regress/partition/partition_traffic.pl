@@ -6,7 +6,8 @@ use IPC::Run;
 use ReclaimTest;
 use Test::More;
 
-my $node = start_node('main', preload => 1, settings => { 'pg_reclaim.naptime' => '1h' });
+my $node = start_node('main', preload => 1, init => { allows_streaming => 'logical' },
+	settings => { 'pg_reclaim.naptime' => '1h' });
 my ($user, $admin) = (session($node), session($node));
 
 sub kind_of { return sql($node, "SELECT relkind FROM pg_class WHERE relname = '$_[0]'") }
@@ -64,6 +65,14 @@ sql($node, <<'SQL');
 CREATE TABLE orders (id serial PRIMARY KEY);
 CREATE TABLE outbox (id serial PRIMARY KEY, order_id int REFERENCES orders);
 CREATE TABLE stop ();
+CREATE PUBLICATION outbox FOR TABLE outbox;
+SELECT pg_create_logical_replication_slot('outbox', 'pgoutput');
+CREATE DATABASE subscriber;
+SQL
+sql($node, <<"SQL", database => 'subscriber');
+CREATE TABLE outbox (id int PRIMARY KEY, order_id int);
+CREATE SUBSCRIPTION outbox CONNECTION \$\$@{[ $node->connstr('postgres') ]}\$\$
+PUBLICATION outbox WITH (create_slot = false, copy_data = false);
 SQL
 my $script = make_folder() . '/client';
 PostgreSQL::Test::Utils::append_to_file($script, <<'SQL');
@@ -107,8 +116,29 @@ sql($node, 'INSERT INTO stop DEFAULT VALUES');
 $clients->finish;
 is(join(',', $output =~ /ERROR: +(.*)/g), join(',', ('division by zero') x 4),
 	'through the conversion, premake and drops, no statement fails until the clients are stopped');
+ok(wait_for_sql($node, 'SELECT count(*) FROM outbox', sql($node, 'SELECT count(*) FROM orders'), database => 'subscriber'),
+	'a subscriber gets every row');
 sql_fails($node, 'INSERT INTO outbox (order_id) VALUES (-1)', '23503', qr/foreign key/,
 	'the foreign key still holds');
+
+# The manual's export, behind a lock that keeps it from ending
+my $archive = make_folder();
+my ($export) = PostgreSQL::Test::Utils::slurp_file('docs/partitions.md') =~ /^(CREATE FUNCTION export_partition.*?^END \$\$;)/ms;
+sql($node, ($export =~ s{/var/lib/app/archive}{$archive}r =~ s/^BEGIN/BEGIN PERFORM FROM stop;/mr) . <<'SQL');
+CREATE TABLE "old; days" (at date, note text) PARTITION BY RANGE (at);
+CREATE TABLE "old; day" PARTITION OF "old; days" FOR VALUES FROM ('2020-01-01') TO ('2020-01-02');
+INSERT INTO "old; days" VALUES ('2020-01-01', 'kept');
+SELECT reclaim_store_create('days', 'partitions', '"old; days"', '0',
+                            '{"before_drop": "export_partition", "wait_for_snapshots": false}');
+SQL
+$user->query('BEGIN; LOCK stop');
+sql($node, q{SELECT topic_create('days', 'days', retention_time => '1 day')});
+ok(wait_for_sql($node, q{SELECT kind FROM reclaim.workers WHERE activity ~ 'before_drop'}, 'helper'),
+	'a helper runs before_drop, so that the worker goes on');
+$user->query('COMMIT');
+wait_until(sub { sql($node, q{CALL reclaim_run('days'); SELECT to_regclass('"old; day"') IS NULL}) eq 't' }, 'the drop');
+is((PostgreSQL::Test::Utils::run_command([ 'gunzip', '-c', glob "$archive/*" ]))[0],
+	"at,note\n2020-01-01,kept", 'the export has its rows');
 
 # A lock that keeps us out is shown, and after a while is a failure.
 sql($node, <<'SQL');

@@ -50,15 +50,6 @@ pass_attempt(Pass *pass, int32 subject, void (*function)(void *), void *arg)
 	return false;
 }
 
-void
-pass_chores_in(Pass *pass, long ms)
-{
-	TimestampTz time = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ms);
-
-	if (pass->chores_at == 0 || time < pass->chores_at)
-		pass->chores_at = time;
-}
-
 bool
 pass_hand_over(Pass *pass, int32 store)
 {

@@ -40,9 +40,6 @@ typedef struct Pass
 extern bool pass_attempt(Pass *pass, int32 subject, void (*function)(void *),
 						 void *arg);
 
-/* Ask a worker to look for chores again in this time, even between passes. */
-extern void pass_chores_in(Pass *pass, long ms);
-
 /*
  * Before work on a store that may take minutes.  Returns true if another
  * process does it, so that the database's worker can go on with the rest.

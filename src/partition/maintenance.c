@@ -11,11 +11,9 @@
 #include "compat/foreach.h"
 #include "model/kind.h"
 #include "model/store.h"
-#include "partition/convert/new_keys.h"
 #include "partition/drop.h"
 #include "partition/locks.h"
 #include "partition/maintenance.h"
-#include "partition/premake/premake.h"
 #include "partition/rewrite/job.h"
 #include "partition/seal.h"
 
@@ -198,51 +196,6 @@ void
 partitions_work(const Dataset *dataset, Pass *pass)
 {
 	step_run(tidy_one_partition, &(Maintenance){dataset, pass});
-}
-
-/* What a pass has to maintain */
-typedef struct Chores
-{
-	List *stores;
-	List *tables; /* with the trigger of a conversion that did not finish */
-} Chores;
-
-void *
-partitions_find_chores(const Pass *pass)
-{
-	Chores *chores = palloc0(sizeof(Chores));
-
-	chores->stores = result_ints(
-		query_stores("SELECT s.id FROM",
-					 "p JOIN reclaim.store s ON s.id = p.store_id"
-					 " WHERE $1 IN (0, s.id) AND pg_has_role($2, s.owner, 'USAGE') ORDER BY 1",
-					 q_int(pass->only_store), q_oid(GetUserId())));
-	if (schema_is_current() && !pass->only_chores && pass->only_store == 0)
-		chores->tables = new_keys_abandoned_tables();
-	return chores;
-}
-
-static void
-remove_conversion_trigger(void *arg)
-{
-	Oid relation = *(Oid *) arg;
-	const Row *row = query_row("SELECT relowner FROM pg_class WHERE oid = $1",
-							   q_oid(relation));
-
-	if (row && user_may_use(row_oid(row, 0)))
-		(void) seal_try_drop_triggers(&(Store){.owner = row_oid(row, 0)},
-									  relation);
-}
-
-void
-partitions_do_chores(void *arg, Pass *pass)
-{
-	const Chores *chores = arg;
-
-	foreach_int(store, chores->stores)
-		partitions_premake(store, pass);
-	foreach_oid(relation, chores->tables)
-		(void) step_try(remove_conversion_trigger, &relation);
 }
 
 void

@@ -10,8 +10,4 @@
 /* Warn if pg_partman drops or makes this table's partitions too. */
 extern void partitions_warn_of_partman(const PartitionedTable *table);
 
-/* The store's "find_chores" and "do_chores" */
-extern void *partitions_find_chores(const Pass *pass);
-extern void partitions_do_chores(void *arg, Pass *pass);
-
 #endif

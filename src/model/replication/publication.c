@@ -136,7 +136,7 @@ publication_warn_of_partition(Oid partition)
 				  " FROM (SELECT name FROM" OUR_PUBLICATIONS
 				  "  UNION ALL SELECT pubname FROM pg_publication,"
 				  "   pg_get_publication_tables(pubname) t"
-				  "  WHERE t.relid IN (SELECT pg_partition_ancestors($1))) p LIMIT 1",
+				  "  WHERE t.relid = $1) p LIMIT 1",
 				  q_oid(partition));
 	if (row)
 		ereport(WARNING,

@@ -17,6 +17,7 @@ typedef struct Conversion
 {
 	Store store;			/* as it will be, but without an id */
 	PartitionedTable table; /* likewise, but with the plain table's OID */
+	char *table_name;		/* without its schema, and not quoted */
 	Interval *grace;
 	Width width;
 	LockLimit limit;

@@ -46,11 +46,6 @@ static const Obstacle obstacles[] = {
 	 "  format('GRANT CREATE ON SCHEMA %s TO %s;', relnamespace::regnamespace, relowner::regrole)"
 	 "  FROM pg_class WHERE oid = $1 AND NOT has_schema_privilege(relowner, relnamespace, 'CREATE')"},
 
-	{ERRCODE_DUPLICATE_OBJECT,
-	 "SELECT format('Its store would be named \"%s\", and there is such a store already.', name),"
-	 "  'Forget that store, or rename the table.'"
-	 "  FROM pg_class c JOIN reclaim.store ON name = relname::text COLLATE \"default\" WHERE c.oid = $1"},
-
 	/* On a partitioned table, each partition enforces uniqueness by itself. */
 	{ERRCODE_FEATURE_NOT_SUPPORTED,
 	 "SELECT format('%s %I lacks column %I, so it could not be enforced across partitions.',"

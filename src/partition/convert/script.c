@@ -72,6 +72,12 @@ static const char *const parts[] = {
 	"  FROM pg_attribute WHERE attrelid = $1 AND NOT attisdropped) l (name, acl), aclexplode(l.acl)"
 	" WHERE c.oid = $1 AND grantee <> c.relowner GROUP BY grantee, is_grantable",
 
+	/* An owner may have given up a privilege, as for a table that only grows. */
+	"SELECT NULL, NULL, format('REVOKE %s ON %s FROM %s', privilege_type, $1::regclass, relowner::regrole)"
+	" FROM pg_class, LATERAL (SELECT privilege_type FROM aclexplode(acldefault('r', relowner))"
+	"  EXCEPT SELECT privilege_type FROM aclexplode(relacl) WHERE grantee = relowner) p"
+	" WHERE oid = $1 AND relacl IS NOT NULL",
+
 	"SELECT NULL, NULL, format('CREATE OR REPLACE VIEW %s %s AS %s', oid::regclass,"
 	"  (SELECT 'WITH (' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')'"
 	"   FROM pg_options_to_table(reloptions)), pg_get_viewdef(oid))"

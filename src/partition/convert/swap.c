@@ -151,7 +151,7 @@ create_parent(const Conversion *conversion)
 			   quote_identifier(
 				   GetUserNameFromId(conversion->store.owner, false)));
 	parent =
-		get_relname_relid(conversion->store.name, get_rel_namespace(plain));
+		get_relname_relid(conversion->table_name, get_rel_namespace(plain));
 	foreach_row(row,
 				query("SELECT DISTINCT " ROLE_NAME(
 						  "grantee") " FROM pg_class, aclexplode(relacl)"

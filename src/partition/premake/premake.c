@@ -264,53 +264,47 @@ record_setback(void *arg)
 		failure_warn("store", store->name, error);
 }
 
-/* After a lock, it rests for as long as it may have been in the way. */
-static void
-handle_error(Premake *premake, long spent_ms)
+/* When it has done all there is, in how many milliseconds there may be more */
+static long
+time_to_next(const Headroom *headroom, bool is_moving)
 {
-	Pass *pass = premake->pass;
-
-	(void) step_try(record_setback, premake);
-	if (failure_is_lock(premake->error))
-	{
-		pass->waiting = true;
-		pass_chores_in(pass, Max(POLL_MS, spent_ms));
-	}
-	else
-		pass->failures++;
+	if (headroom == NULL || headroom->gap.lower == BOUND_MAX)
+		return NEXT_PASS;
+	if (!headroom->table->is_by_time)
+		return is_moving ? BUSY_POLL_MS : POLL_MS;
+	if (headroom->next_start == BOUND_MAX)
+		return NEXT_PASS;
+	return TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
+										   headroom->next_start);
 }
 
-void
+long
 partitions_premake(int32 store, Pass *pass)
 {
 	Premake premake = {store, pass};
 	TimestampTz start = GetCurrentTimestamp();
 	int made = 0;
 
-	do
+	while ((premake.error = step_try(premake_step, &premake)) == NULL)
 	{
-		premake.error = step_try(premake_step, &premake);
-		made += premake.made;
-	} while (premake.error == NULL && premake.made > 0 &&
-			 made < MAX_PREMADE_AT_ONCE);
-
-	if (premake.error)
-		handle_error(&premake,
-					 TimestampDifferenceMilliseconds(start,
-													 GetCurrentTimestamp()));
-	else if (premake.made > 0)
-	{
-		pass->again = true;
-		pass_chores_in(pass, 0);
+		if (premake.made == 0)
+			return time_to_next(premake.headroom, made > 0);
+		if ((made += premake.made) >= MAX_PREMADE_AT_ONCE)
+		{
+			pass->again = true;
+			return 0;
+		}
 	}
-	else if (premake.headroom == NULL ||
-			 premake.headroom->gap.lower == BOUND_MAX)
-		return;
-	else if (!premake.headroom->table->is_by_time)
-		pass_chores_in(pass, made > 0 ? BUSY_POLL_MS : POLL_MS);
-	else if (premake.headroom->next_start != BOUND_MAX)
-		pass_chores_in(pass,
-					   TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
-													   premake.headroom
-														   ->next_start));
+
+	(void) step_try(record_setback, &premake);
+	if (!failure_is_lock(premake.error))
+	{
+		pass->failures++;
+		return NEXT_PASS;
+	}
+
+	/* Rest for as long as we may have been in the way. */
+	pass->waiting = true;
+	return Max(POLL_MS,
+			   TimestampDifferenceMilliseconds(start, GetCurrentTimestamp()));
 }

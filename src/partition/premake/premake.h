@@ -7,10 +7,13 @@
 
 #include "model/pass_state.h"
 
+#define NEXT_PASS ((long) PG_INT32_MAX)
+
 /*
- * Between steps: make what the store's "premake" asks for, and tell the pass
- * when to come again.  A failure is recorded, and not raised.
+ * Between steps: make what the store's "premake" asks for.  A failure is
+ * recorded, and not raised.  Returns the milliseconds until it is worth
+ * calling again, or NEXT_PASS.
  */
-extern void partitions_premake(int32 store, Pass *pass);
+extern long partitions_premake(int32 store, Pass *pass);
 
 #endif

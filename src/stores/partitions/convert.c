@@ -14,6 +14,7 @@
 #include "utils/varlena.h"
 
 #include "base/args.h"
+#include "base/server_settings.h"
 #include "model/failure.h"
 #include "partition/convert/conversion.h"
 #include "partition/convert/new_keys.h"
@@ -65,7 +66,7 @@ read_table(Conversion *conversion, Oid relation, const char *key)
 	if (!user_may_use(row_oid(row, 0)))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be owner of table %s", table->name));
-	conversion->store.name = get_rel_name(relation);
+	conversion->table_name = get_rel_name(relation);
 	conversion->store.owner = checked_owner(row_oid(row, 0));
 
 	column = find_column(table, key);
@@ -76,6 +77,20 @@ read_table(Conversion *conversion, Oid relation, const char *key)
 								   table->key_column,
 								   format_type_be(table->key_type)),
 						  "Choose a column of an integer, date or timestamp type.");
+}
+
+/* Another schema may have a table of this name, with its store. */
+static void
+choose_store_name(Conversion *conversion)
+{
+	conversion->store.name = store_named(conversion->table_name) ?
+								 conversion->table.name :
+								 conversion->table_name;
+	if (store_named(conversion->store.name))
+		conversion_refuse(conversion, ERRCODE_DUPLICATE_OBJECT,
+						  psprintf("There is a store \"%s\" already.",
+								   conversion->store.name),
+						  "Forget that store, or rename the table.");
 }
 
 static void
@@ -188,16 +203,36 @@ stop_noting_keys(int code, Datum arg)
 	new_keys_end();
 }
 
+static void
+warn_of_partition_names(const Conversion *conversion)
+{
+	const Row *slot =
+		query_row("SELECT slot_name::text FROM pg_replication_slots"
+				  " WHERE datoid = $1 AND plugin <> 'pgoutput' ORDER BY 1 LIMIT 1",
+				  q_oid(MyDatabaseId));
+
+	if (slot)
+		ereport(WARNING,
+				errmsg("replication slot \"%s\" now gets the table's rows under the names of its partitions",
+					   row_text(slot, 0)),
+				errhint("If its consumer chooses rows by table name, let it take the names that start with \"%s_\".",
+						conversion->table_name));
+	foreach_row(row,
+				query("SELECT tgname::text FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid"
+					  " WHERE tgrelid = $1 AND prosrc ~* 'tg_(table_name|relname|relid)'",
+					  q_oid(conversion->table.relation)))
+		ereport(WARNING,
+				errmsg("trigger \"%s\" asks for its table, and now gets a partition",
+					   row_text(row, 0)),
+				errhint("pg_partition_root(TG_RELID) is the whole table."));
+}
+
 /* Sets the store's id. */
 static void
 report_success(void *arg)
 {
 	Conversion *conversion = arg;
 	const PartitionedTable *table = &conversion->table;
-	const Row *slot =
-		query_row("SELECT slot_name::text FROM pg_replication_slots"
-				  " WHERE datoid = $1 AND plugin <> 'pgoutput' ORDER BY 1 LIMIT 1",
-				  q_oid(MyDatabaseId));
 
 	conversion->store.id = store_open(conversion->store.name)->id;
 	ereport(NOTICE,
@@ -208,12 +243,14 @@ report_success(void *arg)
 					  key_literal(table->key_type, conversion->bound)),
 			errhint(
 				"ANALYZE the table. Nothing is dropped until the store has a rule: see topic_create()."));
-	if (slot)
+	warn_of_partition_names(conversion);
+	if (!worker_slots_is_preloaded() || !reclaim_enabled)
 		ereport(WARNING,
-				errmsg("replication slot \"%s\" now gets the table's rows under the names of its partitions",
-					   row_text(slot, 0)),
-				errhint("If its consumer chooses rows by table name, let it take the names that start with \"%s_\".",
-						conversion->store.name));
+				errmsg("no worker will make the table's next partitions"),
+				errdetail(
+					"INSERTs fail once those that are made now are full."),
+				errhint(
+					"Preload and enable pg_reclaim, or schedule CALL reclaim_run()."));
 }
 
 static void
@@ -239,7 +276,7 @@ convert(void *arg)
 	do
 	{
 		pass.again = false;
-		partitions_premake(conversion->store.id, &pass);
+		(void) partitions_premake(conversion->store.id, &pass);
 	} while (pass.again);
 }
 
@@ -253,6 +290,7 @@ partition_convert(PG_FUNCTION_ARGS)
 			   arg_text(fcinfo, 1, "key"));
 	read_settings(&conversion, fcinfo);
 	conversion_precheck(&conversion);
+	choose_store_name(&conversion);
 	step_run_procedure(fcinfo, "partition_convert()", convert, &conversion);
 	PG_RETURN_VOID();
 }

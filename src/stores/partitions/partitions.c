@@ -23,6 +23,7 @@
 #include "partition/locks.h"
 #include "partition/maintenance.h"
 #include "partition/width.h"
+#include "stores/partitions/chores.h"
 #include "stores/partitions/health.h"
 #include "stores/partitions/partitions.h"
 
