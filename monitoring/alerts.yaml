@@ -35,6 +35,23 @@ groups:
         annotations:
           summary: "No new metrics from reclaim.partitioned {{ $labels.datname }}: check the exporter, its log, and that its role is in pg_monitor"
 
+      - alert: PgReclaimMetricsAbsent
+        expr: |
+          group without (topic, cursor) (last_over_time(pg_reclaim_cursor_read_time_seconds[1d]))
+            unless group without (topic, cursor) (changes(pg_reclaim_cursor_read_time_seconds[10m]) > 0)
+          or absent_over_time(pg_reclaim_cursor_read_time_seconds[10m])
+        for: 10m
+        labels: {severity: warning, view: cursors}
+        annotations:
+          summary: "No new metrics from reclaim.cursors {{ $labels.datname }}: check the exporter, its log, and that its role is in pg_monitor"
+
+      - alert: PgReclaimCursorLag
+        expr: pg_reclaim_cursor_lag_seconds > 1800 or pg_reclaim_cursor_broken == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Cursor {{ $labels.cursor }} of topic {{ $labels.topic }} has a backlog and does not move: see reclaim.cursors"
+
       - alert: PgReclaimLowHeadroom
         expr: pg_reclaim_partitioned_headroom >= 0 < 1 and pg_reclaim_partitioned_premake > 0
         for: 2m

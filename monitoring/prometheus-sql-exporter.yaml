@@ -59,3 +59,21 @@ jobs:
                  coalesce(extract(epoch FROM now() - locked_since), 0) AS locked_seconds,
                  pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
           FROM (SELECT) one_row LEFT JOIN reclaim.partitioned ON true
+
+  - name: pg_reclaim_cursor
+    interval: 1m
+    connections: *connections
+    queries:
+      - name: pg_reclaim_cursor
+        help: The view reclaim.cursors
+        labels: [datname, topic, cursor]
+        values: [backlog_entries, backlog_bytes, backlog_seconds, lag_seconds, broken, read_time_seconds]
+        query: |
+          SELECT current_database() AS datname, coalesce(topic, '') AS topic, coalesce(cursor, '') AS cursor,
+                 coalesce(backlog_entries, 0) AS backlog_entries, coalesce(backlog_bytes, 0) AS backlog_bytes,
+                 coalesce(extract(epoch FROM backlog_age), 0) AS backlog_seconds,
+                 extract(epoch FROM least(coalesce(backlog_age, '0'),
+                                          CASE WHEN slot IS NULL THEN now() - moved_at END)) AS lag_seconds,
+                 (problem IS NOT NULL)::int AS broken,
+                 pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
+          FROM (SELECT) one_row LEFT JOIN reclaim.cursors ON true

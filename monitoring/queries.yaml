@@ -67,3 +67,24 @@ pg_reclaim_partitioned:
     - default_rows: {usage: GAUGE, description: "Rows in the DEFAULT partition, counted up to a million"}
     - locked_seconds: {usage: GAUGE, description: "How long a lock has kept a partition from being made, sealed or dropped"}
     - read_time_seconds: {usage: GAUGE, description: "When the query ran, or 0 for a role outside pg_monitor"}
+
+pg_reclaim_cursor:
+  query: |
+    SELECT current_database() AS datname, coalesce(topic, '') AS topic, coalesce(cursor, '') AS cursor,
+           coalesce(backlog_entries, 0) AS backlog_entries, coalesce(backlog_bytes, 0) AS backlog_bytes,
+           coalesce(extract(epoch FROM backlog_age), 0) AS backlog_seconds,
+           extract(epoch FROM least(coalesce(backlog_age, '0'),
+                                    CASE WHEN slot IS NULL THEN now() - moved_at END)) AS lag_seconds,
+           (problem IS NOT NULL)::int AS broken,
+           pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
+    FROM (SELECT) one_row LEFT JOIN reclaim.cursors ON true
+  metrics:
+    - datname: {usage: LABEL, description: Database}
+    - topic: {usage: LABEL, description: Topic}
+    - cursor: {usage: LABEL, description: Cursor}
+    - backlog_entries: {usage: GAUGE, description: Entries or ids that the cursor has not passed}
+    - backlog_bytes: {usage: GAUGE, description: Their size}
+    - backlog_seconds: {usage: GAUGE, description: Age of the ledger or partition that has the oldest}
+    - lag_seconds: {usage: GAUGE, description: How long the cursor has stood still before a backlog}
+    - broken: {usage: GAUGE, description: 1 if its slot or query gives no position}
+    - read_time_seconds: {usage: GAUGE, description: "When the query ran, or 0 for a role outside pg_monitor"}

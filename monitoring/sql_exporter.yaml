@@ -6,7 +6,7 @@ global:
 
 target:
   data_source_name: 'postgres://prometheus@/app?host=/var/run/postgresql&sslmode=disable'
-  collectors: [pg_reclaim, pg_reclaim_held, pg_reclaim_partitioned]
+  collectors: [pg_reclaim, pg_reclaim_held, pg_reclaim_partitioned, pg_reclaim_cursor]
 
 collectors:
   - collector_name: pg_reclaim
@@ -90,3 +90,29 @@ collectors:
          query_ref: pg_reclaim_partitioned, key_labels: [datname, store, tbl], values: [locked_seconds]}
       - {metric_name: pg_reclaim_partitioned_read_time_seconds, type: gauge, help: "When the query ran, or 0 for a role outside pg_monitor",
          query_ref: pg_reclaim_partitioned, key_labels: [datname, store, tbl], values: [read_time_seconds]}
+
+  - collector_name: pg_reclaim_cursor
+    queries:
+      - query_name: pg_reclaim_cursor
+        query: |
+          SELECT current_database() AS datname, coalesce(topic, '') AS topic, coalesce(cursor, '') AS cursor,
+                 coalesce(backlog_entries, 0) AS backlog_entries, coalesce(backlog_bytes, 0) AS backlog_bytes,
+                 coalesce(extract(epoch FROM backlog_age), 0) AS backlog_seconds,
+                 extract(epoch FROM least(coalesce(backlog_age, '0'),
+                                          CASE WHEN slot IS NULL THEN now() - moved_at END)) AS lag_seconds,
+                 (problem IS NOT NULL)::int AS broken,
+                 pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
+          FROM (SELECT) one_row LEFT JOIN reclaim.cursors ON true
+    metrics:
+      - {metric_name: pg_reclaim_cursor_backlog_entries, type: gauge, help: Entries or ids that the cursor has not passed,
+         query_ref: pg_reclaim_cursor, key_labels: [datname, topic, cursor], values: [backlog_entries]}
+      - {metric_name: pg_reclaim_cursor_backlog_bytes, type: gauge, help: Their size,
+         query_ref: pg_reclaim_cursor, key_labels: [datname, topic, cursor], values: [backlog_bytes]}
+      - {metric_name: pg_reclaim_cursor_backlog_seconds, type: gauge, help: Age of the ledger or partition that has the oldest,
+         query_ref: pg_reclaim_cursor, key_labels: [datname, topic, cursor], values: [backlog_seconds]}
+      - {metric_name: pg_reclaim_cursor_lag_seconds, type: gauge, help: How long the cursor has stood still before a backlog,
+         query_ref: pg_reclaim_cursor, key_labels: [datname, topic, cursor], values: [lag_seconds]}
+      - {metric_name: pg_reclaim_cursor_broken, type: gauge, help: 1 if its slot or query gives no position,
+         query_ref: pg_reclaim_cursor, key_labels: [datname, topic, cursor], values: [broken]}
+      - {metric_name: pg_reclaim_cursor_read_time_seconds, type: gauge, help: "When the query ran, or 0 for a role outside pg_monitor",
+         query_ref: pg_reclaim_cursor, key_labels: [datname, topic, cursor], values: [read_time_seconds]}

@@ -51,7 +51,7 @@ sub scrape
 		my %label = $labels =~ /(\w+)="([^"]*)"/g;
 
 		if ($label{col} && "$name;$label{col}" =~ /^$rename$/) { $name = "$1_$2"; }
-		$labels = join ',', map { qq{$_="$label{$_}"} } grep { $label{$_} } qw(datname hold store tbl);
+		$labels = join ',', map { qq{$_="$label{$_}"} } grep { $label{$_} } qw(cursor datname hold store tbl topic);
 		$value{"$name\{$labels}"} = $value + 0;
 	}
 	return \%value;
@@ -68,7 +68,7 @@ sub fresh_scrape
 		return scalar(() = slurp_file($node->logfile, $start) =~ /^$exporter LOG: .* AS $last_label,$/mg);
 	};
 
-	wait_until(sub { !grep { $tries->($_) < 2 } qw(store hold tbl) }, 'the queries')
+	wait_until(sub { !grep { $tries->($_) < 2 } qw(store hold tbl cursor) }, 'the queries')
 	  if $exporter eq 'sql_exporter';
 	return scrape($exporter);
 }
@@ -111,7 +111,7 @@ sub alerts_are
 		}
 		my $expected = [ map { { labels => "{$_}", value => 1 } } @$alerts ];
 		my $check = {
-			expr => 'group by (alertname, store, view) (ALERTS{alertstate="firing"})',
+			expr => 'group by (alertname, cursor, store, view) (ALERTS{alertstate="firing"})',
 			eval_time => '3h',
 			exp_samples => $expected
 		};
@@ -158,19 +158,19 @@ start_exporter('sql_exporter', 'prometheus-sql-exporter', $config{'prometheus-sq
 
 my $empty = observe();
 alerts_are($empty, $empty, [], 'a database without stores raises no alert');
-alerts_are({}, {}, absent(qw(status holds partitioned)), 'an exporter that never worked does');
+alerts_are({}, {}, absent(qw(status holds partitioned cursors)), 'an exporter that never worked does');
 
 write_files(make_store($node, 'well'), '1.log');
 sql($node, q{SELECT journal_create('a', 'well'); SELECT journal_report('a', '1.log', 0); CALL reclaim_run()});
 my $well = observe();
 alerts_are($empty, $well, [], 'a healthy store raises none');
-alerts_are($well, {}, absent(qw(status holds partitioned)), 'an exporter that stops does');
+alerts_are($well, {}, absent(qw(status holds partitioned cursors)), 'an exporter that stops does');
 
 sql($node, 'REVOKE pg_monitor FROM postgres_exporter, sql_exporter');
-alerts_are($well, observe(), absent(qw(status holds partitioned)), 'so does a role that is no longer shown the stores');
+alerts_are($well, observe(), absent(qw(status holds partitioned cursors)), 'so does a role that is no longer shown the stores');
 sql($node, 'GRANT pg_monitor TO postgres_exporter, sql_exporter');
 
-for my $view (qw(status holds partitioned))
+for my $view (qw(status holds partitioned cursors))
 {
 	sql($node, "REVOKE SELECT ON reclaim.$view FROM PUBLIC");
 	alerts_are($well, observe(), absent($view), "and a query of reclaim.$view that fails");
@@ -197,6 +197,10 @@ INSERT INTO t SELECT FROM generate_series(1, 12);
 SELECT reclaim_store_create('full', 'partitions', 't', options => '{"premake": 2}');
 INSERT INTO reclaim.partition_setback
 SELECT store_id, 'premake', 'lock', 'a lock', NULL, now() - interval '2 hours', now() FROM reclaim.partition_store;
+SELECT topic_create('clicks', cursors => '{stuck,done}');
+SELECT ledger_close(ledger_create('{a}', 1, 1, 'clicks'), 9, 100, closed_at => now() - interval '1 day');
+SELECT cursor_ack('clicks', 'done', 1, 9);
+UPDATE reclaim.topic_cursor SET moved_at = now() - interval '2 hours';
 UPDATE reclaim.object SET created_at = created_at - interval '8 days',
                           condemned_at = condemned_at - interval '2 hours';
 SQL
@@ -208,6 +212,7 @@ for my $exporter (@exporters)
 	is($value{'pg_reclaim_freed_bytes_total{store="well"}'}, 10, "$exporter: freed bytes");
 	is($value{'pg_reclaim_live_bytes{store="sick"}'}, 130, "$exporter: live bytes");
 	is($value{'pg_reclaim_held_bytes{hold="older_segment",store="sick"}'}, 30, "$exporter: held bytes");
+	is($value{'pg_reclaim_cursor_backlog_entries{cursor="stuck",topic="clicks"}'}, 10, "$exporter: a backlog");
 	is($value{'pg_reclaim_partitioned_default_rows{store="full",tbl="t"}'}, 3, "$exporter: rows in DEFAULT");
 }
 is_deeply([ sort keys %{ $sick->{sql_exporter} } ], [ sort keys %{ $sick->{postgres_exporter} } ],
@@ -216,6 +221,7 @@ alerts_are(
 	$well, $sick,
 	[
 		'alertname="PgReclaimOverdue",store="idle"',
+		'alertname="PgReclaimCursorLag",cursor="stuck"',
 		(map { qq{alertname="PgReclaim$_",store="full"} } qw(Failing LowHeadroom RowsInDefault LockedOut)),
 		map { qq{alertname="PgReclaim$_",store="sick"} } qw(Overdue Failing Suspended LongHeld)
 	],

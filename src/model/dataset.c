@@ -231,11 +231,16 @@ dataset_from_arg(FunctionCallInfo fcinfo, const Rule *rule)
 						arg_text(fcinfo, 0, rule ? rule->noun : "dataset"));
 }
 
+static bool
+can_share_table(const Rule *one, const Rule *other)
+{
+	return (one->only_merges && other->merged) ||
+		   (other->only_merges && one->merged);
+}
+
 static void
 check_store_suits(const Store *store, const Rule *rule)
 {
-	const Row *other;
-
 	if ((rule->contents & store->kind->content) == 0)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("store \"%s\" cannot hold a %s", store->name,
@@ -243,17 +248,29 @@ check_store_suits(const Store *store, const Rule *rule)
 				errdetail("It is of kind \"%s\".", store->kind->name));
 
 	lock_take(LOCK_DATASET_LIST, store->id, ExclusiveLock);
-	other = query_row("SELECT name, kind FROM reclaim.dataset"
-					  " WHERE store_id = $1 LIMIT 1",
-					  q_int(store->id));
-	if (other && (rule->owns_store || store->kind->has_single_dataset ||
-				  rule_for(row_text(other, 1))->owns_store))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg("store \"%s\" cannot hold another dataset",
-					   store->name),
-				errdetail("It has %s \"%s\", and one of the two needs a store to itself.",
-						  row_text(other, 1), row_text(other, 0)),
-				errhint("Create another store."));
+	foreach_row(other, query("SELECT name, kind, id FROM reclaim.dataset"
+							 " WHERE store_id = $1 LIMIT 2",
+							 q_int(store->id)))
+	{
+		const Rule *its_rule = rule_for(row_text(other, 1));
+
+		/* The objects may change hands, so wait for whoever is working on
+		 * them. */
+		if (store->kind->content == CONTENT_PARTITIONS &&
+			can_share_table(rule, its_rule))
+		{
+			if (its_rule->only_merges)
+				lock_take(LOCK_DATASET, row_int(other, 2), ExclusiveLock);
+		}
+		else if (rule->owns_store || store->kind->has_single_dataset ||
+				 its_rule->owns_store)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("store \"%s\" cannot hold another dataset",
+						   store->name),
+					errdetail("It has %s \"%s\", and one of the two needs a store to itself.",
+							  row_text(other, 1), row_text(other, 0)),
+					errhint("Create another store."));
+	}
 }
 
 Dataset *

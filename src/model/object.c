@@ -169,6 +169,13 @@ objects_rescue(const int64 *objects, int count)
 }
 
 void
+objects_take_over(const Dataset *dataset)
+{
+	query("UPDATE reclaim.object SET dataset_id = $2 WHERE store_id = $1 AND dataset_id + 0 <> $2",
+		  q_int(dataset->store->id), q_int(dataset->id));
+}
+
+void
 objects_forget(const int64 *objects, int count)
 {
 	query("DELETE FROM reclaim.object WHERE id = ANY ($1) AND state <>" SQL_DELETING,

@@ -41,6 +41,9 @@ extern void object_rename(const Store *store, int64 object, const char *key);
  */
 extern int objects_rescue(const int64 *objects, int count);
 
+/* All the objects of the dataset's store become its own. */
+extern void objects_take_over(const Dataset *dataset);
+
 /* Drops the records of those not yet deleting, and deletes no bytes. */
 extern void objects_forget(const int64 *objects, int count);
 

@@ -42,6 +42,12 @@ typedef struct Rule
 	bool owns_store;
 
 	/*
+	 * It merges partitions, and lets no row go.  So its dataset can share a
+	 * table with one whose rule has "merged", and the objects are that one's.
+	 */
+	bool only_merges;
+
+	/*
 	 * The ids of the datasets in which a pass may find something to do.  This
 	 * is what makes an idle pass cheap.  Without it, a pass visits them all.
 	 */
@@ -101,6 +107,12 @@ typedef struct Rule
 	 */
 	void (*compare)(const Dataset *dataset, Listing *listing, Listing *orphans,
 					Listing *missing);
+
+	/* These objects, a bigint[], are partitions that "object" now replaces. */
+	void (*merged)(const Dataset *dataset, QueryArg sources, int64 object);
+
+	/* The longest time that a merge nobody asked for may join, or -1 for any */
+	int64 (*longest_merge)(const Dataset *dataset);
 
 	/* A setting was changed.  May still refuse, by raising an error. */
 	void (*altered)(const Dataset *dataset, const char *setting);

@@ -10,6 +10,7 @@
 
 #include "compat/foreach.h"
 #include "model/kind.h"
+#include "model/object.h"
 #include "model/store.h"
 #include "partition/drop.h"
 #include "partition/locks.h"
@@ -70,8 +71,11 @@ partitions_warn_of_partman(const PartitionedTable *table)
 PartitionedTable *
 partitions_enlist(const Dataset *dataset)
 {
-	PartitionedTable *table = partitions_sync(dataset);
+	PartitionedTable *table;
 
+	if (!dataset->rule->only_merges)
+		objects_take_over(dataset);
+	table = partitions_sync(dataset);
 	partitions_warn_of_partman(table);
 	return table;
 }
@@ -164,6 +168,17 @@ finish_detach(Pass *pass, const PartitionedTable *table,
 		pass->waiting = true;
 }
 
+bool
+partitions_need_tidying(const PartitionedTable *table)
+{
+	foreach_entry(entry, table)
+		if (entry->partition.is_detaching || has_idle_trigger(entry) ||
+			(entry->partition.is_default && !entry->guards_default &&
+			 partitions_have_dropped(table->store)))
+			return true;
+	return false;
+}
+
 /* One change, so that its lock is not held while we wait for another */
 static void
 tidy_one_partition(void *arg)
@@ -204,6 +219,8 @@ partitions_forget(const Dataset *dataset)
 	const Store *store = dataset->store;
 
 	rewrites_forget(store);
+	if (partitions_dataset(store->id)->id != dataset->id)
+		return;
 	partitions_lock_objects(store);
 	foreach_row(row,
 				query("WITH gone AS (DELETE FROM reclaim.partition"

@@ -10,4 +10,7 @@
 /* Warn if pg_partman drops or makes this table's partitions too. */
 extern void partitions_warn_of_partman(const PartitionedTable *table);
 
+/* Has partitions_work() anything to do? */
+extern bool partitions_need_tidying(const PartitionedTable *table);
+
 #endif

@@ -108,6 +108,9 @@ extern PartitionedTable *partitions_sync(const Dataset *dataset);
 extern PartitionedTable *partitions_to_judge(const Dataset *dataset,
 											 Judgement *judgement);
 
+/* The dataset whose objects the partitions are, or NULL if the store has none */
+extern Dataset *partitions_dataset(int32 store);
+
 /* Each returns NULL if there is none.  A user's name may be unqualified. */
 extern Partition *partition_of_object(const PartitionedTable *table,
 									  int64 object);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "compat/foreach.h"
+#include "model/dataset.h"
 #include "model/object.h"
 #include "model/object_state.h"
 #include "partition/seal.h"
@@ -203,6 +204,28 @@ lock_if_out_of_step(const PartitionedTable *table)
 			lock_try(LOCK_PARTITION, table->store->id, ExclusiveLock));
 }
 
+static Dataset *
+dataset_other_than(int32 store, int32 dataset)
+{
+	const Row *row =
+		query_row("SELECT id FROM reclaim.dataset WHERE store_id = $1 AND id <> $2",
+				  q_int(store), q_int(dataset));
+
+	return row ? dataset_get(row_int(row, 0)) : NULL;
+}
+
+/* While we have a dataset that only merges, nobody can take its objects over. */
+Dataset *
+partitions_dataset(int32 store)
+{
+	Dataset *one = dataset_other_than(store, 0);
+	Dataset *other = one && one->rule->only_merges ?
+						 dataset_other_than(store, one->id) :
+						 NULL;
+
+	return other ? other : one;
+}
+
 PartitionedTable *
 partitions_sync(const Dataset *dataset)
 {
@@ -212,6 +235,8 @@ partitions_sync(const Dataset *dataset)
 	if (!lock_if_out_of_step(table))
 		return table;
 
+	if (dataset->rule->only_merges)
+		dataset = partitions_dataset(store->id);
 	table = partitions_read(store);
 	foreach_row(stale, find_stale_records(table))
 		resolve_stale_record(store, stale);

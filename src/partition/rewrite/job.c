@@ -37,10 +37,9 @@ job_find(int64 id, bool lock)
 		query("SELECT FROM reclaim.rewrite WHERE id = $1 FOR UPDATE",
 			  q_bigint(id));
 	row =
-		query_row("SELECT r.phase, d.id, r.target, r.sources::oid[]::bigint[],"
+		query_row("SELECT r.phase, r.store_id, r.target, r.sources::oid[]::bigint[],"
 				  " r.is_filtered, r.default_checked, r.complete_xid"
 				  " FROM reclaim.rewrite r"
-				  " JOIN reclaim.dataset d ON d.store_id = r.store_id"
 				  " WHERE r.id = $1",
 				  q_bigint(id));
 	if (row == NULL)
@@ -49,7 +48,7 @@ job_find(int64 id, bool lock)
 	job = palloc(sizeof(RewriteJob));
 	*job = (RewriteJob){.id = id,
 						.phase = row_int(row, 0),
-						.dataset = dataset_get(row_int(row, 1)),
+						.dataset = partitions_dataset(row_int(row, 1)),
 						.target = row_oid(row, 2),
 						.is_filtered = row_bool(row, 4),
 						.default_checked = row_oid(row, 5),

@@ -165,6 +165,8 @@ change_records(PartitionSwap *swap)
 	Condemnation *condemnation = condemnation_begin(job->dataset, NULL, false);
 	Partition *merged = &swap->merged.partition;
 	int64 bytes = relation_bytes(job->target);
+	int64 *sources = palloc(sizeof(int64) * list_length(swap->sources));
+	int count = 0;
 
 	merged->relation = job->target;
 	merged->key = merged->name = relation_name(job->target);
@@ -177,6 +179,7 @@ change_records(PartitionSwap *swap)
 
 	foreach_ptr(Partition, source, swap->sources)
 	{
+		sources[count++] = source->object;
 		merged->seal = Min(merged->seal, source->seal);
 		query("UPDATE reclaim.partition SET is_retired = true, seal = $2"
 			  " WHERE id = $1",
@@ -186,6 +189,9 @@ change_records(PartitionSwap *swap)
 									 source->bytes});
 	}
 	judgement_flush(&condemnation->judgement);
+	if (job->dataset->rule->merged)
+		job->dataset->rule->merged(job->dataset, q_bigints(sources, count),
+								   merged->object);
 	if (job->is_filtered && merged->seal != SEAL_ALL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("a partition was unsealed while it was being copied"));

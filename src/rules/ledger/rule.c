@@ -158,6 +158,16 @@ topic_altered(const Dataset *topic, const char *setting)
 	outbox_limits_changed(topic);
 }
 
+/* Its newest row decides when a partition goes, so none waits over twice this.
+ */
+static int64
+topic_longest_merge(const Dataset *topic)
+{
+	Limits limits = topic_limits(topic);
+
+	return limits.retention_time >= 0 ? limits.retention_time : limits.ttl;
+}
+
 static void
 topic_adopted(const Dataset *topic)
 {
@@ -243,6 +253,8 @@ const Rule topic_rule = {
 	.removed = topic_removed,
 	.explain_removal = topic_explain_removal,
 	.verify = topic_verify,
+	.merged = outbox_merged,
+	.longest_merge = topic_longest_merge,
 	.altered = topic_altered,
 	.adopted = topic_adopted,
 	.forget = topic_forget,

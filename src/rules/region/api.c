@@ -125,9 +125,10 @@ region_add_file(PG_FUNCTION_ARGS)
 	int64 region = region_for_files(keyspace, arg_name(fcinfo, 1, "region"));
 	const char *family = arg_name(fcinfo, 2, "family");
 	const char *key = arg_text(fcinfo, 3, "key");
+	int64 bytes = arg_bigint(fcinfo, 4, "bytes");
 
-	region_file_add(keyspace, region, family, key,
-					arg_bigint(fcinfo, 4, "bytes"));
+	region_file_add(keyspace, region, family, key, bytes,
+					region_file_rescue(keyspace, key, bytes));
 	PG_RETURN_VOID();
 }
 
@@ -146,7 +147,7 @@ region_compacted(PG_FUNCTION_ARGS)
 				errmsg("argument \"inputs\" must not be empty"),
 				errhint("Report a new file with region_add_file()."));
 	region_files_replace(keyspace, region, family, &inputs);
-	region_file_add(keyspace, region, family, output, bytes);
+	region_file_add(keyspace, region, family, output, bytes, 0);
 	PG_RETURN_VOID();
 }
 
@@ -225,7 +226,7 @@ region_merge_plan(PG_FUNCTION_ARGS)
 	const Dataset *keyspace = dataset_from_arg(fcinfo, &region_rule);
 	Output *output = output_begin(fcinfo);
 
-	foreach_ptr(RegionRun, run, normalizer_plan(keyspace))
+	foreach_ptr(RegionRun, run, normalizer_propose(keyspace))
 		output_row(output, q_text(((Region *) linitial(run->regions))->name),
 				   q_text(((Region *) llast(run->regions))->name),
 				   q_region_names(run->regions), q_bigint(run->bytes));

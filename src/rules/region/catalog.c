@@ -177,12 +177,32 @@ region_for_files(const Dataset *keyspace, const char *name)
 	}
 }
 
+int64
+region_file_rescue(const Dataset *keyspace, const char *key, int64 bytes)
+{
+	int64 object = object_find(keyspace, key);
+
+	if (object == 0)
+		return 0;
+	lock_take(LOCK_JUDGE, keyspace->id, ShareLock);
+	query("DELETE FROM reclaim.region_file WHERE id = $1 AND region_id + 0 IS NULL",
+		  q_bigint(object));
+	if (query_row("SELECT FROM reclaim.region_file WHERE id = $1",
+				  q_bigint(object)) ||
+		objects_rescue(&object, 1) == 0)
+		return 0;
+	object_set_bytes(keyspace, key, bytes);
+	ereport(NOTICE,
+			errmsg("file \"%s\" had been replaced, and is saved", key));
+	return object;
+}
+
 void
 region_file_add(const Dataset *keyspace, int64 region, const char *family,
-				const char *key, int64 bytes)
+				const char *key, int64 bytes, int64 object)
 {
-	int64 object = object_create(keyspace, key, bytes);
-
+	if (object == 0)
+		object = object_create(keyspace, key, bytes);
 	if (object_was_deleted(keyspace->store, key))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("file \"%s\" was deleted from store \"%s\"", key,

@@ -28,8 +28,14 @@ extern void region_insert(const Dataset *keyspace, const char *name,
 /* The id of a region that takes files, and will until the transaction ends */
 extern int64 region_for_files(const Dataset *keyspace, const char *name);
 
+/* Save a file that was replaced, and return its object; or 0. */
+extern int64 region_file_rescue(const Dataset *keyspace, const char *key,
+								int64 bytes);
+
+/* "object" is such a one, or 0 for a new file. */
 extern void region_file_add(const Dataset *keyspace, int64 region,
-							const char *family, const char *key, int64 bytes);
+							const char *family, const char *key, int64 bytes,
+							int64 object);
 extern void region_files_replace(const Dataset *keyspace, int64 region,
 								 const char *family, const ArrayArg *keys);
 

@@ -5,14 +5,15 @@
  * In key order, a run takes in the next neighbour while its size stays within
  * the target.  Each run of two or more is one merge.  A keyspace of fewer than
  * three regions is left alone.
+ *
+ * With "by_period", a run is within one calendar period, and it is the period
+ * that must be old enough.
  */
 #include "postgres.h"
 
 #include "compat/foreach.h"
 #include "model/removal.h"
 #include "rules/region/decide.h"
-
-#define MIN_REGIONS 3
 
 static int64
 mean_size(const List *regions)
@@ -24,12 +25,32 @@ mean_size(const List *regions)
 	return total / list_length(regions);
 }
 
+bool
+region_is_too_young(const Region *region, const MergeCriteria *criteria)
+{
+	return (criteria->by_period ? region->period : region->created_at) >=
+		   criteria->made_before;
+}
+
 static bool
 may_be_merged(const Region *region, const MergeCriteria *criteria)
 {
 	return !region->is_exempt && region->merge == 0 &&
-		   region->references == 0 &&
-		   region->created_at < criteria->made_before;
+		   region->references == 0 && !region_is_too_young(region, criteria);
+}
+
+static bool
+fits(const RegionRun *run, const Region *region, const MergeCriteria *criteria)
+{
+	const Region *first = linitial(run->regions);
+
+	if (region->follows_gap ||
+		list_length(run->regions) == criteria->max_regions)
+		return false;
+	if (criteria->by_period)
+		return region->period == first->period;
+	return criteria->longest < 0 ||
+		   first->first_time >= region->last_time - criteria->longest;
 }
 
 List *
@@ -51,9 +72,8 @@ runs_to_merge(const List *regions, const MergeCriteria *criteria)
 			run = NULL;
 			continue;
 		}
-		if (run == NULL || region->follows_gap ||
-			region->bytes > target - run->bytes ||
-			list_length(run->regions) == criteria->max_regions)
+		if (run == NULL || region->bytes > target - run->bytes ||
+			!fits(run, region, criteria))
 			run = palloc0(sizeof(RegionRun));
 		run->regions = lappend(run->regions, region);
 		run->bytes += region->bytes;

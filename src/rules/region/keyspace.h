@@ -25,6 +25,7 @@ typedef struct Region
 	TimestampTz created_at;
 	bool follows_gap; /* it does not start where the one listed before ends */
 	bool is_exempt;	  /* from the normalizer */
+	TimestampTz period; /* the start of the one that it is in, under merge_by */
 
 	/* Of files */
 	bytea *start_key; /* NULL: unbounded */
@@ -36,6 +37,8 @@ typedef struct Region
 	/* Of a partition */
 	char *lower_bound;
 	char *upper_bound;
+	TimestampTz first_time; /* that it takes; both are 0 with an integer key */
+	TimestampTz last_time;
 } Region;
 
 /* Of a list of Regions */

@@ -6,7 +6,7 @@
 
 #include "compat/foreach.h"
 #include "model/kind.h"
-#include "partition/partition.h"
+#include "partition/idle.h"
 #include "rules/region/catalog.h"
 #include "rules/region/merge/driver.h"
 #include "rules/region/merge/hook.h"
@@ -15,6 +15,27 @@
 #include "rules/region/region.h"
 #include "runtime/step.h"
 
+static void
+check_period(const char *value)
+{
+	static const char *const periods[] = {"hour",  "day",	  "week",
+										  "month", "quarter", "year"};
+
+	for (int i = 0; i < (int) lengthof(periods); i++)
+		if (pg_strcasecmp(value, periods[i]) == 0)
+			return;
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unknown period \"%.100s\"", value),
+			errhint(
+				"The periods are hour, day, week, month, quarter and year."));
+}
+
+typedef struct IdleCheck
+{
+	const Dataset *keyspace;
+	bool is_idle;
+} IdleCheck;
+
 static const Setting keyspace_settings[] = {
 	{"wal", SETTING_TEXT, .fixed = true},
 	{"hook", SETTING_TEXT},
@@ -22,6 +43,7 @@ static const Setting keyspace_settings[] = {
 	{"auto_merge", SETTING_BOOL, "false"},
 	{"target_size", SETTING_BYTES},
 	{"min_age", SETTING_INTERVAL, "3 days"},
+	{"merge_by", SETTING_TEXT, .check = check_period},
 	{NULL},
 };
 
@@ -49,12 +71,26 @@ due(void)
 	return list_concat(keyspaces, partitions_due(&region_rule));
 }
 
+static void
+check_idle(void *arg)
+{
+	IdleCheck *check = arg;
+
+	check->is_idle = partitions_check_idle(check->keyspace) != NULL;
+}
+
 /* Merges come first: nothing else that fails may keep a region closed. */
 static void
 work(const Dataset *keyspace, Pass *pass)
 {
+	IdleCheck check = {keyspace};
+
 	merges_drive(keyspace, pass);
 	step_run(merges_prune, unconstify(Dataset *, keyspace));
+	if (keyspace_is_on_partitions(keyspace))
+		step_run(check_idle, &check);
+	if (check.is_idle)
+		return;
 	if (keyspace_is_on_partitions(keyspace))
 		partitions_work(keyspace, pass);
 	normalizer_work(keyspace, pass);
@@ -78,6 +114,8 @@ altered(const Dataset *keyspace, const char *setting)
 {
 	if (strcmp(setting, "hook") == 0)
 		hook_check(keyspace);
+	if (strcmp(setting, "merge_by") == 0)
+		normalizer_check_period(keyspace);
 }
 
 /* These merges were asked of the original, not of this copy. */
@@ -102,6 +140,7 @@ const Rule region_rule = {
 	.noun = "keyspace",
 	.settings = keyspace_settings,
 	.contents = CONTENT_FILES | CONTENT_PARTITIONS,
+	.only_merges = true,
 	.due = due,
 	.work = work,
 	.judge = judge,

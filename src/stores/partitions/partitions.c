@@ -183,10 +183,7 @@ forget(const Store *store)
 static void
 sync_objects(const Store *store)
 {
-	const Row *row =
-		query_row("SELECT id FROM reclaim.dataset WHERE store_id = $1",
-				  q_int(store->id));
-	const Dataset *dataset = row ? dataset_get(row_int(row, 0)) : NULL;
+	const Dataset *dataset = partitions_dataset(store->id);
 
 	if (dataset && has_its_table(store) && !binding_hold(store))
 		partitions_sync(dataset);

@@ -272,9 +272,13 @@ layout_begin_trim(const Layout *layout, Judgement *judgement,
 		if ((part->span.is_closed && !part->is_noted) ||
 			!trim_skip(trim, &part->span))
 			break;
-	if (judgement->purpose == JUDGE_TO_CONDEMN && layout->outbox->is_guarded)
-		trim->floor.entry =
-			Min(trim->floor.entry, id_horizon_published(layout->topic->id));
+	if (judgement->purpose == JUDGE_TO_CONDEMN && layout->outbox->is_guarded &&
+		trim->floor.entry > id_horizon_published(layout->topic->id))
+	{
+		if (position_precedes(trim->facts.slowest, trim->floor))
+			trim->next_due = DT_NOBEGIN;
+		trim->floor.entry = id_horizon_published(layout->topic->id);
+	}
 	trim_push_cursors(trim);
 	return trim;
 }

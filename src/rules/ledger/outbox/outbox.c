@@ -339,6 +339,19 @@ outbox_removed(const Dataset *topic, QueryArg objects)
 		  q_int(topic->id), objects);
 }
 
+/*
+ * The sources' rows live on, so their going must not count as a drop of ids.
+ * The new partition closed when the last of them did.
+ */
+void
+outbox_merged(const Dataset *topic, QueryArg sources, int64 object)
+{
+	query("WITH old AS (DELETE FROM reclaim.outbox_partition WHERE id = ANY ($2) RETURNING closed_at)"
+		  " INSERT INTO reclaim.outbox_partition (id, closed_at, topic_id, is_final, has_ids)"
+		  " SELECT $3, max(closed_at), $1, false, false FROM old HAVING count(*) = cardinality($2)",
+		  q_int(topic->id), sources, q_bigint(object));
+}
+
 /* The positions in another cluster's WAL mean nothing here. */
 void
 outbox_adopted(const Dataset *topic)

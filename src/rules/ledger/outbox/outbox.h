@@ -51,6 +51,8 @@ extern void outbox_fit_guard_to_cursors(const Dataset *topic);
 extern bool outbox_drop_idle_trigger(const Outbox *outbox);
 
 extern void outbox_removed(const Dataset *topic, QueryArg objects);
+extern void outbox_merged(const Dataset *topic, QueryArg sources,
+						  int64 object);
 extern void outbox_adopted(const Dataset *topic);
 
 /* trim_partitions.c */

@@ -16,6 +16,7 @@
 
 #include "compat/foreach.h"
 #include "model/dataset.h"
+#include "partition/idle.h"
 #include "rules/ledger/outbox/id_fence.h"
 #include "rules/ledger/outbox/id_horizon.h"
 #include "rules/ledger/outbox/poll.h"
@@ -23,12 +24,21 @@
 #include "rules/ledger/topic.h"
 #include "runtime/step.h"
 
+/* What a judgement that found nothing to do went by */
+typedef struct IdleTopic
+{
+	bool has_survivor;
+	Span survivor; /* the first, which keeps all later ones */
+	TopicFacts facts;
+} IdleTopic;
+
 typedef struct Preparation
 {
 	const Dataset *topic;
 	Pass *pass;		/* NULL: all runs in the caller's transaction */
 	Layout *layout; /* NULL: the topic was forgotten */
 	bool has_slot;
+	bool is_idle;
 	Trim *trim;
 	TopicPartition *current;
 	bool is_waiting; /* for another transaction */
@@ -63,6 +73,29 @@ follow_consumers(void *arg)
 	}
 }
 
+/* A cursor that went back may save something, and any move changes a backlog. */
+static void
+check_idle(void *arg)
+{
+	Preparation *job = arg;
+	const IdleTopic *idle = partitions_check_idle(job->topic);
+	const Trim *trim =
+		idle ? trim_begin(job->topic, &(Judgement){.purpose = JUDGE_DRY_RUN,
+												   .is_step = true}) :
+			   NULL;
+
+	job->is_idle =
+		trim &&
+		(!idle->has_survivor ||
+		 span_keepers(&idle->survivor, &trim->facts) != 0) &&
+		!position_precedes(trim->facts.slowest, idle->facts.slowest) &&
+		trim->facts.slowest_lsn >= idle->facts.slowest_lsn &&
+		(trim->facts.limits.backlog_bytes < 0 ||
+		 position_equals(trim->facts.slowest, idle->facts.slowest));
+	if (!job->is_idle)
+		partitions_end_idle(job->topic);
+}
+
 static void
 list_partitions(void *arg)
 {
@@ -78,7 +111,8 @@ list_partitions(void *arg)
 	job->layout = layout_make(topic, table, false);
 	outbox_check(job->layout->outbox);
 	query("DELETE FROM reclaim.outbox_partition p WHERE topic_id = $1"
-		  " AND NOT EXISTS (SELECT FROM reclaim.object WHERE id = p.id OFFSET 0)",
+		  " AND (NOT EXISTS (SELECT FROM reclaim.object WHERE id = p.id OFFSET 0)"
+		  "  OR EXISTS (SELECT FROM reclaim.partition WHERE id = p.id AND is_retired OFFSET 0))",
 		  q_int(topic->id));
 }
 
@@ -87,7 +121,8 @@ drop_idle_trigger(void *arg)
 {
 	Preparation *job = arg;
 
-	job->is_waiting |= !outbox_drop_idle_trigger(job->layout->outbox);
+	if (dataset_get(job->topic->id))
+		job->is_waiting |= !outbox_drop_idle_trigger(outbox_open(job->topic));
 }
 
 /* A slot reads only flushed WAL, and a step's commit is not flushed. */
@@ -186,18 +221,20 @@ outbox_work(const Dataset *topic, Pass *pass)
 {
 	Preparation job = {topic, pass};
 
-	partitions_work(topic, pass);
 	run(&job, follow_consumers);
-	prepare(&job);
-	if (job.layout)
-		run(&job, drop_idle_trigger);
+	run(&job, drop_idle_trigger);
+	run(&job, check_idle);
+	if (!job.is_idle)
+	{
+		partitions_work(topic, pass);
+		prepare(&job);
+	}
 	pass->waiting |= job.is_waiting;
 }
 
 static void
-condemn_final(const Layout *layout, Judgement *judgement)
+condemn_final(const Layout *layout, Trim *trim)
 {
-	Trim *trim = layout_begin_trim(layout, judgement, false);
 	const Limits *limits = &trim->facts.limits;
 	int64 backlog = trim->facts.has_cursor ?
 						layout_backlog(layout, trim->facts.slowest).bytes :
@@ -212,10 +249,29 @@ condemn_final(const Layout *layout, Judgement *judgement)
 
 		if (!part->is_final || !looks_like_garbage(trim, part))
 			break;
-		judgement_deliver(judgement,
+		judgement_deliver(trim->judgement,
 						  &(Verdict){partition->object, partition->key,
 									 partition->bytes});
 	}
+}
+
+static void
+begin_idle(const Layout *layout, const Trim *trim, ChangeCount before)
+{
+	const Limits *limits = &trim->facts.limits;
+	IdleTopic idle = {.has_survivor = layout->parts != NIL,
+					  .facts = trim->facts};
+
+	foreach_ptr(TopicPartition, part, layout->parts)
+		if (part->span.is_closed && !part->is_noted)
+			return;
+	if (idle.has_survivor)
+		idle.survivor = ((TopicPartition *) linitial(layout->parts))->span;
+	partitions_begin_idle(layout->topic, layout->table, before,
+						  &(IdleTerms){trim->next_due,
+									   limits->retention_bytes >= 0 ||
+										   limits->backlog_bytes >= 0,
+									   &idle, sizeof(idle)});
 }
 
 static Hold *
@@ -273,8 +329,12 @@ void
 trim_partitions(const Dataset *topic, Judgement *judgement)
 {
 	bool condemns = judgement->purpose == JUDGE_TO_CONDEMN;
+	ChangeCount before = partitions_count_changes();
 	const Layout *layout;
+	Trim *trim;
 
+	if (partitions_are_idle(topic, judgement))
+		return;
 	if (condemns && !judgement->is_step)
 	{
 		Preparation job = {topic};
@@ -284,8 +344,13 @@ trim_partitions(const Dataset *topic, Judgement *judgement)
 	}
 	layout = layout_make(topic, partitions_to_judge(topic, judgement), false);
 	outbox_check(layout->outbox);
-	if (condemns)
-		condemn_final(layout, judgement);
-	else
+	if (!condemns)
+	{
 		judge_all(layout, judgement);
+		return;
+	}
+	trim = layout_begin_trim(layout, judgement, false);
+	condemn_final(layout, trim);
+	if (judgement->is_step)
+		begin_idle(layout, trim, before);
 }

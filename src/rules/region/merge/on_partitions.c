@@ -10,30 +10,18 @@
 #include "access/xact.h"
 
 #include "compat/foreach.h"
+#include "model/failure.h"
+#include "partition/idle.h"
 #include "partition/rewrite/rewrite.h"
 #include "rules/region/merge/operations.h"
+#include "rules/region/normalizer.h"
+#include "runtime/step.h"
 
-/* The swap condemns what it replaces, so there is never any garbage here. */
-static void
-judge(const Dataset *keyspace, Judgement *judgement)
+typedef struct PlanCheck
 {
-	const PartitionedTable *table = partitions_to_judge(keyspace, judgement);
-
-	if (judgement->purpose != JUDGE_TO_EXPLAIN)
-		return;
-	foreach_ptr(Partition, partition, table->partitions)
-		if (partition->is_live)
-			judgement_deliver(judgement,
-							  &(Verdict){partition->object, partition->key,
-										 partition->bytes, partition->bytes,
-										 add_hold(NIL, .kind = "region",
-												  .holder = partition->key,
-												  .since =
-													  partition->created_at,
-												  .detail =
-													  psprintf("a partition of %s",
-															   table->name))});
-}
+	const PartitionedTable *table;
+	RewritePlan plan;
+} PlanCheck;
 
 static const Merge *
 merge_of(const List *merges, const Partition *partition)
@@ -81,6 +69,7 @@ regions_from(const Dataset *keyspace, const PartitionedTable *table,
 						   .is_exempt = partition->object == 0 ||
 										!partition->is_finished ||
 										!partition->is_plain ||
+										partition->seal != SEAL_NONE ||
 										partition->is_detaching,
 						   .first_seq = -1};
 		if (!partition->is_default)
@@ -89,6 +78,11 @@ regions_from(const Dataset *keyspace, const PartitionedTable *table,
 				partition_bound_text(table, partition->lower);
 			region->upper_bound =
 				partition_bound_text(table, partition->upper);
+		}
+		if (table->is_by_time && !region->is_exempt)
+		{
+			region->first_time = partition->lower;
+			region->last_time = partition->upper - 1;
 		}
 		regions = lappend(regions, region);
 		previous = partition;
@@ -102,6 +96,50 @@ all_regions(const Dataset *keyspace)
 	const PartitionedTable *table = partitions_read(keyspace->store);
 
 	return regions_from(keyspace, table, table->partitions);
+}
+
+static void
+begin_idle(const Dataset *keyspace, const PartitionedTable *table,
+		   ChangeCount before)
+{
+	IdleTerms terms = {.until = DT_NOEND};
+
+	if (merges_unfinished(keyspace) != NIL)
+		return;
+	if (setting_bool(&keyspace->settings, "auto_merge"))
+		terms.until =
+			normalizer_idle_until(keyspace, regions_from(keyspace, table,
+														 table->partitions));
+	partitions_begin_idle(keyspace, table, before, &terms);
+}
+
+/* The swap condemns what it replaces, so there is never any garbage here. */
+static void
+judge(const Dataset *keyspace, Judgement *judgement)
+{
+	ChangeCount before = partitions_count_changes();
+	const PartitionedTable *table;
+
+	if (partitions_are_idle(keyspace, judgement))
+		return;
+	table = partitions_to_judge(keyspace, judgement);
+	if (judgement->is_step)
+		begin_idle(keyspace, table, before);
+	if (judgement->purpose != JUDGE_TO_EXPLAIN ||
+		partitions_dataset(keyspace->store->id)->id != keyspace->id)
+		return;
+	foreach_ptr(Partition, partition, table->partitions)
+		if (partition->is_live)
+			judgement_deliver(judgement,
+							  &(Verdict){partition->object, partition->key,
+										 partition->bytes, partition->bytes,
+										 add_hold(NIL, .kind = "region",
+												  .holder = partition->key,
+												  .since =
+													  partition->created_at,
+												  .detail =
+													  psprintf("a partition of %s",
+															   table->name))});
 }
 
 static Partition *
@@ -165,6 +203,58 @@ prepare(Merge *merge)
 	const PartitionedTable *table = partitions_sync(merge->keyspace);
 
 	merge->merged = rewrite_check(table, plan_for(merge, table));
+}
+
+static void
+check_plan(void *arg)
+{
+	const PlanCheck *check = arg;
+
+	(void) rewrite_check(check->table, &check->plan);
+}
+
+static void
+check_and_unlock(void *check)
+{
+	run_and_roll_back(check_plan, check);
+}
+
+/* A foreign key or a publication rules out every run, and is reported once. */
+static List *
+feasible(const Dataset *keyspace, const List *runs)
+{
+	const PartitionedTable *table = partitions_read(keyspace->store);
+	const char *last_reason = "";
+	List *accepted = NIL;
+
+	foreach_ptr(RegionRun, run, runs)
+	{
+		PlanCheck check = {table};
+		const ErrorData *error;
+		const char *reason;
+
+		foreach_ptr(Region, region, run->regions)
+		{
+			Partition *source = partition_of_object(table, region->id);
+
+			if (source)
+				check.plan.sources = lappend(check.plan.sources, source);
+		}
+		if ((error = attempt_in_subtransaction(check_and_unlock, &check)) ==
+			NULL)
+		{
+			accepted = lappend(accepted, run);
+			continue;
+		}
+		reason = error->detail ? error->detail : error->message;
+		if (strcmp(reason, last_reason) != 0)
+			ereport(WARNING, errcode(error->sqlerrcode),
+					errmsg("the plan leaves out merges that would be refused: %s",
+						   failure_text(error)),
+					error->hint ? errhint("%s", error->hint) : 0);
+		last_reason = reason;
+	}
+	return accepted;
 }
 
 static char *
@@ -252,6 +342,7 @@ const MergeOperations partition_merge_operations = {
 	.regions = all_regions,
 	.span = span,
 	.prepare = prepare,
+	.feasible = feasible,
 	.obstacle = old_snapshot,
 	.check_transaction = check_transaction,
 	.take = take,

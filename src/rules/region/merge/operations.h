@@ -29,6 +29,10 @@ typedef struct MergeOperations
 	 */
 	void (*prepare)(Merge *merge);
 
+	/* Optional: the RegionRuns that "prepare" would accept.  Warns of the
+	 * rest. */
+	List *(*feasible)(const Dataset *keyspace, const List *runs);
+
 	/* What the next step waits for, as a phrase, or NULL.  Writes nothing. */
 	char *(*obstacle)(const Merge *merge);
 
