@@ -93,7 +93,7 @@ my %good = (
 	'a connection string with a SAS token' => "BlobEndpoint=$endpoint;SharedAccessSignature=$sas",
 	'a SAS URL' => "$endpoint/bucket?$sas\n",
 	'a SAS token that is not encoded' => $sas =~ s/%(..)/chr hex $1/ger,
-	'variables' => "export AZURE_STORAGE_ACCOUNT=tests\nexport AZURE_STORAGE_KEY='$key'\n",
+	'variables' => "export AZURE_STORAGE_ACCOUNT=tests  # ours\nexport AZURE_STORAGE_KEY='$key'\n",
 	'a bearer token, as JSON' => '"' . bearer(3600) . qq{"\n},
 	'a bearer token, as a header has it' => 'Bearer ' . bearer(3600));
 for my $what (sort keys %good)

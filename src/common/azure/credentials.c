@@ -169,9 +169,7 @@ secret_in(AzureLogin *login, char *text)
 	{
 		char *value;
 
-		line = trim_blanks(line);
-		if (line[0] == '#')
-			continue;
+		line = trim_blanks(without_comment(line, "#"));
 		if (after(line, "export "))
 			line = trim_blanks(after(line, "export "));
 		if (after(line, VARIABLE_PREFIX) &&
@@ -180,7 +178,8 @@ secret_in(AzureLogin *login, char *text)
 			if (after(line, VARIABLE_PREFIX "ACCOUNT") &&
 				!after(line, VARIABLE_PREFIX "ACCOUNT_KEY"))
 			{
-				login->account = unquote(trim_blanks(value + 1));
+				value = unquote(trim_blanks(value + 1));
+				login->account = value[0] != '\0' ? value : NULL;
 				continue;
 			}
 			if (secret.len > 0)

@@ -105,6 +105,19 @@ next_line(char **text)
 	return line;
 }
 
+/* A comment begins a line, or follows a blank or a heading: a secret may have
+ * a "#". */
+char *
+without_comment(const char *line, const char *marks)
+{
+	const char *end = line;
+
+	while (*end && !(strchr(marks, *end) &&
+					 (end == line || strchr(BLANKS "]", end[-1]))))
+		end++;
+	return pnstrdup(line, end - line);
+}
+
 char *
 trim_blanks(char *text)
 {

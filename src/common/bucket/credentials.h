@@ -28,6 +28,9 @@ extern void credentials_refuse_file(const char *path, const char *detail);
 /* Refuse what could not go into a header.  "value" may be NULL. */
 extern void credentials_check_printable(const char *value, const char *what);
 
+/* A copy of the line, up to a comment that begins with one of these marks */
+extern char *without_comment(const char *line, const char *marks);
+
 /* These work in place.  next_line() moves "text" on; NULL is its end. */
 extern char *next_line(char **text);
 extern char *trim_blanks(char *text);

@@ -44,18 +44,6 @@ refuse_line(const AwsSection *section, int line, const char *problem)
 							psprintf("Line %d %s.", line, problem));
 }
 
-/* A comment begins a line or follows a blank: a secret may have a "#". */
-static char *
-without_comment(const char *line)
-{
-	const char *end = line;
-
-	while (*end && !(strchr("#;", *end) &&
-					 (end == line || strchr(BLANKS "]", end[-1]))))
-		end++;
-	return pnstrdup(line, end - line);
-}
-
 /* People write "[name]" and "[profile name]" in either file. */
 static void
 read_heading(SectionReader *reader, char *line)
@@ -97,7 +85,7 @@ read_setting(SectionReader *reader, char *line)
 	if (pg_strcasecmp(name, "credential_process") == 0)
 		value = pstrdup(trim_blanks(value + 1));
 	else
-		value = unquote(trim_blanks(without_comment(value) + 1));
+		value = unquote(trim_blanks(without_comment(value, "#;") + 1));
 
 	if (reader->parent && indent > reader->parent_indent)
 		name = psprintf("%s.%s", reader->parent, name);
@@ -119,7 +107,7 @@ read_lines(SectionReader *reader, char *text)
 {
 	for (char *line; (line = next_line(&text)) != NULL;)
 	{
-		char *copy = without_comment(line);
+		char *copy = without_comment(line, "#;");
 		char *bare = trim_blanks(copy);
 
 		reader->line++;
