@@ -46,6 +46,13 @@ typedef struct KeptPlan
 	SPIPlanPtr plan;
 } KeptPlan;
 
+typedef struct RowReceiver
+{
+	DestReceiver receiver;
+	bool (*function)(const Row *row, void *arg);
+	void *arg;
+} RowReceiver;
+
 struct QueryScan
 {
 	QueryMode mode;
@@ -297,6 +304,44 @@ query_scan_close(QueryScan *scan)
 	SPI_cursor_close(scan->portal);
 	MemoryContextDelete(scan->batch_memory);
 	pfree(scan);
+}
+
+static bool
+receive_row(TupleTableSlot *slot, DestReceiver *self)
+{
+	const RowReceiver *rows = (RowReceiver *) self;
+
+	slot_getallattrs(slot);
+	return rows->function(&(Row){slot->tts_values, slot->tts_isnull},
+						  rows->arg);
+}
+
+void
+query_each(const QueryMode *mode, const char *sql, const QueryArg *args,
+		   bool (*function)(const Row *row, void *arg), void *arg)
+{
+	Caller caller = enter(mode);
+	RowReceiver rows = {*None_Receiver, function, arg};
+	SPIExecuteOptions options = {.read_only = true, .dest = &rows.receiver};
+	Statement statement;
+	int status;
+
+	rows.receiver.receiveSlot = receive_row;
+	SPI_connect();
+	prepare(&statement, mode, sql, args);
+	options.params = makeParamList(SPI_getargcount(statement.plan));
+	for (int i = 0; i < options.params->numParams; i++)
+		options.params->params[i] =
+			(ParamExternData){args[i].value, args[i].isnull, PARAM_FLAG_CONST,
+							  args[i].type};
+	PushCopiedSnapshot(mode->snapshot ? mode->snapshot : GetLatestSnapshot());
+	status = SPI_execute_plan_extended(statement.plan, &options);
+	if (status < 0)
+		elog(ERROR, "could not run \"%s\": %s", sql,
+			 SPI_result_code_string(status));
+	PopActiveSnapshot();
+	SPI_finish();
+	leave(&caller);
 }
 
 void

@@ -86,6 +86,14 @@ extern QueryScan *query_scan_open(const QueryMode *mode, const char *sql,
 extern const Row *query_scan_next(QueryScan *scan);
 extern void query_scan_close(QueryScan *scan);
 
+/*
+ * Pass each row of a SELECT to "function", until it returns false.  Nothing is
+ * copied or detoasted, and the function runs with the query's rights.
+ */
+extern void query_each(const QueryMode *mode, const char *sql,
+					   const QueryArg *args,
+					   bool (*function)(const Row *row, void *arg), void *arg);
+
 /* Call C code under the same restrictions as query_as(). */
 extern void call_as(Oid owner, void (*function)(void *), void *arg);
 

@@ -74,7 +74,7 @@ tree_walk_step(TreeWalk *walk, bool *found)
 	const char *name;
 	struct stat status;
 
-	*found = walk->is_marker = false;
+	*found = walk->is_marker = walk->is_link = false;
 	walk->bytes = walk->modified = 0;
 	walk->path[walk->lengths[walk->depth - 1]] = '\0';
 	errno = 0;
@@ -101,7 +101,8 @@ tree_walk_step(TreeWalk *walk, bool *found)
 		return errno == ENOENT ? 0 : errno;
 	if (S_ISDIR(status.st_mode))
 		return enter(walk, dirfd(folder), name, found);
-	*found = S_ISREG(status.st_mode);
+	walk->is_link = S_ISLNK(status.st_mode);
+	*found = S_ISREG(status.st_mode) || (walk->is_link && walk->wants_links);
 	walk->bytes = status.st_size;
 	walk->modified = status.st_mtime;
 	return 0;

@@ -14,6 +14,7 @@
 typedef struct TreeWalk
 {
 	bool wants_sizes;
+	bool wants_links; /* symbolic links are found too */
 
 	/* If asked for: the folders that we may not write, and the first of them */
 	bool checks_folders;
@@ -23,6 +24,7 @@ typedef struct TreeWalk
 	/* The file just found, or the place of the error */
 	char path[WALK_MAX_PATH];
 	bool is_marker; /* of a nested store, whose files are left out */
+	bool is_link;
 	int64 bytes;
 	time_t modified;
 

@@ -12,10 +12,10 @@
 #define foreach_value(type, var, list, get) \
 	for (type var = 0, *var##_once = (void *) 1; var##_once; \
 		 var##_once = NULL) \
-		for (ForEachState var##_state = {(list), 0}; \
-			 var##_state.i < list_length(var##_state.l) && \
-			 (var = get(var##_state.l, var##_state.i), true); \
-			 var##_state.i++)
+		for (ForEachState var##__state = {(list), 0}; \
+			 var##__state.i < list_length(var##__state.l) && \
+			 (var = get(var##__state.l, var##__state.i), true); \
+			 var##__state.i++)
 
 #define foreach_ptr(type, var, list) foreach_value(type *, var, list, list_nth)
 #define foreach_int(var, list) foreach_value(int, var, list, list_nth_int)

@@ -46,6 +46,13 @@ typedef struct Listed
 
 typedef void (*ListFunction)(const Listed *entry, void *arg);
 
+/*
+ * For a symbolic link, "target" is the key that it leads to, or a folder's
+ * path with its last slash.  Otherwise, or if that is outside the store, it is
+ * NULL.
+ */
+typedef void (*NameFunction)(const char *name, const char *target, void *arg);
+
 typedef enum Presence
 {
 	PRESENCE_UNKNOWN, /* the store would not say */
@@ -149,6 +156,9 @@ typedef struct StoreKind
 	 * Never ends early without an error.
 	 */
 	void (*list)(const Store *store, ListFunction report, void *arg);
+
+	/* For a kind with symbolic links: those too, and nothing but names */
+	void (*list_names)(const Store *store, NameFunction report, void *arg);
 
 	/*
 	 * Required.  Remove these objects, in any order, and set each Removal's

@@ -187,8 +187,7 @@ matcher_note_object(Matcher *matcher, const char *name)
 	Spelling *known = names_find(names, name);
 	bool has_key_in_it = false;
 
-	if (matcher_has_weak_keys(matcher))
-		remember_object(matcher, name);
+	remember_object(matcher, name);
 	if (known)
 		known->exists = true;
 	else

@@ -9,6 +9,7 @@
 #include "model/dataset.h"
 #include "purge/condemn.h"
 #include "rules/gc/gc.h"
+#include "rules/gc/search/search.h"
 #include "rules/gc/session.h"
 #include "rules/gc/trace.h"
 #include "rules/gc/track/fence.h"
@@ -35,6 +36,7 @@ gc_create(PG_FUNCTION_ARGS)
 		dataset_create(&gc_rule, name, arg_text_or_null(fcinfo, 1), &settings);
 	query("INSERT INTO reclaim.gc_collection (id, session_tag) VALUES ($1, $2)",
 		  q_int(collection->id), q_int(session_tag_draw()));
+	search_set_up(collection);
 	PG_RETURN_VOID();
 }
 

@@ -18,6 +18,8 @@
 #include "rules/gc/cluster/node_fence.h"
 #include "rules/gc/gc.h"
 #include "rules/gc/links.h"
+#include "rules/gc/search/mention.h"
+#include "rules/gc/search/search.h"
 #include "rules/gc/trace.h"
 #include "rules/gc/track/fence.h"
 #include "runtime/step.h"
@@ -249,6 +251,20 @@ examine_or_settle(Examination *examination)
 		ReThrowError(error);
 }
 
+/* The others stay out of the trace, and so are spared with all that they hold.
+ */
+static List *
+cleared_by_search(const Dataset *collection, const List *removals, Pass *pass)
+{
+	const KeySet *vetoed = search_for_removals(collection, removals, pass);
+	List *cleared = NIL;
+
+	foreach_ptr(Removal, removal, removals)
+		if (!keyset_find(vetoed, removal->key))
+			cleared = lappend(cleared, removal);
+	return cleared;
+}
+
 void
 collection_examine(const Dataset *collection, List *removals, Pass *pass)
 {
@@ -257,7 +273,8 @@ collection_examine(const Dataset *collection, List *removals, Pass *pass)
 
 	*examination = (Examination){collection, removals, pass,
 								 trace,		 NIL,	   GetCurrentTimestamp()};
-	wait_for_writers(examination, removals);
+	wait_for_writers(examination,
+					 cleared_by_search(collection, removals, pass));
 	if (trace->set->keys != NIL)
 	{
 		step_run(prepare, examination);
@@ -286,6 +303,8 @@ collection_confirm(const Dataset *collection, List *removals)
 	const KeySet *locked = keys_of(removals);
 	bool fences_are_sound = fences_stand(collection);
 	const KeySet *queued = queue_find(collection, locked->keys);
+	const KeySet *vetoed =
+		search_vetoes(collection, removals, examination->pass);
 
 	Assert(examination->collection->id == collection->id);
 	examination->pass->waiting |= !fences_are_sound;
@@ -294,7 +313,7 @@ collection_confirm(const Dataset *collection, List *removals)
 	foreach_ptr(Key, key, examined->keys)
 		if (key->is_subject &&
 			(!fences_are_sound || !keyset_find(locked, key->text) ||
-			 keyset_find(queued, key->text)))
+			 keyset_find(queued, key->text) || keyset_find(vetoed, key->text)))
 			trace_hold(key);
 	foreach_ptr(Removal, removal, removals)
 		removal->spared |= keyset_find(examined, removal->key)->origin != NULL;
@@ -303,6 +322,9 @@ collection_confirm(const Dataset *collection, List *removals)
 bool
 collection_removed(const Dataset *collection, List *removals)
 {
-	return links_remove(collection, keys_of(removals)->keys) ||
+	const List *keys = keys_of(removals)->keys;
+
+	mentions_forget(collection, keys);
+	return links_remove(collection, keys) ||
 		   setting_text(&collection->settings, "parent_key") != NULL;
 }

@@ -6,12 +6,15 @@
 
 #include "utils/memutils.h"
 
+#include "base/schema.h"
 #include "model/failure.h"
 #include "model/object_state.h"
 #include "rules/gc/barrier.h"
 #include "rules/gc/cluster/node.h"
 #include "rules/gc/folder/derived.h"
 #include "rules/gc/gc.h"
+#include "rules/gc/search/mention.h"
+#include "rules/gc/search/search.h"
 #include "rules/gc/trace.h"
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/source.h"
@@ -85,6 +88,8 @@ add_root_hold(List *holds, const Reference *root)
 	}
 	else if (strcmp(root->kind, "alias") == 0)
 		hold.hint = "Remove it with gc_unalias().";
+	else if (strcmp(root->kind, "keep") == 0)
+		hold.hint = "Remove the pattern with gc_unkeep().";
 	else
 		hold.hint = "Call gc_session_close(), or wait for it to expire.";
 
@@ -199,10 +204,35 @@ explain_keys(const Dataset *collection, const List *keys, Judgement *judgement)
 			verdict.holds =
 				holds_on(trace, keyset_find(trace->set, key->text));
 			if (verdict.holds == NIL)
+				verdict.holds =
+					swept_mention_holds(collection, key->text, &verdict.bytes);
+			if (verdict.holds == NIL)
 				continue;
 		}
 		judgement_deliver(judgement, &verdict);
 	}
+}
+
+/* A sweep's mentions are in a table that an earlier release lacks. */
+static QueryScan *
+scan_known_keys(const Dataset *collection)
+{
+	return query_scan_open(&(QueryMode){0},
+						   psprintf("SELECT DISTINCT key FROM (SELECT key FROM reclaim.gc_queue"
+									"   WHERE collection_id = $1 AND key > '' AND NOT %s"
+									"  UNION ALL SELECT key FROM reclaim.gc_alias WHERE collection_id = $1"
+									"  UNION ALL SELECT key FROM reclaim.gc_hold WHERE collection_id = $1"
+									"  UNION ALL SELECT unnest(ARRAY[from_key, to_key]) FROM reclaim.gc_link"
+									"   WHERE collection_id = $1"
+									"  UNION ALL SELECT key FROM reclaim.object WHERE dataset_id = $1 %s) known"
+									" WHERE NOT EXISTS (SELECT FROM reclaim.object o"
+									"  WHERE o.store_id = $2 AND o.key = known.key AND o.state <>" SQL_LIVE
+									") ORDER BY key",
+									IS_FOLDER_ENTRY, schema_is_current() ?
+										"UNION ALL SELECT key FROM reclaim.gc_mention WHERE collection_id = $1 AND by_sweep" :
+										""),
+						   QUERY_ARGS(q_int(collection->id),
+									  q_int(collection->store->id)));
 }
 
 /*
@@ -226,19 +256,7 @@ collection_explain(const Dataset *collection, Judgement *judgement)
 		return;
 	}
 
-	known =
-		query_scan("SELECT DISTINCT key FROM (SELECT key FROM reclaim.gc_queue"
-				   "   WHERE collection_id = $1 AND key > '' AND NOT" IS_FOLDER_ENTRY
-				   "  UNION ALL SELECT key FROM reclaim.gc_alias WHERE collection_id = $1"
-				   "  UNION ALL SELECT key FROM reclaim.gc_hold WHERE collection_id = $1"
-				   "  UNION ALL SELECT unnest(ARRAY[from_key, to_key]) FROM reclaim.gc_link"
-				   "   WHERE collection_id = $1"
-				   "  UNION ALL SELECT key FROM reclaim.object WHERE dataset_id = $1) known"
-				   " WHERE NOT EXISTS (SELECT FROM reclaim.object o"
-				   "  WHERE o.store_id = $2 AND o.key = known.key AND o.state <>" SQL_LIVE
-				   ")"
-				   " ORDER BY key",
-				   q_int(collection->id), q_int(collection->store->id));
+	known = scan_known_keys(collection);
 	MemoryContextSwitchTo(memory);
 	do
 	{
@@ -307,6 +325,8 @@ collection_explain_removal(const Dataset *collection, const Removal *removal)
 		return add_hold(NIL, .kind = "error", .holder = collection->name,
 						.detail = failure_text(error), .hint = error->hint);
 
+	if (search.holds == NIL)
+		search.holds = search_holds(collection, removal);
 	writer = removal->condemned_at + collection->store->grace <=
 					 GetCurrentTimestamp() ?
 				 barrier_hold(collection, removal->condemned_xid) :

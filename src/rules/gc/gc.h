@@ -7,6 +7,7 @@
  * queue   Losing a reference queues the key (track/trigger.c).
  * fence   The judge condemns the queued keys that nothing visible holds
  *         (judge.c).  A writer that names such a key queues it again.
+ * search  No column of any table mentions the key (search/search.h).
  * wait    The writers that may have missed the fence end (barrier.c).
  * verify  The purge looks for references once more, and marks only the keys
  *         that nobody has queued since (examine.c).
@@ -24,6 +25,8 @@
 #define LOCK_GC_DDL ((LockClass) (LOCK_GC + 1))
 /* Exclusive: a node is joining or leaving. */
 #define LOCK_GC_MEMBERS ((LockClass) (LOCK_GC + 2))
+/* Exclusive, for a session: it is taking a turn at the search for mentions. */
+#define LOCK_GC_SEARCH ((LockClass) (LOCK_GC + 10))
 
 extern const Rule gc_rule;
 

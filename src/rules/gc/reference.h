@@ -22,7 +22,7 @@ typedef enum Question
 typedef struct Reference
 {
 	const char *key;
-	const char *kind; /* row, alias, session or link */
+	const char *kind; /* row, alias, session, keep or link */
 	const char *holder;
 	const char *detail;
 	int64 count;

@@ -10,6 +10,7 @@
 #include "rules/gc/cluster/node.h"
 #include "rules/gc/links.h"
 #include "rules/gc/reference_query.h"
+#include "rules/gc/search/keep.h"
 #include "rules/gc/session.h"
 #include "rules/gc/track/lookup.h"
 #include "runtime/step.h"
@@ -81,7 +82,7 @@ find_names(const ReferenceQuery *ref_query, const List *keys,
 							 q_bool(ref_query->ignores_expired))));
 }
 
-/* Read rows, aliases and sessions in one snapshot. */
+/* Read rows, aliases and sessions in one snapshot, and gc_keep()'s patterns. */
 static void
 find_roots(void *arg)
 {
@@ -95,6 +96,9 @@ find_roots(void *arg)
 	search->answers =
 		list_concat(find_rows(lookup, wanted, search->every_row),
 					find_names(ref_query, search->keys, lookup->snapshot));
+	search->answers =
+		list_concat(search->answers,
+					keep_find(ref_query->collection, search->keys));
 	ref_query->has_scanned |= lookup->has_scanned;
 	lookup_end(lookup);
 }

@@ -11,6 +11,7 @@
 #include "rules/gc/folder/derived.h"
 #include "rules/gc/folder/expand.h"
 #include "rules/gc/gc.h"
+#include "rules/gc/search/search.h"
 #include "rules/gc/session.h"
 #include "rules/gc/trace.h"
 #include "rules/gc/track/fence.h"
@@ -21,6 +22,9 @@ static const Setting settings[] = {
 	{"parent_key", SETTING_TEXT},
 	{"derived_prefix", SETTING_TEXT},
 	{"sweep_interval", SETTING_INTERVAL},
+	{"search", SETTING_BOOL},
+	{"search_interval", SETTING_INTERVAL},
+	{"search_rate", SETTING_BYTES, .check = search_check_rate},
 	{NULL},
 };
 
@@ -28,7 +32,7 @@ static const Setting settings[] = {
 static List *
 collections_due(void)
 {
-	return result_ints(query(
+	List *due = result_ints(query(
 		"SELECT id FROM reclaim.gc_collection c JOIN reclaim.dataset d USING (id)"
 		" WHERE d.store_id IS NOT NULL AND EXISTS (SELECT FROM reclaim.gc_queue"
 		"   WHERE collection_id = c.id AND key > '' OFFSET 0)"
@@ -41,6 +45,8 @@ collections_due(void)
 		"  OR EXISTS (SELECT FROM reclaim.gc_node WHERE collection_id = c.id OFFSET 0)"
 		"  OR EXISTS (SELECT FROM reclaim.gc_source WHERE collection_id = c.id AND is_new OFFSET 0)"
 		"  OR" SWEEP_IS_DUE));
+
+	return list_concat(due, searches_due());
 }
 
 /*
@@ -53,6 +59,7 @@ work(const Dataset *collection, Pass *pass)
 	remotes_keep_for(pass->memory);
 	(void) folders_expand(collection, pass);
 	collection_sweep_if_due(collection, pass);
+	search_if_due(collection, pass);
 }
 
 static void
@@ -68,6 +75,8 @@ altered(const Dataset *collection, const char *setting)
 		derived_check_setting(collection);
 		fences_void(collection);
 	}
+	else if (strncmp(setting, "search", 6) == 0)
+		search_altered(collection, setting);
 	else if (strcmp(setting, "sweep_interval") == 0 &&
 			 setting_usecs(&collection->settings, setting) >= 0 &&
 			 !(collection->store && collection->store->kind->list))
@@ -92,6 +101,7 @@ static void
 adopted(const Dataset *collection)
 {
 	barrier_reset(collection);
+	search_invalidate(collection);
 	restore_settle(collection);
 	(void) collection_check(collection, WARNING);
 	query("UPDATE reclaim.gc_collection SET epoch = greatest(epoch + 1, $2) WHERE id = $1",
@@ -112,6 +122,7 @@ forget(const Dataset *collection)
 	foreach_ptr(Source, source, sources_of(collection))
 		source_remove(source);
 	nodes_release(collection, nodes_of(collection));
+	search_forget(collection);
 	for (int i = 0; i < (int) lengthof(tables); i++)
 		query_as(schema_owner(),
 				 psprintf("DELETE FROM reclaim.gc_%s WHERE collection_id = $1",

@@ -3,7 +3,8 @@
  *		Comparing the store with the references: sweeps, and reclaim_verify().
  *
  * A sweep only condemns.  What it finds goes through the same grace and the
- * same last look as a key that a trigger queued.
+ * same last look as a key that a trigger queued.  Unless it is forced, it
+ *first collects the orphans, and searches the database for mentions of them.
  */
 #include "postgres.h"
 
@@ -19,6 +20,8 @@
 #include "purge/condemn.h"
 #include "rules/gc/folder/derived.h"
 #include "rules/gc/gc.h"
+#include "rules/gc/search/mention.h"
+#include "rules/gc/search/orphans.h"
 #include "rules/gc/trace.h"
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/lookup.h"
@@ -35,10 +38,18 @@ typedef struct Sweep
 {
 	const Dataset *collection;
 	bool in_steps; /* the listing runs between them */
-	bool yields;
+	bool yields;   /* it is scheduled */
+	bool leaves_hidden;
 	Output *output;
 	bool dry_run;
-	Listing *orphans; /* if set, they go here and nowhere else */
+
+	/* If one of these is set, the orphans go there and nowhere else. */
+	Listing *orphans;
+	Orphans *unsearched;
+
+	bool only_counts;
+	Orphans *searched; /* those that are mentioned hold others */
+	bool is_traced;	   /* the batch's keys are known to be orphans */
 
 	MemoryContext memory;
 	Trace *batch;
@@ -56,6 +67,19 @@ typedef struct Values
 } Values;
 
 static void
+trace_listed(const Sweep *sweep)
+{
+	int nlisted = list_length(sweep->batch->set->keys);
+
+	trace_add_ancestors(sweep->batch);
+	trace_run(sweep->batch);
+	foreach_ptr(Key, key, sweep->searched ? sweep->batch->set->keys : NIL)
+		if (foreach_current_index(key) >= nlisted &&
+			orphans_may_be_mentioned(sweep->searched, key->text))
+			trace_hold(key);
+}
+
+static void
 judge_listed(void *arg)
 {
 	Sweep *sweep = arg;
@@ -67,17 +91,22 @@ judge_listed(void *arg)
 								  sweep->yields ? "scheduled sweep" : "sweep",
 								  timestamptz_to_str(GetCurrentTimestamp()));
 
-	if (!sweep->dry_run)
+	if (!sweep->dry_run && !sweep->unsearched && !sweep->only_counts)
 		lock_take(LOCK_JUDGE, sweep->collection->id, ExclusiveLock);
-	trace_add_ancestors(sweep->batch);
-	trace_run(sweep->batch);
+	if (!sweep->is_traced)
+		trace_listed(sweep);
 	foreach_ptr(Key, key, listed)
 	{
 		if (key->origin || key->fence != FENCE_NONE)
 			continue;
 		sweep->found++;
+		if (sweep->only_counts)
+			continue;
 		if (sweep->orphans)
 			listing_add(sweep->orphans,
+						&(Listed){key->text, key->bytes, key->modified});
+		else if (sweep->unsearched)
+			orphans_add(sweep->unsearched,
 						&(Listed){key->text, key->bytes, key->modified});
 		else
 			judgement_deliver(judgement, &(Verdict){.key = key->text,
@@ -110,7 +139,9 @@ take_in(const Listed *entry, void *arg)
 	Key *key;
 
 	if (!pg_verifymbstr(entry->key, (int) strlen(entry->key), true) ||
-		!is_valid_key(sweep->collection, entry->key))
+		!is_valid_key(sweep->collection, entry->key) ||
+		(sweep->leaves_hidden &&
+		 (entry->key[0] == '.' || strstr(entry->key, "/."))))
 		return;
 	caller = MemoryContextSwitchTo(sweep->memory);
 	if (sweep->batch == NULL)
@@ -200,35 +231,104 @@ check_share(const Sweep *sweep, int level)
 					"Check that every table is tracked, and that the rows hold bare keys. If so, pass force => true."));
 }
 
-/* A refusal at the end rolls back all that was condemned on the way. */
-void
-collection_sweep(const Dataset *collection, Output *output, bool dry_run,
-				 bool force)
-{
-	Sweep sweep = {collection, .output = output, .dry_run = dry_run};
-	int level = force ? DEBUG1 : dry_run ? WARNING : ERROR;
-	Listing *listing;
-
-	check_may_sweep(collection, level);
-	marker_check(collection->store);
-	listing = listing_of_store(collection->store, NULL);
-	start(&sweep);
-	take_in_all(&sweep, listing);
-	listing_end(listing);
-	check_share(&sweep, level);
-	if (!dry_run)
-		purge_at_commit();
-}
-
 static void
 list_store(void *arg)
 {
 	Sweep *sweep = arg;
 	const Store *store = sweep->collection->store;
+	Listing *listing;
 
 	start(sweep);
-	store->kind->list(store, take_in, sweep);
+	if (sweep->yields)
+	{
+		store->kind->list(store, take_in, sweep);
+		finish_batch(sweep);
+		return;
+	}
+	listing = listing_of_store(store, NULL);
+	take_in_all(sweep, listing);
+	listing_end(listing);
+}
+
+static void
+forget_mentions(void *arg)
+{
+	mentions_forget_swept(((Sweep *) arg)->collection);
+}
+
+static void
+take_in_unmentioned(Sweep *sweep, bool only_counts)
+{
+	int64 listed = sweep->listed;
+
+	sweep->listed = sweep->found = 0;
+	sweep->only_counts = only_counts;
+	orphans_list_unmentioned(sweep->searched, take_in, sweep);
 	finish_batch(sweep);
+	sweep->listed = listed;
+}
+
+/* If some are mentioned, trace the rest again for what those keep alive. */
+static void
+search_and_condemn(Sweep *sweep, Orphans *orphans)
+{
+	sweep->unsearched = orphans;
+	sweep->in_steps =
+		sweep->yields && sweep->collection->store->kind->is_outside;
+	if (sweep->yields && !sweep->in_steps)
+		step_run(list_store, sweep);
+	else
+		list_store(sweep);
+
+	sweep->in_steps = sweep->yields;
+	if (sweep->in_steps)
+		step_run(forget_mentions, sweep);
+	else if (!sweep->dry_run)
+		forget_mentions(sweep);
+	sweep->is_traced = orphans_search(orphans, sweep->dry_run) == 0;
+	sweep->unsearched = NULL;
+	sweep->searched = orphans;
+
+	/* Steps cannot be rolled back, so count before condemning any. */
+	if (!sweep->is_traced)
+		take_in_unmentioned(sweep, true);
+	check_share(sweep, sweep->dry_run ? WARNING : ERROR);
+	take_in_unmentioned(sweep, false);
+}
+
+static void
+sweep_unforced(Sweep *sweep)
+{
+	Orphans *orphans = orphans_begin(sweep->collection, sweep->yields);
+
+	sweep->leaves_hidden = true;
+	PG_TRY();
+	{
+		search_and_condemn(sweep, orphans);
+	}
+	PG_FINALLY();
+	{
+		orphans_end(orphans);
+	}
+	PG_END_TRY();
+}
+
+void
+collection_sweep(const Dataset *collection, Output *output, bool dry_run,
+				 bool force)
+{
+	Sweep sweep = {collection, .output = output, .dry_run = dry_run};
+
+	check_may_sweep(collection, force ? DEBUG1 : dry_run ? WARNING : ERROR);
+	marker_check(collection->store);
+	if (force && !dry_run)
+		mentions_forget_swept(collection);
+	if (force)
+		list_store(&sweep);
+	else
+		sweep_unforced(&sweep);
+	if (!dry_run)
+		purge_at_commit();
 }
 
 static void
@@ -245,24 +345,14 @@ check_scheduled(void *arg)
 					"Call gc_sweep_orphans() instead, or use a derived_prefix that has the key unchanged."));
 }
 
-/* Steps cannot be rolled back, so the store is listed once just to count. */
 static void
-sweep_twice(void *arg)
+sweep_on_schedule(void *arg)
 {
 	Sweep *sweep = arg;
 
 	step_run(check_scheduled, sweep);
 	marker_check(sweep->collection->store);
-	for (int round = 0; round < 2 && (round == 0 || sweep->found > 0); round++)
-	{
-		sweep->dry_run = round == 0;
-		if (sweep->in_steps)
-			list_store(sweep);
-		else
-			step_run(list_store, sweep);
-		if (sweep->dry_run)
-			check_share(sweep, ERROR);
-	}
+	sweep_unforced(sweep);
 }
 
 static void
@@ -300,8 +390,7 @@ collection_sweep_if_due(const Dataset *collection, Pass *pass)
 		return;
 
 	worker_slot_report("sweeping", 0, collection->id);
-	sweep.in_steps = collection->store->kind->is_outside;
-	error = step_attempt(sweep_twice, &sweep);
+	error = step_attempt(sweep_on_schedule, &sweep);
 	if (error && failure_is_lock(error))
 	{
 		pass->waiting = true;

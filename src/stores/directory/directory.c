@@ -408,6 +408,7 @@ const StoreKind directory_kind = {
 	.look = look_at_files,
 	.read = read_file,
 	.list = list_files,
+	.list_names = directory_list_names,
 	.remove = remove_files,
 	.remove_while = remove_files_while,
 };

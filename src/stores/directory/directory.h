@@ -21,4 +21,8 @@ extern void folder_write_marker(const char *path, const char *text);
 extern void folder_walk(const char *path, bool markers_only,
 						ListFunction report, void *arg);
 
+/* names.c */
+extern void directory_list_names(const Store *store, NameFunction report,
+								 void *arg);
+
 #endif
