@@ -131,10 +131,7 @@ result_is_true(PGresult *result)
 char *
 extension_schema(PGconn *connection)
 {
-	return result_text(
-		run_sql(connection,
-				"SELECT extnamespace::pg_catalog.regnamespace"
-				" FROM pg_catalog.pg_extension WHERE extname = 'pg_reclaim'"));
+	return result_text(run_sql(connection, EXTENSION_SCHEMA_SQL));
 }
 
 /* This needs no right to the kit's schema. */

@@ -38,6 +38,9 @@ extern char *result_text(PGresult *result);
 extern bool result_is_true(PGresult *result);
 
 /* The schema of the extension's functions, quoted; NULL if it is not there */
+#define EXTENSION_SCHEMA_SQL \
+	"SELECT extnamespace::pg_catalog.regnamespace" \
+	" FROM pg_catalog.pg_extension WHERE extname = 'pg_reclaim'"
 extern char *extension_schema(PGconn *connection);
 extern bool has_kit(PGconn *connection);
 

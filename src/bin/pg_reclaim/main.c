@@ -15,7 +15,7 @@ run_command(const Arguments *arguments, const char *argv0)
 	switch (arguments->command)
 	{
 		case COMMAND_SCAN:
-			pg_fatal("scan is not built yet");
+			return command_scan(arguments);
 		case COMMAND_KIT:
 			return command_kit(arguments);
 		case COMMAND_SERVE:

@@ -228,7 +228,8 @@ scan_known_keys(const Dataset *collection)
 									" WHERE NOT EXISTS (SELECT FROM reclaim.object o"
 									"  WHERE o.store_id = $2 AND o.key = known.key AND o.state <>" SQL_LIVE
 									") ORDER BY key",
-									IS_FOLDER_ENTRY, schema_is_current() ?
+									IS_FOLDER_ENTRY,
+									schema_is_current() ?
 										"UNION ALL SELECT key FROM reclaim.gc_mention WHERE collection_id = $1 AND by_sweep" :
 										""),
 						   QUERY_ARGS(q_int(collection->id),

@@ -59,14 +59,14 @@ static struct
 } place;
 
 /* What a segment was found to be */
-typedef struct Finding
+typedef struct SegmentNeeds
 {
 	List *holds;
 	Mark watch;		  /* the first thing that holds it */
 	bool is_retained; /* which is a holder, in "region" */
 	int64 lowest;	  /* of its ids, if no edit holds it or we explain */
 	int64 highest;
-} Finding;
+} SegmentNeeds;
 
 /* Add the holds that one family has on the entries of a mark. */
 static List *
@@ -102,7 +102,7 @@ family_holds(List *holds, const WalRegion *region, const Family *family,
 /* Only an explanation goes on after the first hold. */
 static void
 find_unflushed(const WalJudge *judge, int64 segment, int64 from_region,
-			   Finding *finding)
+			   SegmentNeeds *finding)
 {
 	MarkScan scan = marks_begin(judge->snapshot, segment, from_region);
 	const Mark *mark;
@@ -127,11 +127,11 @@ find_unflushed(const WalJudge *judge, int64 segment, int64 from_region,
 }
 
 /* Find what holds a sealed segment. */
-static Finding
+static SegmentNeeds
 examine(const WalJudge *judge, const Row *segment)
 {
 	bool explaining = judge->judgement->purpose == JUDGE_TO_EXPLAIN;
-	Finding finding = {.lowest = NO_LOWEST, .highest = NO_HIGHEST};
+	SegmentNeeds finding = {.lowest = NO_LOWEST, .highest = NO_HIGHEST};
 
 	if (!explaining && !row_is_null(segment, WATCHED))
 		find_unflushed(judge, row_bigint(segment, ID),
@@ -271,7 +271,7 @@ static void
 condemn_or_watch(WalJudge *judge, const Row *segment)
 {
 	QueryArg id = q_bigint(row_bigint(segment, ID));
-	Finding finding = examine(judge, segment);
+	SegmentNeeds finding = examine(judge, segment);
 
 	if (finding.holds != NIL)
 		query("UPDATE reclaim.wal_segment SET stage = $2, watch_holder = $3,"
