@@ -97,6 +97,18 @@ LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION gc_reclaim IS
     'condemn the objects that lost their last reference, and start a purge';
 
+CREATE FUNCTION gc_discover(store text)
+RETURNS TABLE (tbl regclass, source text, form text, sampled bigint, matches bigint,
+               tracked boolean, statement text)
+LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION gc_discover IS
+    'find the columns that name a store''s objects, and the calls that track them';
+
+CREATE PROCEDURE gc_erase(collection text, keys text[])
+LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON PROCEDURE gc_erase IS
+    'delete objects now, with what derives from them and their old versions';
+
 CREATE FUNCTION reclaim.gc_watch()
 RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION reclaim.gc_watch IS 'internal: the trigger on a tracked table';

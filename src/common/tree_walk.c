@@ -5,6 +5,7 @@
 #include "c.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,12 +34,6 @@ push(TreeWalk *walk, int parent, const char *name)
 	return 0;
 }
 
-int
-tree_walk_begin(TreeWalk *walk, int root)
-{
-	return push(walk, root, ".");
-}
-
 static int
 enter(TreeWalk *walk, int parent, const char *name, bool *found)
 {
@@ -64,6 +59,31 @@ enter(TreeWalk *walk, int parent, const char *name, bool *found)
 		*found = walk->is_marker = true;
 	}
 	return error;
+}
+
+/* Each folder on the way takes its parent's place. */
+int
+tree_walk_begin(TreeWalk *walk, int root, const char *folder)
+{
+	int error = push(walk, root, ".");
+
+	for (const char *slash; error == 0 && walk->depth > 0 &&
+							(slash = strchr(folder, '/')) != NULL;
+		 folder = slash + 1)
+	{
+		char name[WALK_MAX_PATH];
+		bool is_store;
+
+		strlcpy(name, folder,
+				Min((size_t) (slash - folder) + 1, sizeof(name)));
+		strlcat(walk->path, name, WALK_MAX_PATH);
+		error = enter(walk, dirfd(walk->folders[0]), name, &is_store);
+		closedir(walk->folders[0]);
+		walk->folders[0] = walk->folders[1];
+		walk->lengths[0] = walk->lengths[1];
+		walk->depth--;
+	}
+	return error == ENOTDIR || error == ELOOP ? 0 : error;
 }
 
 int
@@ -106,6 +126,26 @@ tree_walk_step(TreeWalk *walk, bool *found)
 	walk->bytes = status.st_size;
 	walk->modified = status.st_mtime;
 	return 0;
+}
+
+bool
+tree_walk_resolve(const TreeWalk *walk, const char *root, char *target)
+{
+	char path[PATH_MAX + WALK_MAX_PATH];
+	char real[PATH_MAX];
+	size_t length = strlen(root);
+	struct stat status;
+
+	strlcpy(path, root, sizeof(path));
+	strlcat(path, "/", sizeof(path));
+	strlcat(path, walk->path, sizeof(path));
+	if (realpath(path, real) == NULL || stat(real, &status) != 0 ||
+		strncmp(real, root, length) != 0 || real[length] != '/')
+		return false;
+	strlcpy(target, real + length + 1, PATH_MAX);
+	if (S_ISDIR(status.st_mode))
+		strlcat(target, "/", PATH_MAX);
+	return true;
 }
 
 void

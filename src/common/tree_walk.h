@@ -33,14 +33,25 @@ typedef struct TreeWalk
 	size_t lengths[WALK_MAX_DEPTH];
 } TreeWalk;
 
-/* "walk" starts out zeroed. */
-extern int tree_walk_begin(TreeWalk *walk, int root);
+/*
+ * "walk" starts out zeroed.  "folder" is empty, or a path with its last slash;
+ * if it is not there, or is behind a symbolic link, it has no files.
+ */
+extern int tree_walk_begin(TreeWalk *walk, int root, const char *folder);
 
 /*
  * Look at one entry.  Sets *found if it is a regular file other than the
  * root's marker.  The walk is over when its depth is 0.
  */
 extern int tree_walk_step(TreeWalk *walk, bool *found);
+
+/*
+ * If the link that was just found leads to something under "root", a path with
+ * no link in it, write that file's key, or that folder's with its last slash.
+ * "target" has room for PATH_MAX bytes.
+ */
+extern bool tree_walk_resolve(const TreeWalk *walk, const char *root,
+							  char *target);
 extern void tree_walk_end(TreeWalk *walk);
 
 #endif

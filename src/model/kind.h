@@ -153,9 +153,11 @@ typedef struct StoreKind
 
 	/*
 	 * Report every object but the marker, in any order and in bounded memory.
-	 * Never ends early without an error.
+	 * Never ends early without an error.  "folder" is empty, or for a store of
+	 * files a prefix, to report only what is under it.
 	 */
-	void (*list)(const Store *store, ListFunction report, void *arg);
+	void (*list)(const Store *store, const char *folder, ListFunction report,
+				 void *arg);
 
 	/* For a kind with symbolic links: those too, and nothing but names */
 	void (*list_names)(const Store *store, NameFunction report, void *arg);

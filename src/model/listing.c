@@ -157,7 +157,7 @@ listing_of_store(const Store *store, Listing *strays)
 {
 	Intake intake = intake_begin(store, strays);
 
-	store->kind->list(store, take_in, &intake);
+	store->kind->list(store, "", take_in, &intake);
 	return intake.listing;
 }
 

@@ -16,6 +16,11 @@ typedef struct Pass
 	bool only_chores; /* see StoreKind.find_chores */
 	TimestampTz started;
 
+	/* Purge only these objects of the store: with no grace, and all versions */
+	bool only_erases;
+	const int64 *erased;
+	int nerased;
+
 	/* Only in a database's own worker: see pass_hand_over() */
 	bool (*start_helper)(int32 store);
 

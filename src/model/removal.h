@@ -38,10 +38,10 @@ typedef struct Removal
 	bool is_absent;
 	TimestampTz written_by;
 
-	int wave;	 /* it may go once all lower waves of its batch have */
-	bool spared; /* set by a rule: leave it out of this batch */
-	void *note;	 /* the rule's own, from one of its callbacks to the next */
-	bool erases_versions; /* set by a rule: its old versions must go too */
+	int wave;		/* it may go once all lower waves of its batch have */
+	bool spared;	/* set by a rule: leave it out of this batch */
+	void *note;		/* the rule's own, from one of its callbacks to the next */
+	bool is_erased; /* it has no grace, and its old versions go too */
 	Outcome outcome;
 	Hold setback;	/* of kind "error" or "lock"; the hint is not kept */
 	bool is_intact; /* with a setback: no attempt has deleted it, or yet can */

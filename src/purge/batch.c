@@ -122,6 +122,40 @@ add_companions(Batch *batch, const Gate *gate, const Horizon *horizon)
  * The queue's index does not include the state, so that the mark is a HOT
  * update.  Instead, no deleting object was condemned after deleting_through.
  */
+static const Rows *
+read_queue(const Batch *batch, const Gate *gate)
+{
+	return query("SELECT" CHOICE_COLUMNS "FROM reclaim.object o"
+				 " WHERE o.store_id = $1 AND (o.condemned_at, o.id) > ($2, $3)"
+				 "  AND o.condemned_at <= greatest($4, (SELECT deleting_through"
+				 "   FROM reclaim.store_state WHERE store_id = $1))"
+				 "  AND (o.state =" SQL_DELETING
+				 "   OR o.condemned_at <= $4 AND NOT ($5 AND" IS_PINNED "))"
+				 "  AND (o.retry_at IS NULL OR o.retry_at <= clock_timestamp()"
+				 "   OR $6 AND (o.setback = 'lock' OR o.setback = 'error' AND o.tried_at < $7))"
+				 " ORDER BY o.condemned_at, o.id LIMIT " CppAsString2(
+					 BATCH_OBJECTS),
+				 q_int(batch->store->id), q_time(batch->place.condemned_at),
+				 q_bigint(batch->place.object),
+				 q_time(gate->allowance > 0 ? gate->cutoff : DT_NOBEGIN),
+				 q_bool(gate->has_pins), q_bool(batch->pass->is_call),
+				 q_time(batch->pass->started));
+}
+
+/* All at once, since they may link to each other.  A failure is tried once. */
+static const Rows *
+read_erased(const Batch *batch)
+{
+	return query("SELECT" CHOICE_COLUMNS
+				 "FROM reclaim.object o WHERE o.id = ANY ($1)"
+				 " AND (o.state =" SQL_DELETING "OR o.state =" SQL_CONDEMNED
+				 "AND NOT" IS_PINNED ")"
+				 " AND (o.retry_at IS NULL OR o.setback = 'lock' OR o.setback = 'error' AND o.tried_at < $2)"
+				 " ORDER BY o.condemned_at, o.id",
+				 q_bigints(batch->pass->erased, batch->pass->nerased),
+				 q_time(batch->pass->started));
+}
+
 void
 batch_choose(void *arg)
 {
@@ -137,28 +171,15 @@ batch_choose(void *arg)
 		return;
 
 	gate = gate_read(batch->store);
-	page =
-		query("SELECT" CHOICE_COLUMNS "FROM reclaim.object o"
-			  " WHERE o.store_id = $1 AND (o.condemned_at, o.id) > ($2, $3)"
-			  "  AND o.condemned_at <= greatest($4, (SELECT deleting_through"
-			  "   FROM reclaim.store_state WHERE store_id = $1))"
-			  "  AND (o.state =" SQL_DELETING
-			  "   OR o.condemned_at <= $4 AND NOT ($5 AND" IS_PINNED "))"
-			  "  AND (o.retry_at IS NULL OR o.retry_at <= clock_timestamp()"
-			  "   OR $6 AND (o.setback = 'lock' OR o.setback = 'error' AND o.tried_at < $7))"
-			  " ORDER BY o.condemned_at, o.id LIMIT " CppAsString2(
-				  BATCH_OBJECTS),
-			  q_int(batch->store->id), q_time(batch->place.condemned_at),
-			  q_bigint(batch->place.object),
-			  q_time(gate->allowance > 0 ? gate->cutoff : DT_NOBEGIN),
-			  q_bool(gate->has_pins), q_bool(batch->pass->is_call),
-			  q_time(batch->pass->started));
+	page = batch->pass->only_erases ? read_erased(batch) :
+									  read_queue(batch, gate);
 	horizon = horizon_take();
 
 	foreach_row(row, page)
 	{
 		Removal *removal = removal_from_row(row);
 
+		removal->is_erased = batch->pass->only_erases;
 		batch->place.condemned_at = removal->condemned_at;
 		batch->place.object = removal->object;
 		batch->must_wait |= removal->noutlives > 0 || removal->is_deleting;
@@ -170,8 +191,9 @@ batch_choose(void *arg)
 	}
 
 	/* If snapshots hold this whole page, they hold the later ones too. */
-	batch->place.is_at_end =
-		page->nrows < BATCH_OBJECTS || batch->removals == NIL;
+	batch->place.is_at_end = batch->pass->only_erases ||
+							 page->nrows < BATCH_OBJECTS ||
+							 batch->removals == NIL;
 	if (!batch->place.is_at_end)
 		add_companions(batch, gate, &horizon);
 	keep_within(batch, gate->allowance);

@@ -118,7 +118,7 @@ gate_read(const Store *store)
 bool
 gate_grace_is_over(const Gate *gate, const Removal *removal)
 {
-	return removal->condemned_at <= gate->cutoff;
+	return removal->is_erased || removal->condemned_at <= gate->cutoff;
 }
 
 bool

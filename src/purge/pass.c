@@ -134,8 +134,11 @@ list_stores(void *arg)
 {
 	PassWork *work = arg;
 
-	work->stores = list_difference_int(stores_due(work->pass->only_store),
-									   work->to_rebind);
+	work->stores =
+		list_difference_int(work->pass->only_erases ?
+								list_make1_int(work->pass->only_store) :
+								stores_due(work->pass->only_store),
+							work->to_rebind);
 	skip_backed_off(work);
 }
 

@@ -256,7 +256,7 @@ static bool
 nothing_is_below(const Agent *agent, const Root *root)
 {
 	TreeWalk walk = {0};
-	int error = tree_walk_begin(&walk, root->fd);
+	int error = tree_walk_begin(&walk, root->fd, "");
 	bool is_clear = true;
 
 	while (error == 0 && is_clear && walk.depth > 0)

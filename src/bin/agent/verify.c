@@ -71,7 +71,7 @@ send_listing(Agent *agent, int root)
 {
 	TreeWalk walk = {.wants_sizes = true};
 	Files files = {0};
-	int error = tree_walk_begin(&walk, root);
+	int error = tree_walk_begin(&walk, root, "");
 	bool succeeded =
 		server_command(agent, "TRUNCATE pg_temp.listing", NULL, 0);
 

@@ -241,7 +241,7 @@ list_store(void *arg)
 	start(sweep);
 	if (sweep->yields)
 	{
-		store->kind->list(store, take_in, sweep);
+		store->kind->list(store, "", take_in, sweep);
 		finish_batch(sweep);
 		return;
 	}

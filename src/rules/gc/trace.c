@@ -77,9 +77,8 @@ parent_key_of(const Dataset *collection)
 	return text ? parent_key_text(text, collection->owner) : NULL;
 }
 
-/* Add each subject's parent by parent_key, theirs in turn, and the originals. */
-static void
-add_parents(Trace *trace)
+void
+trace_add_parent_keys(Trace *trace)
 {
 	const Dataset *collection = trace->ref_query.collection;
 	const char *expression = parent_key_of(collection);
@@ -114,7 +113,14 @@ add_parents(Trace *trace)
 			parent->is_parent = true;
 		}
 	}
-	derived_add_originals(collection, trace->set, trace->ref_query.yields);
+}
+
+static void
+add_parents(Trace *trace)
+{
+	trace_add_parent_keys(trace);
+	derived_add_originals(trace->ref_query.collection, trace->set,
+						  trace->ref_query.yields);
 }
 
 /* Look up the roots of the subjects and parents that are new. */

@@ -32,6 +32,9 @@ extern List *trace_subjects(const Trace *trace);
  */
 extern List *trace_add_descendants(Trace *trace);
 
+/* Set each subject's "parent" by parent_key, and theirs in turn. */
+extern void trace_add_parent_keys(Trace *trace);
+
 /* Make subjects of all that leads to them, so that only roots hold. */
 extern void trace_add_ancestors(Trace *trace);
 

@@ -194,7 +194,7 @@ look_for_versions(const Store *store, Bucket *bucket, Look *looks, int count)
 
 	for (Look *look = looks; look < looks + count; look++)
 		if (look->presence == PRESENCE_ABSENT && look->removal &&
-			(deletes_versions || look->removal->erases_versions) &&
+			(deletes_versions || look->removal->is_erased) &&
 			store->kind->key_problem(look->key) == NULL)
 		{
 			AbsentKey *key = palloc(sizeof(AbsentKey));

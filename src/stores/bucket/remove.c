@@ -122,7 +122,7 @@ plan_removals(const Store *store, Bucket *bucket, const List *removals)
 		key = palloc(sizeof(KeyRemoval));
 		*key = (KeyRemoval){{removal->key}, removal, .is_readable = true};
 		keys = lappend(keys, key);
-		if (deletes_versions || removal->erases_versions)
+		if (deletes_versions || removal->is_erased)
 			versioned = lappend(versioned, key);
 		else
 			add_target(key, bucket, STAGE_KEY, NULL, removal->bytes);

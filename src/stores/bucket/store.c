@@ -250,13 +250,14 @@ bucket_store_read(const Store *store, const char *key, size_t *length)
 
 /* Report every object, markers included, with each page in its own memory. */
 static void
-walk_bucket(BucketWalk *walk, BucketObjectFunction report)
+walk_bucket(BucketWalk *walk, const char *folder, BucketObjectFunction report)
 {
 	BucketListing *listing = bucket_listing(walk->bucket);
 	MemoryContext page =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim bucket page",
 							  ALLOCSET_DEFAULT_SIZES);
 
+	listing->prefix = psprintf("%s%s", walk->bucket->prefix, folder);
 	walk->memory = MemoryContextSwitchTo(page);
 	while (bucket_list_page(listing, report, walk))
 		MemoryContextReset(page);
@@ -302,11 +303,12 @@ report_object(const BucketObject *object, void *arg)
 }
 
 void
-bucket_store_list(const Store *store, ListFunction report, void *arg)
+bucket_store_list(const Store *store, const char *folder, ListFunction report,
+				  void *arg)
 {
 	walk_bucket(&(BucketWalk){store, bucket_of_store(store), NULL, report,
 							  arg},
-				report_object);
+				folder, report_object);
 }
 
 /* Refuse another store's marker, and remove one whose store is gone. */
@@ -349,7 +351,7 @@ bucket_store_created(const Store *store)
 	BucketWalk walk = {store, bucket_of_store(store)};
 	const char *prefix = walk.bucket->prefix;
 
-	walk_bucket(&walk, check_nested_marker);
+	walk_bucket(&walk, "", check_nested_marker);
 	for (const char *part = prefix; *part; part = strchr(part, '/') + 1)
 		check_no_store_at(store,
 						  psprintf("%.*s" MARKER_NAME, (int) (part - prefix),

@@ -77,7 +77,7 @@ extern char *bucket_store_read_marker(const Store *store);
 extern void bucket_store_write_marker(const Store *store, const char *text);
 extern char *bucket_store_read(const Store *store, const char *key,
 							   size_t *length);
-extern void bucket_store_list(const Store *store, ListFunction report,
-							  void *arg);
+extern void bucket_store_list(const Store *store, const char *folder,
+							  ListFunction report, void *arg);
 
 #endif

@@ -62,6 +62,7 @@ typedef struct ListJob
 {
 	IoJob job;
 	MemoryContextCallback on_free;
+	const char *folder;
 	bool markers_only;
 	bool begun;
 	TreeWalk walk;
@@ -243,7 +244,7 @@ list_job(IoJob *job, int root)
 	size_t used = 0;
 
 	if (!list->begun)
-		job->error = tree_walk_begin(walk, root);
+		job->error = tree_walk_begin(walk, root, list->folder);
 	list->begun = true;
 	list->count = 0;
 	while (job->error == 0 && walk->depth > 0 && list->count < LIST_BATCH &&
@@ -273,12 +274,13 @@ end_walk(void *walk)
  * Report the files under a folder.  Or else report the markers of stores
  * nested in it, and warn of the folders that the server may not write.
  */
-void
-folder_walk(const char *path, bool markers_only, ListFunction report,
-			void *arg)
+static void
+walk_folder(const char *path, const char *folder, bool markers_only,
+			ListFunction report, void *arg)
 {
 	ListJob *list = io_job_create(sizeof(ListJob), path, list_job);
 
+	list->folder = MemoryContextStrdup(list->job.memory, folder);
 	list->markers_only = markers_only;
 	list->walk.wants_sizes = !markers_only;
 	list->walk.checks_folders = markers_only;
@@ -309,10 +311,17 @@ folder_walk(const char *path, bool markers_only, ListFunction report,
 	MemoryContextDelete(list->job.memory);
 }
 
-static void
-list_files(const Store *store, ListFunction report, void *arg)
+void
+folder_list_markers(const char *path, ListFunction report, void *arg)
 {
-	folder_walk(store->location, false, report, arg);
+	walk_folder(path, "", true, report, arg);
+}
+
+static void
+list_files(const Store *store, const char *folder, ListFunction report,
+		   void *arg)
+{
+	walk_folder(store->location, folder, false, report, arg);
 }
 
 /*

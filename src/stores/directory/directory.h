@@ -18,8 +18,8 @@ extern void directory_check_nesting(const Store *store);
 /* directory.c: its I/O, for any folder */
 extern char *folder_read_marker(const char *path, bool must_read);
 extern void folder_write_marker(const char *path, const char *text);
-extern void folder_walk(const char *path, bool markers_only,
-						ListFunction report, void *arg);
+extern void folder_list_markers(const char *path, ListFunction report,
+								void *arg);
 
 /* names.c */
 extern void directory_list_names(const Store *store, NameFunction report,

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <sys/stat.h>
-
 #include "utils/memutils.h"
 
 #include "common/tree.h"
@@ -28,26 +26,6 @@ typedef struct NamesJob
 	char names[NAMES_BATCH_BYTES];
 } NamesJob;
 
-/* Write the key or folder that the link leads to, if that is in the store. */
-static void
-resolve_link(const NamesJob *names, char *target)
-{
-	char path[PATH_MAX + WALK_MAX_PATH];
-	char real[PATH_MAX];
-	size_t length = strlen(names->root);
-	struct stat status;
-
-	strlcpy(path, names->root, sizeof(path));
-	strlcat(path, "/", sizeof(path));
-	strlcat(path, names->walk.path, sizeof(path));
-	if (realpath(path, real) == NULL || stat(real, &status) != 0 ||
-		strncmp(real, names->root, length) != 0 || real[length] != '/')
-		return;
-	strlcpy(target, real + length + 1, PATH_MAX);
-	if (S_ISDIR(status.st_mode))
-		strlcat(target, "/", PATH_MAX);
-}
-
 /* Fill the next batch.  What the server may not read, it cannot delete either.
  */
 static void
@@ -58,7 +36,7 @@ names_job(IoJob *job, int root)
 
 	if (names->root[0] == '\0')
 		job->error = realpath(names->location, names->root) ?
-						 tree_walk_begin(walk, root) :
+						 tree_walk_begin(walk, root, "") :
 						 errno;
 	names->used = 0;
 	while (job->error == 0 && walk->depth > 0 &&
@@ -78,7 +56,7 @@ names_job(IoJob *job, int root)
 		target = names->names + names->used;
 		target[0] = '\0';
 		if (walk->is_link)
-			resolve_link(names, target);
+			(void) tree_walk_resolve(walk, names->root, target);
 		names->used += strlen(target) + 1;
 	}
 }

@@ -126,6 +126,6 @@ directory_check_nesting(const Store *store)
 		get_parent_directory(folder);
 		check_no_store_at(folder, store);
 	}
-	folder_walk(store->location, true, check_nested_marker,
-				unconstify(Store *, store));
+	folder_list_markers(store->location, check_nested_marker,
+						unconstify(Store *, store));
 }

@@ -165,7 +165,8 @@ look_at_objects(const Store *store, Look *looks, int count, int timeout_ms)
 }
 
 static void
-list_objects(const Store *store, ListFunction report, void *arg)
+list_objects(const Store *store, const char *folder, ListFunction report,
+			 void *arg)
 {
 	QueryScan *scan = query_scan("SELECT oid FROM pg_largeobject_metadata"
 								 " WHERE pg_has_role($1, lomowner, 'USAGE')",

@@ -271,7 +271,8 @@ look_at_tables(const Store *store, Look *looks, int count, int timeout_ms)
 
 /* A partition that is new since the last pass is no orphan, and is left out. */
 static void
-list_tables(const Store *store, ListFunction report, void *arg)
+list_tables(const Store *store, const char *folder, ListFunction report,
+			void *arg)
 {
 	foreach_row(row, find_tables(store, NULL))
 		report(&(Listed){row_text(row, 1), bytes_or_zero(row_oid(row, 0))},

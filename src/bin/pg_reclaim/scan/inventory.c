@@ -37,6 +37,13 @@ typedef struct ObjectRecord
 	char key[WALK_MAX_PATH];
 } ObjectRecord;
 
+/* The target is as tree_walk_resolve() gives it. */
+typedef struct SymbolicLink
+{
+	char *name;
+	char *target;
+} SymbolicLink;
+
 static FILE *
 create_temporary_file(void)
 {
@@ -94,25 +101,41 @@ add_object(const BucketObject *object, void *arg)
 		pg_log_error_hint("Scan each of its folders by itself.");
 		exit(EXIT_FAILURE);
 	}
-	if (inventory->objects.count++ % OBJECTS_PER_PROGRESS == 0)
-		progress_show("listing objects", inventory->objects.count, 0);
+	if (inventory->count++ % OBJECTS_PER_PROGRESS == 0)
+		progress_show("listing objects", inventory->count, 0);
+}
+
+static void
+add_link(Inventory *inventory, const TreeWalk *walk)
+{
+	char target[PATH_MAX];
+
+	if (!tree_walk_resolve(walk, inventory->location->text, target))
+		return;
+	inventory->links = array_with_room(inventory->links, inventory->nlinks,
+									   sizeof(SymbolicLink));
+	inventory->links[inventory->nlinks++] =
+		(SymbolicLink){pg_strdup(walk->path), pg_strdup(target)};
+	inventory->spellings++;
 }
 
 /* Sizes take a call for each file, so they are asked for only of orphans. */
 static void
 list_folder(Inventory *inventory)
 {
-	TreeWalk walk = {0};
+	TreeWalk walk = {.wants_links = true};
 	int error = tree_open(inventory->location->text, &inventory->root);
 
 	if (error == 0)
-		error = tree_walk_begin(&walk, inventory->root);
+		error = tree_walk_begin(&walk, inventory->root, "");
 	while (error == 0 && walk.depth > 0)
 	{
 		bool found;
 
 		error = tree_walk_step(&walk, &found);
-		if (found && !walk.is_marker)
+		if (found && walk.is_link)
+			add_link(inventory, &walk);
+		else if (found && !walk.is_marker)
 			add_object(&(BucketObject){walk.path}, inventory);
 	}
 	if (error)
@@ -136,55 +159,60 @@ read_record(const Inventory *inventory, ObjectRecord *record)
 	record->key[record->length] = '\0';
 }
 
-static bool
-is_uuid(const char *name, size_t length)
+/* Add a link's name for the object that "target" names, if there is one. */
+static void
+add_alias(const Inventory *inventory, const char *name, const char *target)
 {
-	return length == 36 && name[8] == '-' &&
-		   strspn(name, "0123456789abcdef-") == 36;
+	Matcher *matcher = inventory->index->objects.matcher;
+	const Spelling *object = names_find(&matcher->names, target);
+
+	if (object)
+		matcher_add_key(matcher, name, object->id, true);
 }
 
-/* Add the folders above a key.  Those of the key before are there already. */
 static void
-add_folders(Inventory *inventory, char *key, const char *previous)
+add_aliases_in_folder(const Inventory *inventory, const SymbolicLink *link)
 {
-	Names *folders = &inventory->folders;
+	size_t length = strlen(link->target);
+	ObjectRecord record;
 
-	for (char *slash = key; (slash = strchr(slash, '/')) != NULL;
-		 *slash++ = '/')
+	rewind_file(inventory);
+	for (uint32 id = 0; id < inventory->count; id++)
 	{
-		bool is_known = strncmp(key, previous, slash - key + 1) == 0;
+		char *name;
 
-		*slash = '\0';
-		if (is_known || names_find(&folders->matcher->names, key) ||
-			matcher_is_full(folders->matcher))
+		read_record(inventory, &record);
+		if (strncmp(record.key, link->target, length) != 0)
 			continue;
-		matcher_add_key(folders->matcher, key, folders->count++, true);
-		inventory->has_uuids |= is_uuid(key, slash - key);
+		name = psprintf("%s/%s", link->name, record.key + length);
+		add_alias(inventory, name, record.key);
+		pfree(name);
 	}
 }
 
 static void
-fill_matchers(Inventory *inventory)
+fill_index(Inventory *inventory)
 {
 	size_t room =
 		inventory->spellings * BYTES_PER_SPELLING + MIN_MATCHER_BYTES;
-	ObjectRecord records[2] = {0};
+	ObjectRecord record;
 
-	inventory->objects.matcher = matcher_create(inventory->spellings, room);
-	inventory->folders.matcher =
-		matcher_create(inventory->spellings / 64, room * 2);
+	inventory->index =
+		store_index_create(inventory->spellings,
+						   inventory->nlinks ? room * 4 : room, room * 2);
 	rewind_file(inventory);
-	for (uint32 id = 0; id < inventory->objects.count; id++)
+	for (uint32 id = 0; id < inventory->count; id++)
 	{
-		ObjectRecord *record = &records[id % 2];
-
-		read_record(inventory, record);
-		matcher_add_key(inventory->objects.matcher, record->key, id, true);
-		inventory->has_uuids |= is_uuid(record->key, record->length);
-		add_folders(inventory, record->key, records[1 - id % 2].key);
+		read_record(inventory, &record);
+		store_index_add(inventory->index, record.key, 0, true);
 	}
-	inventory->objects.is_named = bits_create(inventory->objects.count);
-	inventory->folders.is_named = bits_create(inventory->folders.count);
+	for (const SymbolicLink *link = inventory->links;
+		 link < inventory->links + inventory->nlinks; link++)
+		if (pg_str_endswith(link->target, "/"))
+			add_aliases_in_folder(inventory, link);
+		else
+			add_alias(inventory, link->name, link->target);
+	store_index_finish(inventory->index);
 }
 
 Inventory *
@@ -204,26 +232,8 @@ inventory_take(const Location *location)
 	else
 		list_folder(inventory);
 	narrow_shared(inventory, inventory->shared ? inventory->shared : "");
-	fill_matchers(inventory);
+	fill_index(inventory);
 	return inventory;
-}
-
-static bool
-is_in_named_folder(const Inventory *inventory, char *key)
-{
-	const Names *folders = &inventory->folders;
-	bool is_named = false;
-
-	for (char *slash = key; (slash = strchr(slash, '/')) != NULL;
-		 *slash++ = '/')
-	{
-		const Spelling *folder;
-
-		*slash = '\0';
-		folder = names_find(&folders->matcher->names, key);
-		is_named |= folder && bit_is_set(folders->is_named, folder->id);
-	}
-	return is_named;
 }
 
 /* Returns false if the file has gone since it was listed. */
@@ -252,11 +262,10 @@ inventory_list_unnamed(const Inventory *inventory, BucketObjectFunction report,
 	ObjectRecord record;
 
 	rewind_file(inventory);
-	for (uint32 id = 0; id < inventory->objects.count; id++)
+	for (uint32 id = 0; id < inventory->count; id++)
 	{
 		read_record(inventory, &record);
-		if (!bit_is_set(inventory->objects.is_named, id) &&
-			!is_in_named_folder(inventory, record.key) &&
+		if (!bit_is_set(inventory->index->objects.is_named, id) &&
 			(inventory->location->bucket || read_size(inventory, &record)))
 			report(&(BucketObject){record.key, record.bytes, record.modified},
 				   arg);

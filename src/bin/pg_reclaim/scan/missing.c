@@ -54,11 +54,11 @@ set_flag(const Mention *mention, void *flag)
 static bool
 is_there(const MissingSearch *search, const char *key)
 {
-	Matcher *matcher = search->inventory->objects.matcher;
+	Matcher *matcher = search->inventory->index->objects.matcher;
 	bool is_mention = false;
 
 	if (names_find(&matcher->names, key) ||
-		names_find(&search->inventory->folders.matcher->names, key))
+		names_find(&search->inventory->index->folders.matcher->names, key))
 		return true;
 	matcher_read(matcher, key, strlen(key), set_flag, &is_mention);
 	return is_mention;
@@ -131,7 +131,7 @@ take_value(int column, const char *value, size_t length, void *arg)
 static char *
 values_sql(const FoundSource *source)
 {
-	const SearchColumn *column = source->column->column;
+	const SearchColumn *column = &source->column->column;
 
 	return psprintf(source->proposal->form == FORM_JSON || column->is_array ?
 						"SELECT jsonb_path_query(to_jsonb(%s),"
@@ -147,7 +147,7 @@ search_source(MissingSearch *search, PGconn *connection, FoundSource *source)
 	const SourceProposal *proposal = source->proposal;
 	int64 values = source->column->objects.usage.values;
 	bool is_single =
-		proposal->form == FORM_KEY && !source->column->column->is_array;
+		proposal->form == FORM_KEY && !source->column->column.is_array;
 
 	if (proposal->source == NULL || proposal->form == FORM_PREFIX ||
 		(is_single && (proposal->matches == values ||
@@ -166,11 +166,11 @@ search_source(MissingSearch *search, PGconn *connection, FoundSource *source)
 
 void
 missing_find(PGconn *connection, const Inventory *inventory,
-			 References *references, MissingFunction report, void *arg)
+			 Discovery *discovery, MissingFunction report, void *arg)
 {
 	MissingSearch search = {inventory, report, arg};
 
 	names_init(&search.reported, 0, SIZE_MAX);
-	for (int i = 0; i < references->nsources; i++)
-		search_source(&search, connection, &references->sources[i]);
+	for (int i = 0; i < discovery->nsources; i++)
+		search_source(&search, connection, &discovery->sources[i]);
 }

@@ -5,6 +5,7 @@
 #ifndef RECLAIM_BIN_PG_RECLAIM_SCAN_MISSING_H
 #define RECLAIM_BIN_PG_RECLAIM_SCAN_MISSING_H
 
+#include "bin/pg_reclaim/scan/inventory.h"
 #include "bin/pg_reclaim/scan/references.h"
 
 typedef void (*MissingFunction)(const char *key, const FoundSource *source,
@@ -12,7 +13,7 @@ typedef void (*MissingFunction)(const char *key, const FoundSource *source,
 
 /* Report each key once, and set each source's count. */
 extern void missing_find(PGconn *connection, const Inventory *inventory,
-						 References *references, MissingFunction report,
+						 Discovery *discovery, MissingFunction report,
 						 void *arg);
 
 #endif

@@ -26,7 +26,7 @@ statement_of(const ScanReport *report, const FoundSource *source)
 		return NULL;
 	return psprintf("SELECT %s.gc_track(%s, %s, %s);", schema_of(report),
 					sql_literal(report->collection),
-					sql_literal(source->column->column->root),
+					sql_literal(source->column->column.root),
 					track_arguments(source->proposal));
 }
 
@@ -57,10 +57,10 @@ setup_sql(const ScanReport *report)
 	StringInfoData tracks;
 
 	initStringInfo(&tracks);
-	for (int i = 0; i < report->references->nsources; i++)
+	for (int i = 0; i < report->discovery->nsources; i++)
 	{
 		const char *statement =
-			statement_of(report, &report->references->sources[i]);
+			statement_of(report, &report->discovery->sources[i]);
 
 		if (statement)
 			appendStringInfo(&tracks, "%s\n", text_printable(statement));
@@ -99,13 +99,12 @@ print_summary(const ScanReport *report)
 {
 	printf("%s has %s objects. Against %s tables of database \"%s\":\n\n",
 		   text_printable(report->inventory->location->text),
-		   text_of_count(report->inventory->objects.count),
-		   text_of_count(report->references->ntables),
-		   text_printable(report->database));
+		   text_of_count(report->inventory->count),
+		   text_of_count(report->ntables), text_printable(report->database));
 	printf("  %13s %11s  orphans, which no row names%s\n",
 		   text_of_count(report->orphans.objects),
 		   text_of_bytes(report->orphans.bytes),
-		   report->references->is_complete ?
+		   report->discovery->is_complete ?
 			   "" :
 			   ", AT MOST: some tables were not read");
 	printf("  %13s %11s  missing objects, which rows name\n",
@@ -114,12 +113,12 @@ print_summary(const ScanReport *report)
 }
 
 static void
-print_sources(const References *references)
+print_sources(const Discovery *discovery)
 {
-	for (int i = 0; i < references->nsources; i++)
+	for (int i = 0; i < discovery->nsources; i++)
 	{
-		const FoundSource *source = &references->sources[i];
-		const SearchColumn *column = source->column->column;
+		const FoundSource *source = &discovery->sources[i];
+		const SearchColumn *column = &source->column->column;
 
 		if (i == 0)
 			printf("\nColumns that name objects\n  %13s %11s  %-7s %s\n",
@@ -138,20 +137,21 @@ print_sources(const References *references)
 
 /* The columns of a table are next to each other. */
 static void
-print_unread(const References *references)
+print_unread(const Discovery *discovery)
 {
-	const ScannedColumn *previous = NULL;
+	const DiscoveredColumn *previous = NULL;
 
-	for (const ScannedColumn *each = references->columns;
-		 each < references->columns + references->ncolumns; each++)
+	for (int i = 0; i < discovery->ncolumns; i++)
 	{
+		const DiscoveredColumn *each = discovery->columns[i];
+
 		if (each->problem == NULL ||
 			(previous &&
-			 strcmp(previous->column->root, each->column->root) == 0))
+			 strcmp(previous->column.root, each->column.root) == 0))
 			continue;
 		printf("%s  %s: %s\n",
 			   previous ? "" : "\nTables that were not read in full\n",
-			   text_printable(each->column->root),
+			   text_printable(each->column.root),
 			   text_printable(each->problem));
 		previous = each;
 	}
@@ -192,7 +192,7 @@ print_setup(const ScanReport *report)
 			"\nNo column that can be tracked names these objects. Check the database and the location.\n");
 		return;
 	}
-	if (report->orphans.objects * 2 > report->inventory->objects.count)
+	if (report->orphans.objects * 2 > report->inventory->count)
 		printf(
 			"\nOver half of the objects look orphaned, so a sweep would be refused. Check that this is\n"
 			"the right database, and that no other one names them.\n");
@@ -219,8 +219,8 @@ void
 report_print(const ScanReport *report)
 {
 	print_summary(report);
-	print_unread(report->references);
-	print_sources(report->references);
+	print_unread(report->discovery);
+	print_sources(report->discovery);
 	print_orphans(report);
 	print_examples("\nSome missing objects\n", report->missing_examples);
 	print_setup(report);
@@ -245,17 +245,17 @@ print_json_sources(const ScanReport *report, const char *name,
 	const char *comma = "";
 
 	printf(" \"%s\": [", name);
-	for (int i = 0; i < report->references->nsources; i++)
+	for (int i = 0; i < report->discovery->nsources; i++)
 	{
-		const FoundSource *source = &report->references->sources[i];
+		const FoundSource *source = &report->discovery->sources[i];
 		const SourceProposal *proposal = source->proposal;
 
 		if ((proposal->source != NULL) != can_be_tracked)
 			continue;
 		printf("%s\n  {\"tbl\": %s, \"column\": %s, \"source\": %s, \"form\": \"%s\","
 			   " \"matches\": %lld, \"missing\": %s, \"statement\": %s}",
-			   comma, text_for_json(source->column->column->root),
-			   text_for_json(source->column->column->name),
+			   comma, text_for_json(source->column->column.root),
+			   text_for_json(source->column->column.name),
 			   text_for_json(proposal->source), form_name(proposal->form),
 			   (long long) proposal->matches,
 			   source->missing < 0 ?
@@ -268,20 +268,20 @@ print_json_sources(const ScanReport *report, const char *name,
 }
 
 static void
-print_json_unread(const References *references)
+print_json_unread(const Discovery *discovery)
 {
 	const char *comma = "";
 
 	printf(" \"unread\": [");
-	for (const ScannedColumn *each = references->columns;
-		 each < references->columns + references->ncolumns; each++)
+	for (int i = 0; i < discovery->ncolumns; i++)
 	{
+		const DiscoveredColumn *each = discovery->columns[i];
+
 		if (each->problem == NULL)
 			continue;
 		printf("%s\n  {\"tbl\": %s, \"column\": %s, \"reason\": %s}", comma,
-			   text_for_json(each->column->root),
-			   text_for_json(each->column->name),
-			   text_for_json(each->problem));
+			   text_for_json(each->column.root),
+			   text_for_json(each->column.name), text_for_json(each->problem));
 		comma = ",";
 	}
 	printf("],\n");
@@ -292,8 +292,8 @@ report_print_json(const ScanReport *report)
 {
 	printf("{\n \"location\": %s,\n \"database\": %s,\n \"objects\": %u,\n \"complete\": %s,\n",
 		   text_for_json(report->inventory->location->text),
-		   text_for_json(report->database), report->inventory->objects.count,
-		   report->references->is_complete ? "true" : "false");
+		   text_for_json(report->database), report->inventory->count,
+		   report->discovery->is_complete ? "true" : "false");
 	printf(" \"orphans\": {\"objects\": %lld, \"bytes\": %lld},\n"
 		   " \"missing\": {\"objects\": %lld, \"bytes\": 0},\n"
 		   " \"spared\": {\"objects\": %lld, \"bytes\": %lld},\n",
@@ -303,7 +303,7 @@ report_print_json(const ScanReport *report)
 		   (long long) report->spared.bytes);
 	print_json_sources(report, "sources", true);
 	print_json_sources(report, "mentions", false);
-	print_json_unread(report->references);
+	print_json_unread(report->discovery);
 	print_json_tallies("folder", report->folders,
 					   Min(report->nfolders, FOLDERS_IN_JSON));
 	print_json_tallies("age", report->ages, AGES);

@@ -5,6 +5,7 @@
 #ifndef RECLAIM_BIN_PG_RECLAIM_SCAN_REPORT_H
 #define RECLAIM_BIN_PG_RECLAIM_SCAN_REPORT_H
 
+#include "bin/pg_reclaim/scan/inventory.h"
 #include "bin/pg_reclaim/scan/references.h"
 
 #define AGES 5
@@ -22,7 +23,8 @@ typedef struct ScanReport
 {
 	const Arguments *arguments;
 	const Inventory *inventory;
-	const References *references;
+	const Discovery *discovery;
+	int ntables;
 	const char *database;
 	const char *collection;
 	const char *schema; /* of the extension; NULL: the kit is needed */

@@ -137,7 +137,7 @@ take_missing(const char *key, const FoundSource *source, void *arg)
 		print_line("missing", 0, key);
 	if (report->missing < EXAMPLES)
 		report->missing_examples[report->missing] =
-			psprintf("%s, in %s", key, source->column->column->root);
+			psprintf("%s, in %s", key, source->column->column.root);
 	report->missing++;
 }
 
@@ -169,7 +169,7 @@ command_scan(const Arguments *arguments)
 										   arguments->collection :
 										   default_collection(&location)};
 	Inventory *inventory;
-	References *references;
+	Discovery *discovery;
 
 	pg_logging_set_pre_callback(progress_clear);
 	report.inventory = inventory = inventory_take(&location);
@@ -180,8 +180,9 @@ command_scan(const Arguments *arguments)
 		PQreset(connection);
 	report.schema = result_text(
 		rows_query(connection_require(connection), EXTENSION_SCHEMA_SQL));
-	report.references = references = references_find(connection, inventory);
-	missing_find(connection, inventory, references, take_missing, &report);
+	report.discovery = discovery =
+		references_find(connection, inventory->index, &report.ntables);
+	missing_find(connection, inventory, discovery, take_missing, &report);
 	count_orphans(&report);
 	progress_clear();
 
@@ -189,13 +190,13 @@ command_scan(const Arguments *arguments)
 		report_print_json(&report);
 	else if (!arguments->lists)
 		report_print(&report);
-	for (int i = 0; arguments->lists && i < references->ncolumns; i++)
-		if (references->columns[i].problem)
+	for (int i = 0; arguments->lists && i < discovery->ncolumns; i++)
+		if (discovery->columns[i]->problem)
 			pg_log_warning("%s.%s was not read, and may name some of the orphans: %s",
-						   text_printable(references->columns[i].column->root),
+						   text_printable(discovery->columns[i]->column.root),
 						   text_printable(
-							   references->columns[i].column->expression),
-						   text_printable(references->columns[i].problem));
+							   discovery->columns[i]->column.expression),
+						   text_printable(discovery->columns[i]->problem));
 	PQfinish(connection);
 	return EXIT_SUCCESS;
 }

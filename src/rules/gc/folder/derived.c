@@ -385,8 +385,8 @@ add_by_search(const Derivation *derivation, KeySet *set, const KeySet *folders,
 
 	/* Only the store knows the keys that a row holds by a prefix. */
 	if (!yields && derived_needs_listing(collection))
-		collection->store->kind->list(collection->store, add_listed_candidate,
-									  &search);
+		collection->store->kind->list(collection->store, "",
+									  add_listed_candidate, &search);
 	try_candidates(&search);
 	MemoryContextDelete(search.memory);
 	return search.added;

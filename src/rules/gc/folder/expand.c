@@ -4,7 +4,7 @@
  *
  * This only queues keys.  Each is then judged, waits out its grace and is
  * looked for once more like any other.  A folder leaves the queue after all
- *its keys are in, so a crash loses none.
+ * its keys are in, so a crash loses none.
  */
 #include "postgres.h"
 
@@ -170,7 +170,7 @@ list_folder(Expansion *expansion, const char *prefix)
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim folder",
 							  ALLOCSET_DEFAULT_SIZES);
 	expansion->prefix = prefix;
-	store->kind->list(store, take_listed, expansion);
+	store->kind->list(store, prefix, take_listed, expansion);
 	flush_listed(expansion);
 	MemoryContextDelete(expansion->memory);
 }

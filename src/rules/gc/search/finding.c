@@ -24,8 +24,9 @@ typedef struct ColumnFindings
 {
 	const TableFindings *table;
 	ColumnUsage usage;
-	uint8 *marks; /* NULL until there is one */
-	uint64 used;  /* a bit for each mark that was set */
+	uint8 *marks;		 /* NULL until there is one */
+	uint8 *folder_marks; /* likewise, for each folder */
+	uint64 used;		 /* a bit for each mark that was set */
 	bool is_in_default;
 } ColumnFindings;
 
@@ -91,6 +92,41 @@ take_mention(const Mention *mention, void *arg)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+take_folder(const Mention *mention, void *arg)
+{
+	ColumnFindings *column = arg;
+	MemoryContext caller = MemoryContextSwitchTo(column->table->memory);
+
+	if (column->folder_marks == NULL)
+		column->folder_marks = palloc0(column->table->wanted->folders.count);
+	if (column->folder_marks[mention->id] == 0)
+		column->folder_marks[mention->id] =
+			(uint8) (usage_note(&column->usage, mention, true) + 1);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Hand the folders' marks down to the keys that have no better one. */
+static void
+mark_contents(ColumnFindings *column)
+{
+	const Wanted *wanted = column->table->wanted;
+	uint8 *folders = column->folder_marks;
+
+	if (column->marks == NULL)
+		column->marks = palloc0(wanted->count);
+	for (uint32 id = 1; id < wanted->folders.count; id++)
+	{
+		if (folders[id] == 0)
+			folders[id] = folders[wanted->folders.parent[id]];
+		column->used |= UINT64CONST(1) << folders[id];
+	}
+	for (uint32 key = 0; key < wanted->count; key++)
+		if (folders[wanted->folder_of[key]] != 0 &&
+			(column->marks[key] == 0 || (column->marks[key] & MARK_WEAK)))
+			column->marks[key] = folders[wanted->folder_of[key]];
+}
+
 void
 findings_read(int n, const char *value, size_t length, void *arg)
 {
@@ -99,6 +135,8 @@ findings_read(int n, const char *value, size_t length, void *arg)
 
 	usage_count_value(&findings->columns[n].usage, matcher, value, length);
 	matcher_read(matcher, value, length, take_mention, &findings->columns[n]);
+	folders_read(&findings->wanted->folders, value, length, take_folder,
+				 &findings->columns[n]);
 }
 
 void
@@ -168,6 +206,9 @@ findings_end(TableFindings *findings, const TableReader *reader,
 {
 	MemoryContext caller = MemoryContextSwitchTo(findings->memory);
 
+	for (int i = 0; i < findings->ncolumns; i++)
+		if (findings->columns[i].folder_marks)
+			mark_contents(&findings->columns[i]);
 	for (int i = 0; i < findings->ncolumns; i++)
 		for (int mark = 1; mark <= MARK_LINK; mark++)
 		{

@@ -85,6 +85,8 @@ describe(const Finding *finding)
 		return "a row names a symbolic link to it";
 	if (finding->hint == NULL)
 		return "a row names it in a spelling that cannot be tracked; if no row there needs its object, call gc_ignore()";
+	if (strstr(finding->hint, "prefix => true"))
+		return "a row names its folder; if no row there needs what is in it, call gc_ignore() instead";
 	if (strstr(finding->hint, "gc_track("))
 		return "a row names it; if no row there needs its object, call gc_ignore() instead";
 	return "its name is in a row's text; follow the hint only if no row there needs its object";

@@ -215,7 +215,7 @@ search_share(Orphans *orphans, int64 place)
 	Orphan orphan;
 
 	while (orphans->first + wanted->count < orphans->count &&
-		   !matcher_is_full(wanted->matcher))
+		   !wanted_is_full(wanted))
 	{
 		read_orphan(orphans, place, &orphan);
 		wanted_add(wanted, orphan.key, place);

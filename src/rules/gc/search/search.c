@@ -87,6 +87,12 @@ read_state(const Dataset *collection)
 						 row_int(row, 6),  row_time(row, 7)};
 }
 
+bool
+search_is_on(const Dataset *collection)
+{
+	return read_state(collection).is_on;
+}
+
 /*
  * A CALL searches once for all that waits: a key that is new, mentioned or
  * past its grace.  After that it searches again only for a new one that is due.
@@ -308,7 +314,7 @@ search_holds(const Dataset *collection, const Removal *removal)
 							   list_make1(unconstify(Removal *, removal))};
 	List *holds;
 
-	if (!read_state(collection).is_on)
+	if (!search_is_on(collection))
 		return NIL;
 	holds = mention_holds(collection, removal->key);
 	if (holds != NIL || removal->condemned_at + collection->store->grace >

@@ -29,6 +29,8 @@ extern KeySet *search_for_removals(const Dataset *collection,
 extern KeySet *search_vetoes(const Dataset *collection, const List *removals,
 							 const Pass *pass);
 
+extern bool search_is_on(const Dataset *collection);
+
 /* Why the search keeps a condemned key */
 extern List *search_holds(const Dataset *collection, const Removal *removal);
 

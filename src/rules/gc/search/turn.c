@@ -165,7 +165,7 @@ take_key(const Row *row, void *arg)
 	SearchTurn *turn = arg;
 	char *key;
 
-	if (turn->through == 0 && matcher_is_full(loaded.wanted->matcher))
+	if (turn->through == 0 && wanted_is_full(loaded.wanted))
 	{
 		turn->through = turn->loaded_through;
 		return turn->has_more = false;

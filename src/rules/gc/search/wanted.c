@@ -89,12 +89,21 @@ wanted_begin(const Store *store, int64 expected, bool in_steps)
 		matcher_create(expected, (Size) maintenance_work_mem * 1024);
 	wanted->room = 1024;
 	wanted->tags = palloc(sizeof(int64) * wanted->room);
+	wanted->folder_of = palloc(sizeof(uint32) * wanted->room);
+	folders_init(&wanted->folders, (Size) maintenance_work_mem * 1024 / 4);
 	wanted->has_integers = store->kind->content == CONTENT_LARGE_OBJECTS;
 	wanted->keys_exist = store->kind->list == NULL;
 	if (GetDatabaseEncoding() != PG_UTF8)
 		run_briefly(in_steps, find_conversions, &wanted->matcher->names);
 	MemoryContextSwitchTo(caller);
 	return wanted;
+}
+
+bool
+wanted_is_full(const Wanted *wanted)
+{
+	return matcher_is_full(wanted->matcher) ||
+		   folders_are_full(&wanted->folders);
 }
 
 void
@@ -106,7 +115,10 @@ wanted_add(Wanted *wanted, const char *key, int64 tag)
 	{
 		wanted->room += wanted->room / 4;
 		wanted->tags = repalloc(wanted->tags, sizeof(int64) * wanted->room);
+		wanted->folder_of =
+			repalloc(wanted->folder_of, sizeof(uint32) * wanted->room);
 	}
+	wanted->folder_of[wanted->count] = folders_add(&wanted->folders, key);
 	wanted->tags[wanted->count] = tag;
 	matcher_add_key(wanted->matcher, key, wanted->count++, wanted->keys_exist);
 	wanted->has_uuids =
@@ -187,7 +199,7 @@ list_store(void *arg)
 
 	if (store->kind->list_names == NULL)
 	{
-		store->kind->list(store, take_listed, names);
+		store->kind->list(store, "", take_listed, names);
 		return;
 	}
 	store->kind->list_names(store, take_name, names);

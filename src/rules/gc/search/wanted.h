@@ -7,6 +7,7 @@
 
 #include "common/search/matcher.h"
 #include "model/dataset.h"
+#include "rules/gc/search/folders.h"
 #include "runtime/step.h"
 
 /* In a Mention's id: the name is that of a symbolic link to the key. */
@@ -18,6 +19,8 @@ typedef struct Wanted
 	MemoryContext memory;
 	Matcher *matcher;
 	int64 *tags; /* the caller's, by number */
+	WantedFolders folders;
+	uint32 *folder_of; /* by number */
 	uint32 count;
 	uint32 room;
 	bool has_uuids;
@@ -33,6 +36,7 @@ extern void run_briefly(bool in_steps, StepFunction function, void *arg);
 
 /* Its memory is a child of the current context. */
 extern Wanted *wanted_begin(const Store *store, int64 expected, bool in_steps);
+extern bool wanted_is_full(const Wanted *wanted);
 extern void wanted_add(Wanted *wanted, const char *key, int64 tag);
 
 /* After the last key: learn which other objects and links the store has. */

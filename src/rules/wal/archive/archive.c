@@ -58,7 +58,7 @@ archive_check_store(const Dataset *wal)
 				errhint(
 					"Add a holder to that archive with wal_retain_lsn()."));
 	tools_check_store(wal->store);
-	wal->store->kind->list(wal->store, check_entry, wal->store);
+	wal->store->kind->list(wal->store, "", check_entry, wal->store);
 }
 
 /* Returns true if it is garbage. */

@@ -229,7 +229,7 @@ archive_listing(const Dataset *wal, bool in_steps)
 	/* A lost mount must not pass for an empty archive. */
 	marker_check(wal->store);
 	tools_check_store(wal->store);
-	wal->store->kind->list(wal->store, add_entry, &walk);
+	wal->store->kind->list(wal->store, "", add_entry, &walk);
 
 	sort_places(walk.places, walk.nplaces);
 	for (int i = 0; i < walk.nplaces; i++)
