@@ -93,15 +93,16 @@ let_pass($original, '2 hours');
 $original->backup('base');
 sql($original, q{SELECT pg_create_restore_point('condemned')});
 
-# Views and locks stop the purge between the mark and the removal.
+# Views and locks stop the purge before the removal.
 my $reader = session($original);
 sql($original, 'CREATE VIEW blocker AS TABLE events_1 UNION TABLE events_2');
 $reader->query('BEGIN; LOCK pg_largeobject IN SHARE MODE');
 run_now($original);
 $reader->quit;
 
-# The large object's mark was taken back, which a crash would have prevented.
-sql($original, q{UPDATE reclaim.object SET state = 'deleting' WHERE key = '7001'});
+# Only a crash would leave those marked.
+sql($original, q{UPDATE reclaim.object SET state = 'deleting' WHERE key ~ '7001|events_[12]';
+                 UPDATE reclaim.store_state SET deleting_through = now()});
 is( states($original, qw(blobs events nas)),
 	'7001 deleting, 7002 deleting, handed deleting, public.events_1 deleting, public.events_2 deleting',
 	'the original has marked everything');

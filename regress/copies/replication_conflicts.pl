@@ -45,6 +45,10 @@ INSERT INTO o DEFAULT VALUES;
 SELECT cursor_ack('t', 'reader', 30) FROM topic_horizon('t');
 CALL reclaim_run();
 DROP VIEW obstacle;
+
+-- Only a crash would leave it marked.
+UPDATE reclaim.object SET state = 'deleting' WHERE key = 'public.o2';
+UPDATE reclaim.store_state SET deleting_through = now();
 SQL
 my $STATES = q{SELECT string_agg(state, ' ' ORDER BY key) FROM reclaim.objects WHERE key ~ 'o[123]'};
 is(sql($subscriber, $STATES), 'deleting condemned', 'the partitions are on their way out');

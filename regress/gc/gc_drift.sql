@@ -75,6 +75,12 @@ ALTER TABLE event ALTER f TYPE text USING note;
 SELECT gc_track('c', 'event', 'f', on_deleted => 'refuse');
 ALTER TABLE event ALTER f TYPE varchar(20), ALTER note TYPE text USING 'x';
 
+-- A missing object is reported with the table that names it.
+CREATE TABLE broken AS SELECT 'nowhere.png' AS f;
+SELECT gc_track('c', 'broken', 'f'), gc_alias('c', 'logo', 'nowhere.png');
+SELECT key, problem, holder FROM reclaim_verify('files') WHERE key = 'nowhere.png';
+SELECT gc_untrack('c', 'broken'), gc_unalias('c', 'logo');
+
 -- After a mistaken sweep, tracking the forgotten table saves its files.
 SELECT reclaim_alter('files', 'grace', '1 hour');
 CREATE TABLE forgotten (f text UNIQUE);

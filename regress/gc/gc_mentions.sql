@@ -206,6 +206,15 @@ DROP TABLE numbered;
 CALL reclaim_run();
 CALL test.shell('rm -r files/*');
 
+-- A value that is a folder's path and no more keeps all that is in it.
+CREATE TABLE video (folder text, doc jsonb, page text, word text);
+INSERT INTO video VALUES ('hls/1/', '{"parts": ["hls/2"]}', '<a href="hls/3/">', 'hls'), ('2024/05', NULL, NULL, NULL);
+CALL lose('{hls/1/a.ts,hls/1/low/b.ts,hls/2/a.ts,hls/3/a.ts,hls/10/a.ts,2024/05/a.png}');
+CALL reclaim_run();
+TABLE held;
+DROP TABLE video;
+CALL reclaim_run();
+
 -- Values that are huge, deep or not valid text stop nothing.
 CREATE TABLE odd (doc jsonb, deep json, bytes text);
 CREATE CAST (bytea AS text) WITHOUT FUNCTION;

@@ -10,11 +10,11 @@ CALL test.write_files('files', '{a,b,thumb/a,thumb/thumb/a,linked,coming,old,thu
 SELECT gc_link('c', 'b', '{linked}'), gc_link('c', 'loop1', '{loop2}'), gc_link('c', 'loop2', '{loop1}');
 SELECT gc_expect('c', '{coming}');
 
--- The rows hold URLs, so that nearly everything looks orphaned.
-INSERT INTO doc VALUES ('https://cdn/a'), ('https://cdn/b');
+-- The rows name something else, so that nearly everything looks orphaned.
+INSERT INTO doc VALUES ('https://app/7'), ('https://app/8');
 SELECT count(*) FROM gc_sweep_orphans('c');
 SELECT count(*) FROM gc_sweep_orphans('c', dry_run => false);
-UPDATE doc SET file = right(file, 1);
+UPDATE doc SET file = translate(right(file, 1), '78', 'ab');
 SELECT * FROM gc_sweep_orphans('c');
 SELECT key, problem FROM reclaim_verify('files', '0');
 SELECT count(*) FROM reclaim.objects;

@@ -22,7 +22,7 @@ step swap { BEGIN; SELECT journal_compacted('j', inputs, 'a', as_of) FROM plan; 
 step swap_commits { COMMIT; }
 step pin_output { SELECT reclaim_pin('files', 'a'); }
 step run { CALL reclaim_run(); }
-step left { SELECT segment, state FROM reclaim.journal_segments ORDER BY place; }
+step left { SELECT segment, state FROM reclaim.journal_segments ORDER BY place, segment; }
 
 session other
 step delete { BEGIN; SELECT journal_delete('j', '3', 1), journal_seal('j'); }

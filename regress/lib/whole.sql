@@ -104,6 +104,16 @@ SELECT gc_track('storeless_collection', 'app.favourite', 'file');
 SELECT count(*) FROM gc_reclaim();
 DELETE FROM app.photo WHERE id = 3;
 
+-- What the first release did not have
+SELECT to_regproc('gc_keep') IS NOT NULL AS has_search \gset
+\if :has_search
+CREATE TABLE app.audit (what text);
+CREATE TABLE app.post (body text, folder text);
+SELECT gc_keep('collection', '{static/**}'), gc_ignore('collection', 'app.audit');
+SELECT gc_track_matching('collection', 'app.post%', 'body', urls => '{/media/}');
+SELECT gc_track('collection', 'app.post', 'folder', prefix => true);
+\endif
+
 -- Keyspaces.  Merge 1 is of files, and merge 2 of partitions.
 CREATE FUNCTION app.hook(event text, merge bigint) RETURNS void LANGUAGE plpgsql AS 'BEGIN END';
 SELECT keyspace_create('keyspace', 'files', hook => 'app.hook(text, bigint)');

@@ -157,7 +157,7 @@ run_command([
 		qw(openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=test),
 		qw(-addext subjectAltName=IP:127.0.0.1), -keyout => "$folder/key.pem", -out => "$folder/cert.pem"
 ]);
-my ($tls_port) = ReclaimTest::Garage::free_ports(1);
+my ($tls_port) = ReclaimTest::Service::free_ports(1);
 my $relay = fork // die "cannot fork: $!";
 if ($relay == 0)
 {

@@ -96,7 +96,10 @@ sql_fails($node, "SET lock_timeout = '200ms'; $UPDATE", '55P03', qr/could not lo
 $updater->start($UPDATE);
 wait_for_sql($node, q{SELECT count(*) > 0 FROM pg_locks WHERE NOT granted});
 $writer->query('SET LOCAL lock_timeout = 900; LOCK reclaim.store IN ROW EXCLUSIVE MODE; COMMIT');
-is(($updater->reply)[1], '', 'the update lets a writer pass, and then goes through');
+my $said = ($updater->reply)[1];
+unlike($said, qr/ERROR|WARNING/, 'the update lets a writer pass, and then goes through');
+like($said, qr/reclaim_alter\('collection', 'search', 'true'\)/, 'it says how to turn the search on');
+is(sql($node, 'SELECT DISTINCT state FROM reclaim.searches'), 'off', '... which stays off');
 
 sql($node, 'CREATE DATABASE fresh');
 sql($node, 'CREATE EXTENSION pg_reclaim', database => 'fresh');

@@ -143,6 +143,9 @@ sql($node, 'SELECT journal_reclaim(); SELECT gc_reclaim()');
 ok(wait_for_files($logs, '3.log'), 'the journal\'s files are freed');
 ok(wait_for_files($uploads, split /\n/, sql($node, 'SELECT file FROM photo')), 'the files left are those that rows name');
 ok(wait_until(sub { "@{[ grep { /^\d/ } $s3->list('images/') ]}" eq '5 6 7 8' }), 'and so are the S3 objects');
+
+# A horizon may lag, so the consumer reads until it has caught up.
+wait_until(sub { sql($node, 'SELECT consume(); SELECT max(id) = (SELECT last_value FROM event_id_seq) FROM seen') =~ /t/ });
 is(sql($node, 'SELECT count(*) FROM seen'), sql($node, 'SELECT last_value FROM event_id_seq'), 'the consumer missed no row');
 ok(wait_for_sql($node, 'SELECT count(*) <= 100 FROM event'), 'what it has read is dropped');
 ok(wait_for_sql($node, 'SELECT bool_and(failures = 0 AND suspension IS NULL) FROM health'), 'the status is clean');

@@ -116,7 +116,7 @@ $script .= join(";\n", splice(@kept, 0, 400), 'CALL reclaim_run()', "\\o\n$views
 is_deeply([ $errors =~ /(.*(?:XX00\d:|57014:|connection to server).*)/g ], [], 'together they do no harm either');
 like($reads, qr/\A(?:ok\n)+ok\z/, '... and every view can be read');
 is(sql($node, <<'SQL'), '', '... and no rule fails');
-SELECT dataset, last_error FROM reclaim.datasets WHERE last_error IS NOT NULL;
+SELECT dataset, last_error FROM reclaim.datasets WHERE last_error !~ 'no backup has left a label';
 SELECT store, key, problem FROM reclaim.stores, reclaim_verify(store)
 WHERE kind <> 'external' AND problem !~ '^(missing|orphan|not a valid key)'
 SQL

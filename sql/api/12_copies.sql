@@ -1,6 +1,6 @@
 CREATE FUNCTION reclaim_verify(
     store text, min_age interval = '0', listing regclass = NULL)
-RETURNS TABLE (key text, problem text, bytes bigint)
+RETURNS TABLE (key text, problem text, bytes bigint, holder text)
 LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION reclaim_verify IS
     'report orphans, missing objects and broken invariants; changes nothing';

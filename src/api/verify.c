@@ -36,6 +36,9 @@
 /* Stores give an object's time in whole seconds. */
 #define TIME_PRECISION_MS 1000
 
+/* Naming the holders of so many may read the tracked tables once. */
+#define MISSING_BATCH 50000
+
 PG_FUNCTION_INFO_V1(reclaim_verify);
 
 typedef struct Verification
@@ -57,15 +60,21 @@ typedef struct Findings
 } Findings;
 
 static void
-report(const char *key, const char *problem, int64 bytes, void *arg)
+report_held(const Verification *verification, const char *key,
+			const char *problem, int64 bytes, const char *holder)
 {
-	const Verification *verification = arg;
 	MemoryContext caller = MemoryContextSwitchTo(verification->memory);
 
 	output_row(verification->output, q_text(key), q_text(problem),
-			   bytes < 0 ? q_null(INT8OID) : q_bigint(bytes));
+			   bytes < 0 ? q_null(INT8OID) : q_bigint(bytes), q_text(holder));
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(verification->memory);
+}
+
+static void
+report(const char *key, const char *problem, int64 bytes, void *verification)
+{
+	report_held(verification, key, problem, bytes, NULL);
 }
 
 static Findings
@@ -175,6 +184,38 @@ wait_for_writers(const Verification *verification, Findings *first)
 				   WAIT_FOR_TRANSACTIONS);
 }
 
+/* Report the next missing objects that a rule can name holders of.  False: the
+ * last. */
+static bool
+report_missing_batch(const Verification *verification, Listing *first,
+					 Listing *second)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim missing",
+							  ALLOCSET_DEFAULT_SIZES);
+	const Listed *entry = NULL;
+	const List *holders;
+	List *keys = NIL;
+	MemoryContext caller = CurrentMemoryContext;
+
+	while (list_length(keys) < MISSING_BATCH &&
+		   (entry = listing_next(second)) != NULL)
+		if (listing_find(first, entry->key))
+		{
+			MemoryContextSwitchTo(memory);
+			keys = lappend(keys, pstrdup(entry->key));
+			MemoryContextSwitchTo(caller);
+		}
+	MemoryContextSwitchTo(memory);
+	holders = verification->owner->rule->holders(verification->owner, keys);
+	MemoryContextSwitchTo(caller);
+	foreach_ptr(char, key, keys)
+		report_held(verification, key, "missing", -1,
+					list_nth(holders, foreach_current_index(key)));
+	MemoryContextDelete(memory);
+	return entry != NULL;
+}
+
 static void
 report_repeated(Verification *verification, const Findings *first)
 {
@@ -185,9 +226,14 @@ report_repeated(Verification *verification, const Findings *first)
 		if (listing_find(first->orphans, entry->key) &&
 			is_orphan(verification, entry))
 			report(entry->key, "orphan", entry->bytes, verification);
-	while ((entry = listing_next(second.missing)) != NULL)
-		if (listing_find(first->missing, entry->key))
-			report(entry->key, "missing", entry->bytes, verification);
+	if (verification->owner && verification->owner->rule->holders)
+		while (
+			report_missing_batch(verification, first->missing, second.missing))
+			;
+	else
+		while ((entry = listing_next(second.missing)) != NULL)
+			if (listing_find(first->missing, entry->key))
+				report(entry->key, "missing", entry->bytes, verification);
 	findings_end(&second);
 }
 

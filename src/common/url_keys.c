@@ -198,7 +198,8 @@ percent_decode(char *text)
 const char *
 url_base_parse(const char *text, UrlBase *base)
 {
-	char *copy = psprintf("%s ", text + strspn(text, " \t\r\n"));
+	char *copy = base->memory =
+		psprintf("%s ", text + strspn(text, " \t\r\n"));
 	size_t length = strlen(copy);
 	size_t scheme;
 

@@ -14,6 +14,7 @@
 /* What comes before a key in a URL, without its scheme */
 typedef struct UrlBase
 {
+	char *memory;	  /* to free, whether or not the base is good */
 	const char *text; /* decoded */
 	int lead;		  /* the bytes before its first slash */
 	int host_end;	  /* case does not matter before this */

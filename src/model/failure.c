@@ -22,20 +22,26 @@ failure_is_lock(const ErrorData *error)
 		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
 }
 
+/*
+ * A purge may meet a dataset's error in every pass.  That must not put off the
+ * dataset's own next try.
+ */
 void
 failure_record(int32 subject, const ErrorData *error)
 {
+	/* clang-format off */
 	query("INSERT INTO reclaim.failure AS f"
-		  " SELECT $1, $2, $3, $4, 1, clock_timestamp(), clock_timestamp(),"
-		  " " RETRY_AT(
-			  "1") " WHERE EXISTS (SELECT FROM reclaim.store WHERE id = $1)"
-				   "  OR EXISTS (SELECT FROM reclaim.dataset WHERE id = $1)"
-				   " ON CONFLICT (subject) DO UPDATE"
-				   " SET hold = $2, message = $3, hint = $4, attempts = f.attempts + 1,"
-				   "  tried_at = clock_timestamp(), retry_at = " RETRY_AT(
-					   "f.attempts + 1"),
+		  " SELECT $1, $2, $3, $4, 1, clock_timestamp(), clock_timestamp()," RETRY_AT("1")
+		  " WHERE EXISTS (SELECT FROM reclaim.store WHERE id = $1)"
+		  "  OR EXISTS (SELECT FROM reclaim.dataset WHERE id = $1)"
+		  " ON CONFLICT (subject) DO UPDATE"
+		  " SET hold = $2, message = $3, hint = $4, tried_at = clock_timestamp(),"
+		  "  attempts = f.attempts + (f.retry_at <= clock_timestamp())::int,"
+		  "  retry_at = CASE WHEN f.retry_at > clock_timestamp() THEN f.retry_at"
+		  "   ELSE " RETRY_AT("f.attempts + 1") " END",
 		  q_int(subject), q_text(failure_is_lock(error) ? "lock" : "error"),
 		  q_text(failure_text(error)), q_text(error->hint));
+	/* clang-format on */
 }
 
 void

@@ -53,5 +53,5 @@ pass_attempt(Pass *pass, int32 subject, void (*function)(void *), void *arg)
 bool
 pass_hand_over(Pass *pass, int32 store)
 {
-	return pass->start_helper && pass->start_helper(store);
+	return pass->start_helper && pass->start_helper(pass, store);
 }

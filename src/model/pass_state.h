@@ -22,7 +22,7 @@ typedef struct Pass
 	int nerased;
 
 	/* Only in a database's own worker: see pass_hand_over() */
-	bool (*start_helper)(int32 store);
+	bool (*start_helper)(struct Pass *pass, int32 store);
 
 	MemoryContext memory; /* lasts as long as the round */
 

@@ -108,6 +108,9 @@ typedef struct Rule
 	void (*compare)(const Dataset *dataset, Listing *listing, Listing *orphans,
 					Listing *missing);
 
+	/* With "compare": what names each of these keys, or NULL, in their order */
+	List *(*holders)(const Dataset *dataset, const List *keys);
+
 	/* These objects, a bigint[], are partitions that "object" now replaces. */
 	void (*merged)(const Dataset *dataset, QueryArg sources, int64 object);
 

@@ -52,7 +52,7 @@ PGDLLEXPORT void reclaim_worker_main(Datum arg);
 
 /* If the server has no room for a helper, the worker does the work itself. */
 static bool
-find_or_start_helper(int32 store)
+find_or_start_helper(Pass *pass, int32 store)
 {
 	static Helper helpers[MAX_HELPERS];
 	Helper *unused = NULL;
@@ -72,6 +72,7 @@ find_or_start_helper(int32 store)
 		else if (each->store == store)
 			return true;
 	}
+	pass->waiting |= unused == NULL;
 	if (unused == NULL)
 		return true;
 

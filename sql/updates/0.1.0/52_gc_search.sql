@@ -8,7 +8,7 @@ CREATE TABLE reclaim.gc_search (
     after_object   bigint NOT NULL DEFAULT 0, -- the share of keys: see search/turn.c
     through_object bigint NOT NULL DEFAULT 0,
     node           text NOT NULL DEFAULT '', -- from here on, a ScanPlace
-    table_oid      oid NOT NULL DEFAULT 0,
+    table_oid      bigint NOT NULL DEFAULT 0,
     page           bigint NOT NULL DEFAULT 0,
     table_xmin     text NOT NULL DEFAULT '',
     table_version  text NOT NULL DEFAULT '',

@@ -12,6 +12,8 @@
 #include "access/genam.h"
 #include "access/nbtree.h"
 #include "access/relscan.h"
+#include "access/table.h"
+#include "access/tableam.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -292,4 +294,28 @@ index_lacks(Oid oid, const Datum *key, int nkeys)
 	index_endscan(scan);
 	index_close(index, AccessShareLock);
 	return lacks;
+}
+
+bool
+index_locate(Oid heap_oid, Oid index_oid, const Datum *key, int nkeys,
+			 ItemPointer place)
+{
+	Relation heap = table_open(heap_oid, AccessShareLock);
+	Relation index = index_open(index_oid, AccessShareLock);
+	IndexScanDesc scan =
+		index_beginscan(heap, index, SnapshotSelf, NULL, nkeys, 0);
+	TupleTableSlot *row = table_slot_create(heap, NULL);
+	ScanKeyData keys[MAX_KEYS];
+	bool found;
+
+	for (int i = 0; i < nkeys; i++)
+		equality_key(&keys[i], index, i, key[i]);
+	index_rescan(scan, keys, nkeys, NULL, 0);
+	found = index_getnext_slot(scan, ForwardScanDirection, row);
+	*place = row->tts_tid;
+	ExecDropSingleTupleTableSlot(row);
+	index_endscan(scan);
+	index_close(index, AccessShareLock);
+	table_close(heap, NoLock);
+	return found;
 }

@@ -36,4 +36,11 @@ extern bool index_cursor_next(IndexCursor *cursor, TupleTableSlot *row);
  */
 extern bool index_lacks(Oid index, const Datum *key, int nkeys);
 
+/*
+ * Where the row with this key is now.  Unlike any query, this takes no
+ * predicate lock, which would cover the other keys on the index's page.
+ */
+extern bool index_locate(Oid heap, Oid index, const Datum *key, int nkeys,
+						 ItemPointer place);
+
 #endif

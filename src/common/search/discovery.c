@@ -12,6 +12,9 @@
 /* A row's own folder may have its original and a poster named elsewhere. */
 #define NAMED_PER_PREFIX 2
 
+/* Fewer words than this may equal the names of folders by chance. */
+#define MIN_BARE_PREFIXES 3
+
 typedef struct ValueMentions
 {
 	Naming *naming;
@@ -137,7 +140,7 @@ look_like_prefixes(const StoreIndex *index, const uint8 *folders)
 			count++;
 			named += index->folder[id].named;
 		}
-	return named <= count * NAMED_PER_PREFIX;
+	return count >= MIN_BARE_PREFIXES && named <= count * NAMED_PER_PREFIX;
 }
 
 /* Doubtful mentions count only in a column whose values mostly name objects. */

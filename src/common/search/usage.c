@@ -8,6 +8,7 @@
 
 #include "common/search/json_path.h"
 #include "common/search/usage.h"
+#include "common/url_keys.h"
 
 /* After this many values, only one in SAMPLE_STRIDE is sampled. */
 #define FIRST_SAMPLES 1000
@@ -17,6 +18,9 @@
 
 /* In a longer document, no path is looked for. */
 #define MAX_PATH_DOCUMENT_BYTES (256 * 1024)
+
+/* In a longer value, a base is not tried out. */
+#define MAX_CHECKED_BYTES (64 * 1024)
 
 /* What one mention suggests */
 typedef struct Suggestion
@@ -182,19 +186,52 @@ suggest_prefix(const SearchColumn *column, const Mention *mention)
 	return (Suggestion){source ? FORM_PREFIX : FORM_ODD, source};
 }
 
+static void
+compare_url_key(const char *key, void *arg)
+{
+	const Mention **wanted = arg;
+
+	if (*wanted && strlen(key) == (*wanted)->end - (*wanted)->start &&
+		memcmp(key, (*wanted)->text + (*wanted)->start, strlen(key)) == 0)
+		*wanted = NULL;
+}
+
+/* The matcher undoes more escapes than a source does, as in a URL in a URL. */
+static bool
+base_gives_key(const char *text, const Mention *mention)
+{
+	const Mention *wanted = mention;
+	UrlBase base;
+	bool is_good = url_base_parse(text, &base) == NULL;
+
+	if (is_good && mention->text != mention->value &&
+		mention->value_length <= MAX_CHECKED_BYTES)
+	{
+		char *value = pnstrdup(mention->value, mention->value_length);
+
+		url_keys_find(value, &base, 1, compare_url_key, &wanted);
+		pfree(value);
+		is_good = wanted == NULL;
+	}
+	pfree(base.memory);
+	return is_good;
+}
+
 static Suggestion
 suggest_urls(const SearchColumn *column, const Mention *mention, size_t start)
 {
 	bool is_alone = strchr("?#", byte_at(mention, mention->end)) ?
 						start == 0 :
 						is_whole(column, mention, start, mention->end);
+	char *base = pnstrdup(mention->text + start, mention->start - start);
 
-	return (
-		Suggestion){is_json(column) ? FORM_JSON :
-					is_alone		? FORM_URL :
-									  FORM_TEXT,
-					plain_source(column),
-					pnstrdup(mention->text + start, mention->start - start)};
+	if (base_gives_key(base, mention))
+		return (Suggestion){is_json(column) ? FORM_JSON :
+							is_alone		? FORM_URL :
+											  FORM_TEXT,
+							plain_source(column), base};
+	pfree(base);
+	return (Suggestion){FORM_ODD};
 }
 
 static Suggestion

@@ -6,6 +6,8 @@
 
 #include "miscadmin.h"
 
+#include "base/metatable/index_cursor.h"
+#include "base/schema.h"
 #include "model/dataset.h"
 #include "purge/condemn.h"
 #include "rules/gc/gc.h"
@@ -55,12 +57,25 @@ lose_all(Writer *writer, const Rows *rows)
 		writer_lose(row_text(row, 0), writer);
 }
 
+/* By its place, so that SERIALIZABLE writers of other aliases do not conflict */
 static Rows *
 remove_alias(const Dataset *collection, const char *alias)
 {
-	return query("DELETE FROM reclaim.gc_alias"
-				 " WHERE collection_id = $1 AND alias = $2 RETURNING key",
-				 q_int(collection->id), q_text(alias));
+	Rows *removed = palloc0(sizeof(Rows));
+	ItemPointerData place;
+
+	while (removed->nrows == 0 &&
+		   index_locate(schema_relation("gc_alias"),
+						schema_relation("gc_alias_pkey"),
+						METATABLE_KEY(Int32GetDatum(collection->id),
+									  CStringGetTextDatum(alias)),
+						&place))
+		removed =
+			query("DELETE FROM reclaim.gc_alias WHERE ctid = $1"
+				  " AND (collection_id, alias) IS NOT DISTINCT FROM ($2, $3) RETURNING key",
+				  q_datum(TIDOID, PointerGetDatum(&place)),
+				  q_int(collection->id), q_text(alias));
+	return removed;
 }
 
 /*

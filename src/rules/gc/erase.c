@@ -331,10 +331,14 @@ check_result(void *arg)
 							  handed_over, (long long) handed_over),
 				errhint("It then shows in reclaim.history."));
 	ereport(NOTICE,
-			errmsg_plural("erased %lld object (%s)",
-						  "erased %lld objects (%s)", erasure->pass.objects,
-						  (long long) erasure->pass.objects,
-						  pretty_bytes(erasure->pass.bytes)));
+			errmsg("objects erased: %lld, bytes freed: %lld",
+				   (long long)
+					   row_bigint(query_row("SELECT count(*) FROM reclaim.deletion WHERE deleted_at >= $2"
+											" AND store_id = $1 AND outcome <> 'missing'",
+											q_int(store->id),
+											q_time(erasure->pass.started)),
+								  0),
+				   (long long) erasure->pass.bytes));
 }
 
 /* The worker's judge has the lock for moments at a time. */

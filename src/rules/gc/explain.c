@@ -334,3 +334,34 @@ collection_explain_removal(const Dataset *collection, const Removal *removal)
 				 NULL;
 	return writer ? append_hold(search.holds, writer) : search.holds;
 }
+
+List *
+collection_holders(const Dataset *collection, const List *keys)
+{
+	ReferenceQuery ref_query = {collection};
+	KeySet *set = keyset_create();
+	List *holders = NIL;
+
+	foreach_ptr(char, key, keys)
+		keyset_add(set, key);
+	foreach_ptr(Reference, reference,
+				reference_query(&ref_query, ASK_REFERENCES,
+								list_copy(set->keys)))
+	{
+		Key *key = keyset_add(set, reference->key);
+		const char *holder =
+			strcmp(reference->kind, "row") == 0 && !reference->node ?
+				reference->holder :
+				describe(reference);
+
+		key->reason = key->reason == NULL ?
+						  holder :
+					  key->count++ < SHOWN_LINKS ?
+						  psprintf("%s, %s", key->reason, holder) :
+						  key->reason;
+	}
+	foreach_ptr(char, key, keys)
+		holders = lappend(holders,
+						  unconstify(char *, keyset_find(set, key)->reason));
+	return holders;
+}

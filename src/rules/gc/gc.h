@@ -38,6 +38,7 @@ extern void collection_explain(const Dataset *collection,
 							   Judgement *judgement);
 extern List *collection_explain_removal(const Dataset *collection,
 										const Removal *removal);
+extern List *collection_holders(const Dataset *collection, const List *keys);
 
 /* examine.c */
 extern List *collection_companions(const Dataset *collection, List *removals);

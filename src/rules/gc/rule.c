@@ -149,6 +149,7 @@ const Rule gc_rule = {
 	.explain_removal = collection_explain_removal,
 	.verify = collection_verify,
 	.compare = collection_compare,
+	.holders = collection_holders,
 	.altered = altered,
 	.adopted = adopted,
 	.forget = forget,

@@ -146,17 +146,20 @@ live_session(FunctionCallInfo fcinfo)
 	return session;
 }
 
+/* A new session has no holds, and looking would fail SERIALIZABLE writers. */
 static void
-hold_keys(const Dataset *collection, int64 session, const List *keys)
+hold_keys(const Dataset *collection, int64 session, bool is_new,
+		  const List *keys)
 {
 	Writer *writer = writer_begin(collection);
 
 	foreach_ptr(Key, key, keys)
 		writer_claim(key->text, writer);
 	query("INSERT INTO reclaim.gc_hold SELECT $1, $2, k FROM unnest($3) k"
-		  " WHERE NOT EXISTS (SELECT FROM reclaim.gc_hold"
+		  " WHERE $4 OR NOT EXISTS (SELECT FROM reclaim.gc_hold"
 		  "  WHERE session_id = $2 AND key = k OFFSET 0)",
-		  q_int(collection->id), q_bigint(session), q_keys(keys));
+		  q_int(collection->id), q_bigint(session), q_keys(keys),
+		  q_bool(is_new));
 }
 
 #define RELEASE(holds) \
@@ -216,7 +219,7 @@ gc_expect(PG_FUNCTION_ARGS)
 
 	hold_keys(collection,
 			  open_session(collection, "upload", arg_datum(fcinfo, 2, "ttl")),
-			  keys);
+			  true, keys);
 	PG_RETURN_VOID();
 }
 
@@ -225,7 +228,7 @@ gc_session_hold(PG_FUNCTION_ARGS)
 {
 	Session session = live_session(fcinfo);
 
-	hold_keys(session.collection, session.id,
+	hold_keys(session.collection, session.id, false,
 			  arg_keys(session.collection, fcinfo, 1, "keys"));
 	PG_RETURN_VOID();
 }

@@ -14,8 +14,11 @@
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/source.h"
 
-/* The worker tries a search that failed again after this long. */
-#define RETRY_SECONDS 30
+/*
+ * The worker tries a failed search again after as long as it had been under
+ * way, but after this long at most.
+ */
+#define MAX_RETRY_MS 30000
 
 /* Bytes a second */
 #define MIN_RATE 65536
@@ -120,10 +123,16 @@ may_retry(const SearchState *state, const Pass *pass)
 	if (state->error == NULL ||
 		state->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
 		return true;
-	return pass->is_call ? state->tried_at < pass->started :
-						   TimestampDifferenceExceeds(state->tried_at,
-													  GetCurrentTimestamp(),
-													  RETRY_SECONDS * 1000);
+	return pass->is_call ?
+			   state->tried_at < pass->started :
+			   TimestampDifferenceExceeds(state->tried_at,
+										  GetCurrentTimestamp(),
+										  (int)
+											  Min(TimestampDifferenceMilliseconds(state
+																					  ->started_at,
+																				  state
+																					  ->tried_at),
+												  MAX_RETRY_MS));
 }
 
 static SearchNeed

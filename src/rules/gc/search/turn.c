@@ -106,7 +106,7 @@ begin_turn(void *arg)
 		return;
 	turn->after = row_bigint(row, 0);
 	turn->through = row_bigint(row, 1);
-	*place = (ScanPlace){.table = row_oid(row, 3),
+	*place = (ScanPlace){.table = (Oid) row_bigint(row, 3),
 						 .page = row_bigint(row, 4),
 						 .is_rereading = row_bool(row, 7),
 						 .pages_read = row_bigint(row, 8),
@@ -130,7 +130,7 @@ save_place(void *arg)
 		  " WHERE collection_id = $1 AND started_at = $2",
 		  q_int(turn->collection->id), q_time(turn->started_at),
 		  q_bigint(turn->after), q_bigint(turn->through), q_text(place->node),
-		  q_oid(place->table), q_bigint(place->page), q_text(place->xmin),
+		  q_bigint(place->table), q_bigint(place->page), q_text(place->xmin),
 		  q_text(place->version), q_bool(place->is_rereading),
 		  q_bigint(place->pages_read), q_bigint(place->pages_left),
 		  q_text(place->table_name),
