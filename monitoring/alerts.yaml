@@ -93,6 +93,13 @@ groups:
         annotations:
           summary: "Store {{ $labels.store }} is suspended: see reclaim.status"
 
+      - alert: PgReclaimMentioned
+        expr: pg_reclaim_held_objects{hold="mention"} > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A column that is not tracked names objects of store {{ $labels.store }}: see reclaim.holds, and the hints of reclaim_explain()"
+
       # These holds are meant to pass. Rows, pins, retention and grace may last.
       - alert: PgReclaimLongHeld
         expr: pg_reclaim_held_oldest_seconds{hold=~"snapshot|lock|older_segment|unflushed|flushing|cursor|session|node"} > 7 * 86400

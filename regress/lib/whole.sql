@@ -107,11 +107,14 @@ DELETE FROM app.photo WHERE id = 3;
 -- What the first release did not have
 SELECT to_regproc('gc_keep') IS NOT NULL AS has_search \gset
 \if :has_search
-CREATE TABLE app.audit (what text);
-CREATE TABLE app.post (body text, folder text);
-SELECT gc_keep('collection', '{static/**}'), gc_ignore('collection', 'app.audit');
-SELECT gc_track_matching('collection', 'app.post%', 'body', urls => '{/media/}');
-SELECT gc_track('collection', 'app.post', 'folder', prefix => true);
+RESET ROLE;
+CREATE SCHEMA site AUTHORIZATION regress_owner;
+SET ROLE regress_owner;
+CREATE TABLE site.audit (what text);
+CREATE TABLE site.post (body text, folder text);
+SELECT gc_keep('collection', '{static/**}'), gc_ignore('collection', 'site.audit');
+SELECT gc_track_matching('collection', 'site.post%', 'body', urls => '{/media/}');
+SELECT gc_track('collection', 'site.post', 'folder', prefix => true);
 \endif
 
 -- Keyspaces.  Merge 1 is of files, and merge 2 of partitions.

@@ -118,7 +118,7 @@ like($reads, qr/\A(?:ok\n)+ok\z/, '... and every view can be read');
 is(sql($node, <<'SQL'), '', '... and no rule fails');
 SELECT dataset, last_error FROM reclaim.datasets WHERE last_error !~ 'no backup has left a label';
 SELECT store, key, problem FROM reclaim.stores, reclaim_verify(store)
-WHERE kind <> 'external' AND problem !~ '^(missing|orphan|not a valid key)'
+WHERE kind <> 'external' AND problem !~ '^(missing|orphan|not a valid (key|prefix))'
 SQL
 
 done_testing();

@@ -180,9 +180,13 @@ for my $view (qw(status holds partitioned cursors))
 # "sick" has a file that cannot go, a long chain and a suspension.  In "idle"
 # a file is condemned, and no pass comes to delete it.  "full" has
 # overflowed into DEFAULT, and has long been locked out of making a partition.
+# In "drifted" a column that is not tracked names a file.
 write_files(make_store($node, 'sick'), '1.log/a folder', '2.log', '3.log');
 write_files(make_store($node, 'idle', grace => '1 minute'), '1.log');
+write_files(make_store($node, 'drifted'), 'a.png');
 sql($node, <<'SQL');
+CREATE TABLE untracked AS SELECT 'a.png' AS file;
+SELECT gc_create('d', 'drifted'), gc_sweep_orphans('d', dry_run => false);
 SELECT journal_create('b', 'sick'), journal_create('c', 'idle');
 SELECT journal_report('b', '1.log', 0);
 SELECT journal_report('b', '2.log', 2, bytes => 100);
@@ -221,6 +225,7 @@ alerts_are(
 	$well, $sick,
 	[
 		'alertname="PgReclaimOverdue",store="idle"',
+		'alertname="PgReclaimMentioned",store="drifted"',
 		'alertname="PgReclaimCursorLag",cursor="stuck"',
 		(map { qq{alertname="PgReclaim$_",store="full"} } qw(Failing LowHeadroom RowsInDefault LockedOut)),
 		map { qq{alertname="PgReclaim$_",store="sick"} } qw(Overdue Failing Suspended LongHeld)

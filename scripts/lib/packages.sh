@@ -123,7 +123,8 @@ need_libcurl() {
 # Installs what the TAP tests and the benchmarks run beside the server.  Call
 # need_postgres first.
 need_peers() {
-	local packages=(perl libipc-run-perl libyaml-libyaml-perl cron curl rclone bzip2 xz-utils zstd lz4 awscli prometheus prometheus-{postgres,sql}-exporter)
+	local packages=(perl libipc-run-perl libyaml-libyaml-perl cron curl rclone bzip2 xz-utils zstd lz4 time awscli prometheus prometheus-{postgres,sql}-exporter
+		python3-{django,psycopg2,pil})
 	local major prefix
 
 	if have dpkg-query; then
