@@ -63,6 +63,11 @@ $session->query(garbage_sql('all1000', 'often'));
 is(purge($session, 'all1000'), '1|1300|0', 'versions that take several pages');
 is($s3->versions('all1000/often'), 0, 'all go');
 
+$s3->put(('erased/a') x 2, 'erased/b');
+$session->query($s3->store_sql('erased', 'erased/', grace => '7 days') . q{; SELECT gc_create('erased', 'erased')});
+$session->query(q{CALL gc_erase('erased', '{a}')});
+is(join(' ', map { $s3->versions("erased/$_") } qw(a b)), '0 1', 'gc_erase takes all versions without the option');
+
 # A collection, whose objects can be saved after a refusal
 my @hold = ('x-amz-object-lock-legal-hold' => 'ON');
 my $held = put_version('docs/old', @hold);

@@ -47,6 +47,7 @@ typedef struct Reading
 
 /* 1 for a byte that is no ASCII letter or digit */
 static uint8 is_break[256];
+static bool separates_fields[256];
 
 static inline bool
 is_word(char byte)
@@ -75,10 +76,10 @@ ends_name(const char *text, size_t length, size_t at)
 	return at + 1 >= length || !is_joiner(text[at]) || !is_word(text[at + 1]);
 }
 
-static bool
+static inline bool
 is_field_separator(char byte)
 {
-	return strchr("\"',;:{}[]()<>|?#&=\t\r\n", byte) != NULL;
+	return separates_fields[(unsigned char) byte];
 }
 
 /* A field may have a path before it, and spaces around it. */
@@ -111,9 +112,13 @@ matcher_create(int64 expected, size_t max_bytes)
 	for (int c = 0; c < 256; c++)
 		is_break[c] = !((c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') ||
 						(c >= 'A' && c <= 'Z'));
+	for (int c = 0; c < 256; c++)
+		separates_fields[c] = strchr("\"',;:{}[]()<>|?#&=\t\r\n", c) != NULL;
 	names_init(&matcher->names, expected, max_bytes / 4 * 3);
-	matcher->object_bits =
-		(uint32) Min(max_bytes / 16 + 1, MAX_OBJECT_FILTER_BYTES) * 8;
+	matcher->object_words =
+		(uint32) (Min(max_bytes / 16, MAX_OBJECT_FILTER_BYTES) /
+					  sizeof(uint64) +
+				  1);
 	matcher->hits = palloc(sizeof(Hit) * MAX_HITS);
 	return matcher;
 }
@@ -124,11 +129,12 @@ matcher_is_full(const Matcher *matcher)
 	return matcher->names.count >= matcher->names.max_slots / 8 * 5;
 }
 
-/* The n-th of a hash's two bits in the filter of objects */
-static uint32
-object_bit(const Matcher *matcher, uint64 hash, int n)
+/* The word of the filter of objects that has a hash's bits */
+static uint64 *
+object_word(const Matcher *matcher, uint64 hash)
 {
-	return (uint32) (hash >> (n ? 32 : 8)) % matcher->object_bits;
+	return &matcher->objects[(uint32) (hash >> 42 ^ hash >> 8) %
+							 matcher->object_words];
 }
 
 static void
@@ -137,26 +143,19 @@ remember_object(Matcher *matcher, const char *name)
 	uint64 hash = name_hash(name, strlen(name));
 
 	if (matcher->objects == NULL)
-		matcher->objects = palloc0(matcher->object_bits / 8);
-	for (int n = 0; n < 2; n++)
-	{
-		uint32 bit = object_bit(matcher, hash, n);
-
-		matcher->objects[bit / 8] |= 1 << bit % 8;
-	}
+		matcher->objects = palloc0(sizeof(uint64) * matcher->object_words);
+	*object_word(matcher, hash) |= tail_bits(hash);
 }
 
 static bool
-may_be_object(const Matcher *matcher, uint64 hash)
+may_be_object(const Matcher *matcher, uint64 hash, size_t length)
 {
-	for (int n = 0; n < 2; n++)
-	{
-		uint32 bit = object_bit(matcher, hash, n);
-
-		if (!(matcher->objects[bit / 8] & 1 << bit % 8))
-			return false;
-	}
-	return true;
+	if (length <= MAX_SPELLING_BYTES && matcher->names.has_length[length])
+		foreach_slot(slot, &matcher->names, hash)
+			if (slot->hash == hash && slot->exists)
+				return true;
+	return matcher->objects &&
+		   (*object_word(matcher, hash) & tail_bits(hash)) == tail_bits(hash);
 }
 
 void
@@ -166,8 +165,6 @@ matcher_add_key(Matcher *matcher, const char *key, uint32 id, bool exists)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("too many names to search for"),
 				errhint("Raise maintenance_work_mem."));
-	if (exists)
-		remember_object(matcher, key);
 }
 
 static void
@@ -297,20 +294,27 @@ walk_back(Reading *reading, size_t end, size_t longest, bool weak)
 	}
 }
 
-/* Look for the names that end at a place where the next byte is a break. */
-static inline void
-try_end(Reading *reading, const NameSet *names, const char *text,
-		size_t length, size_t end)
+static void
+try_strong_end(Reading *reading, const NameSet *names, const char *text,
+			   size_t length, size_t end)
 {
 	size_t longest = 0;
 
-	if (end >= 8 && unlikely(names_may_end(names, text + end, 8)))
+	if (end >= 8 && names_may_end(names, text + end, 8))
 		longest = names->longest;
-	else if (names->has_short && end >= 4 &&
-			 unlikely(names_may_end(names, text + end, 4)))
+	else if (names->has_short && names_may_end(names, text + end, 4))
 		longest = 7;
 	if (longest > 0 && ends_name(text, length, end))
 		walk_back(reading, end, longest, false);
+}
+
+/* Look for the names that end at a place where the next byte is a break. */
+static pg_attribute_always_inline void
+try_end(Reading *reading, const NameSet *names, const char *text,
+		size_t length, size_t end)
+{
+	if (end >= 4 && unlikely(names_have_ending(names, text + end)))
+		try_strong_end(reading, names, text, length, end);
 	if (names->longest_weak > 0 && end > 0 &&
 		names->ends_weak[name_fold(text[end - 1])] &&
 		ends_field(text, length, end))
@@ -381,8 +385,7 @@ matcher_read(Matcher *matcher, const char *value, size_t length,
 bool
 matcher_names_object(const Matcher *matcher, const char *value, size_t length)
 {
-	for (size_t end = 1; matcher->objects && end <= Min(length, NAMING_BYTES);
-		 end++)
+	for (size_t end = 1; end <= Min(length, NAMING_BYTES); end++)
 	{
 		uint64 hash = NAME_HASH_START;
 		size_t start = end;
@@ -393,7 +396,8 @@ matcher_names_object(const Matcher *matcher, const char *value, size_t length)
 		while (start > 0 && !is_field_separator(value[start - 1]))
 		{
 			hash = name_hash_step(hash, value[--start]);
-			if (starts_field(value, start) && may_be_object(matcher, hash))
+			if (starts_field(value, start) &&
+				may_be_object(matcher, hash, end - start))
 				return true;
 		}
 	}

@@ -50,8 +50,8 @@ typedef struct Matcher
 
 	/* The rest is private. */
 	size_t unpaused;
-	uint8 *objects; /* a Bloom filter of all that exist */
-	uint32 object_bits;
+	uint64 *objects; /* a Bloom filter of those that were noted */
+	uint32 object_words;
 	struct Hit *hits;
 } Matcher;
 

@@ -109,7 +109,9 @@ static void
 add_tail(NameSet *set, char *tail, size_t count, size_t from)
 {
 	uint64 hash = tail_hash(tail + count, count);
+	uint32 ending = ending_bit(tail + count);
 
+	set->endings[ending / 64] |= UINT64CONST(1) << ending % 64;
 	set->tails[hash >> set->tail_shift] |= tail_bits(hash);
 	for (size_t i = from; i < count; i++)
 	{

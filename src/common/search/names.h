@@ -17,6 +17,7 @@
 #define NO_KEY PG_UINT32_MAX
 
 #define CHECK_BITS 29
+#define ENDING_BITS 16
 
 typedef struct Spelling
 {
@@ -37,6 +38,10 @@ typedef struct NameSet
 	uint32 nslots; /* a power of two */
 	uint32 max_slots;
 	uint32 count;
+
+	/* A bit for each ending of four bytes.  Unlike the next, it stays in the
+	 * CPU's cache. */
+	uint64 endings[1 << (ENDING_BITS - 6)];
 
 	/* A Bloom filter of the last eight bytes of the names, or the last four */
 	uint64 *tails;
@@ -114,6 +119,20 @@ tail_bits(uint64 hash)
 {
 	return UINT64CONST(1) << (hash >> 30 & 63) | UINT64CONST(1)
 													 << (hash >> 36 & 63);
+}
+
+static inline uint32
+ending_bit(const char *end)
+{
+	return (uint32) (tail_hash(end, 4) >> (64 - ENDING_BITS));
+}
+
+static inline bool
+names_have_ending(const NameSet *set, const char *end)
+{
+	uint32 bit = ending_bit(end);
+
+	return (set->endings[bit / 64] >> bit % 64 & 1) != 0;
 }
 
 /* Might a name that is not weak end with these bytes? */

@@ -97,6 +97,21 @@ search_is_on(const Dataset *collection)
 }
 
 /*
+ * Of the keys that were condemned by then, is the newest one that the last
+ * search did not cover?  An older one may be, but its turn comes.
+ */
+static bool
+has_unsearched_key(const Dataset *collection, TimestampTz by)
+{
+	return query_row("SELECT FROM reclaim.gc_search s, LATERAL (SELECT condemned_xid"
+					 "  FROM reclaim.object WHERE store_id = $2 AND condemned_at <= $3"
+					 "  ORDER BY condemned_at DESC LIMIT 1) o"
+					 " WHERE collection_id = $1 AND NOT pg_visible_in_snapshot(condemned_xid, snapshot)",
+					 q_int(collection->id), q_int(collection->store->id),
+					 q_time(by)) != NULL;
+}
+
+/*
  * A CALL searches once for all that waits: a key that is new, mentioned or
  * past its grace.  After that it searches again only for a new one that is due.
  */
@@ -104,17 +119,18 @@ static bool
 call_should_start(const Dataset *collection, const SearchState *state,
 				  const Pass *pass)
 {
-	return query_row("SELECT FROM reclaim.object o, reclaim.gc_search s,"
-					 " LATERAL (SELECT pg_visible_in_snapshot(o.condemned_xid, s.snapshot),"
-					 "  o.condemned_at <= $3) k (is_searched, is_due)"
-					 " WHERE o.store_id = $2 AND o.condemned_at IS NOT NULL"
-					 "  AND o.state =" SQL_CONDEMNED "AND s.collection_id = $1"
-					 "  AND CASE WHEN $4 THEN is_due AND NOT is_searched"
-					 "   ELSE is_due OR NOT is_searched OR EXISTS (SELECT FROM reclaim.gc_mention"
-					 "    WHERE collection_id = $1 AND key = o.key OFFSET 0) END LIMIT 1",
+	TimestampTz cutoff = GetCurrentTimestamp() - collection->store->grace;
+
+	if (state->started_at >= pass->started)
+		return has_unsearched_key(collection, cutoff);
+	return has_unsearched_key(collection, DT_NOEND) ||
+		   query_row("SELECT WHERE EXISTS (SELECT FROM reclaim.object WHERE store_id = $2"
+					 "  AND condemned_at <= $3 AND state =" SQL_CONDEMNED
+					 "OFFSET 0)"
+					 " OR EXISTS (SELECT FROM reclaim.gc_mention m, LATERAL (SELECT FROM reclaim.object"
+					 "  WHERE store_id = $2 AND key = m.key OFFSET 0) o WHERE collection_id = $1)",
 					 q_int(collection->id), q_int(collection->store->id),
-					 q_time(GetCurrentTimestamp() - collection->store->grace),
-					 q_bool(state->started_at >= pass->started)) != NULL;
+					 q_time(cutoff));
 }
 
 static bool

@@ -146,16 +146,19 @@ save_place(void *arg)
 										 error->sqlerrcode));
 }
 
+/* Few are counted.  For many, the range of their ids will do. */
 static void
 estimate_keys(void *arg)
 {
 	SearchTurn *turn = arg;
 
 	turn->expected =
-		row_bigint(query_row("SELECT count(*) FROM (SELECT FROM reclaim.object"
-							 " WHERE dataset_id = $1 AND id > $2 LIMIT 16000000) o",
+		row_bigint(query_row("SELECT CASE WHEN count(*) < $3 THEN count(*) ELSE (SELECT max(id)"
+							 "  FROM reclaim.object WHERE dataset_id = $1) - min(id) END"
+							 " FROM (SELECT id FROM reclaim.object"
+							 "  WHERE dataset_id = $1 AND id > $2 ORDER BY id LIMIT $3) o",
 							 q_int(turn->collection->id),
-							 q_bigint(turn->after)),
+							 q_bigint(turn->after), q_int(KEYS_PER_STEP)),
 				   0);
 }
 
