@@ -19,7 +19,7 @@ sub fill
 	}
 	run_program('sync', '-f', $folder);
 	sql(<<"SQL");
-SET client_min_messages = warning;
+SET client_min_messages = error;
 DROP TABLE IF EXISTS doc;
 DROP EXTENSION pg_reclaim;
 CREATE EXTENSION pg_reclaim;
