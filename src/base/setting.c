@@ -118,7 +118,8 @@ is_written_as_seconds(int64 seconds)
 {
 	const char *number = psprintf(INT64_FORMAT, seconds);
 
-	for (const char *at = debug_query_string; at && (at = strstr(at, number));)
+	for (const char *at = debug_query_string ? debug_query_string : "";
+		 (at = strstr(at, number)) != NULL;)
 	{
 		at += strlen(number);
 		if (pg_ascii_tolower(at[strspn(at, " ")]) == 's')

@@ -102,7 +102,7 @@ side_server_locate(const Arguments *arguments, const char *argv0)
 static void
 lock_folder(const SideServer *server)
 {
-	int folder;
+	static int folder;
 
 	if (pg_mkdir_p(pg_strdup(server->folder), S_IRWXU) != 0 ||
 		chmod(server->folder, S_IRWXU) != 0 ||

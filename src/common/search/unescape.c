@@ -75,9 +75,9 @@ number_at(const char *at, const char *end, int count, int base)
 static Escape
 for_byte(int length, int64 byte)
 {
-	return byte < 0 || byte > 0xFF ?
-			   (Escape){0} :
-			   (Escape){length, 1, {(unsigned char) byte}};
+	if (byte < 0 || byte > 0xFF)
+		return (Escape){0};
+	return (Escape){length, 1, {(unsigned char) byte}};
 }
 
 static Escape

@@ -221,7 +221,7 @@ first_hold(const Erasure *erasure, const char *key)
 {
 	HoldSearch search = {.memory = CurrentMemoryContext};
 
-	holds_of_dataset(erasure->collection, key, take_holds, &search);
+	holds_of_dataset(erasure->collection, key, 0, take_holds, &search);
 	return search.hold;
 }
 

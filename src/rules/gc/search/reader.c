@@ -122,7 +122,7 @@ reader_columns(TableReader *reader)
 
 	strlcpy(reader->xmin, facts[0], sizeof(reader->xmin));
 	reader->is_kit = facts[2] != NULL;
-	foreach_ptr(char *, fields,
+	foreach_ptr(void, fields,
 				text_rows(reader,
 						  search_columns_sql(reader->with_uuids,
 											 reader->with_integers, ignored),

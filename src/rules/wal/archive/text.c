@@ -213,7 +213,9 @@ file_text_read(const Store *store, const ArchiveFile *file)
 	if (error == NULL && reading.start_time)
 		(void) attempt_anywhere(parse_start_time, &reading);
 	MemoryContextSwitchTo(reading.memory);
-	*text = error ? (FileText){pstrdup(error->message)} : reading.text;
+	*text = reading.text;
+	if (error)
+		*text = (FileText){pstrdup(error->message)};
 	MemoryContextDelete(memory);
 	return text;
 }
