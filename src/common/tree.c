@@ -9,7 +9,9 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/marker_format.h"
@@ -20,6 +22,12 @@
 
 #define USECS(time) \
 	((time).tv_sec * INT64CONST(1000000) + (time).tv_nsec / 1000)
+
+/* If the first unlinks take this long each, the disk is waiting, and can do
+ * more at once. */
+#define TRIAL_UNLINKS 64
+#define SLOW_UNLINK_US 50
+#define UNLINK_THREADS 8
 
 /* Work on files that share a folder */
 typedef void (*RunFunction)(const TreeBatch *batch, TreeFile **files,
@@ -432,13 +440,78 @@ tree_look(const TreeBatch *batch)
 	for_each_run(batch, sort_by_folder(batch), look_at_run);
 }
 
+static void *
+unlink_all(void *arg)
+{
+	const TreeBatch *batch = arg;
+
+	for_each_run(batch, batch->count, unlink_run);
+	return NULL;
+}
+
+static TreeBatch
+part_of(const TreeBatch *batch, int first, int end)
+{
+	TreeBatch part = *batch;
+
+	part.files += first;
+	part.count = end - first;
+	return part;
+}
+
+/* A part for which no thread starts is done by this one. */
+static void
+unlink_in_threads(const TreeBatch *batch)
+{
+	TreeBatch parts[UNLINK_THREADS];
+	pthread_t threads[UNLINK_THREADS];
+	bool has_thread[UNLINK_THREADS];
+
+	for (int i = 0; i < UNLINK_THREADS; i++)
+	{
+		parts[i] = part_of(batch, batch->count * i / UNLINK_THREADS,
+						   batch->count * (i + 1) / UNLINK_THREADS);
+		has_thread[i] =
+			pthread_create(&threads[i], NULL, unlink_all, &parts[i]) == 0;
+	}
+	for (int i = 0; i < UNLINK_THREADS; i++)
+		if (has_thread[i])
+			pthread_join(threads[i], NULL);
+		else
+			unlink_all(&parts[i]);
+}
+
+static int64
+clock_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return USECS(now);
+}
+
+static void
+unlink_files(const TreeBatch *batch, int count)
+{
+	TreeBatch trial = part_of(batch, 0, Min(count, TRIAL_UNLINKS));
+	TreeBatch rest = part_of(batch, trial.count, count);
+	int64 start = clock_us();
+
+	unlink_all(&trial);
+	if (batch->may_use_threads && rest.count >= TRIAL_UNLINKS &&
+		clock_us() - start >= TRIAL_UNLINKS * SLOW_UNLINK_US)
+		unlink_in_threads(&rest);
+	else
+		unlink_all(&rest);
+}
+
 /* Syncing after all the unlinks lets the first sync do the work of the rest. */
 void
 tree_remove(const TreeBatch *batch)
 {
 	int good = sort_by_folder(batch);
 
-	for_each_run(batch, good, unlink_run);
+	unlink_files(batch, good);
 	for_each_run(batch, good, sync_run);
 	if (batch->prunes_folders)
 		for_each_run(batch, good, prune_run);

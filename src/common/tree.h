@@ -43,7 +43,8 @@ typedef struct TreeBatch
 	int count;
 	TreeHeartbeat heartbeat;
 	void *arg;
-	bool prunes_folders; /* remove those that are left empty */
+	bool may_use_threads; /* "heartbeat" can be called from several */
+	bool prunes_folders;  /* remove those that are left empty */
 } TreeBatch;
 
 extern int tree_open(const char *path, int *root);

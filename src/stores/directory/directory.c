@@ -371,6 +371,7 @@ remove_files_while(const Store *store, List *removals,
 	FilesJob *job = files_job_create(store, list_length(removals), remove_job);
 
 	job->marker = MemoryContextStrdup(job->job.memory, marker_text(store));
+	job->batch.may_use_threads = true;
 	job->batch.prunes_folders =
 		setting_bool(&store->settings, "prune_folders");
 	foreach_ptr(Removal, removal, removals)
