@@ -23,7 +23,7 @@ groups:
         for: 10m
         labels: {severity: warning, view: holds}
         annotations:
-          summary: "No new metrics from reclaim.holds {{ $labels.datname }}: check the exporter, its log, and that its role is in pg_monitor"
+          summary: "No new metrics from reclaim.oldest_holds {{ $labels.datname }}: check the exporter, its log, and that its role is in pg_monitor"
 
       - alert: PgReclaimMetricsAbsent
         expr: |

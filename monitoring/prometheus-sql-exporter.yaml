@@ -27,7 +27,7 @@ jobs:
                  pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
           FROM (SELECT) one_row LEFT JOIN reclaim.status ON true
 
-  # This judges every object, so it runs less often.
+  # This judges up to 20,000 objects of each dataset, so it runs less often.
   - name: pg_reclaim_held
     interval: 5m
     connections: *connections
@@ -41,7 +41,7 @@ jobs:
                  coalesce(sum(objects), 0) AS objects, coalesce(sum(bytes), 0) AS bytes,
                  coalesce(extract(epoch FROM now() - min(oldest)), 0) AS oldest_seconds,
                  pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
-          FROM (SELECT) one_row LEFT JOIN reclaim.holds ON true
+          FROM (SELECT) one_row LEFT JOIN reclaim.oldest_holds ON true
           GROUP BY store, hold
 
   - name: pg_reclaim_partitioned

@@ -30,7 +30,7 @@ pg_reclaim:
     - suspended: {usage: GAUGE, description: "1 if a suspension, the brake or a copy stops deletion"}
     - read_time_seconds: {usage: GAUGE, description: "When the query ran, or 0 for a role outside pg_monitor"}
 
-# This judges every object, so its answer is kept for five minutes.
+# This judges up to 20,000 objects of each dataset, so its answer is kept for five minutes.
 pg_reclaim_held:
   cache_seconds: 300
   query: |
@@ -38,7 +38,7 @@ pg_reclaim_held:
            coalesce(sum(objects), 0) AS objects, coalesce(sum(bytes), 0) AS bytes,
            coalesce(extract(epoch FROM now() - min(oldest)), 0) AS oldest_seconds,
            pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
-    FROM (SELECT) one_row LEFT JOIN reclaim.holds ON true
+    FROM (SELECT) one_row LEFT JOIN reclaim.oldest_holds ON true
     GROUP BY store, hold
   metrics:
     - datname: {usage: LABEL, description: Database}

@@ -45,7 +45,7 @@ collectors:
       - {metric_name: pg_reclaim_read_time_seconds, type: gauge, help: "When the query ran, or 0 for a role outside pg_monitor",
          query_ref: pg_reclaim, key_labels: [datname, store], values: [read_time_seconds]}
 
-  # This judges every object, so its answer is kept for five minutes.
+  # This judges up to 20,000 objects of each dataset, so its answer is kept for five minutes.
   - collector_name: pg_reclaim_held
     min_interval: 5m
     queries:
@@ -55,7 +55,7 @@ collectors:
                  coalesce(sum(objects), 0) AS objects, coalesce(sum(bytes), 0) AS bytes,
                  coalesce(extract(epoch FROM now() - min(oldest)), 0) AS oldest_seconds,
                  pg_has_role('pg_monitor', 'USAGE')::int * extract(epoch FROM now()) AS read_time_seconds
-          FROM (SELECT) one_row LEFT JOIN reclaim.holds ON true
+          FROM (SELECT) one_row LEFT JOIN reclaim.oldest_holds ON true
           GROUP BY store, hold
     metrics:
       - {metric_name: pg_reclaim_held_objects, type: gauge, help: Holds of this kind,

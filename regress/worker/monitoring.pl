@@ -172,9 +172,11 @@ sql($node, 'GRANT pg_monitor TO postgres_exporter, sql_exporter');
 
 for my $view (qw(status holds partitioned cursors))
 {
-	sql($node, "REVOKE SELECT ON reclaim.$view FROM PUBLIC");
+	my $name = $view =~ s/holds/oldest_holds/r;
+
+	sql($node, "REVOKE SELECT ON reclaim.$name FROM PUBLIC");
 	alerts_are($well, observe(), absent($view), "and a query of reclaim.$view that fails");
-	sql($node, "GRANT SELECT ON reclaim.$view TO PUBLIC");
+	sql($node, "GRANT SELECT ON reclaim.$name TO PUBLIC");
 }
 
 # "sick" has a file that cannot go, a long chain and a suspension.  In "idle"

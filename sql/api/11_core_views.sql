@@ -21,6 +21,17 @@ RETURNS TABLE (hold text, holder text, bytes bigint, since timestamptz)
 LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_store_holds';
 COMMENT ON FUNCTION reclaim.store_holds IS 'internal: the rows of reclaim.holds';
 
+CREATE FUNCTION reclaim.oldest_store_holds(store_id int)
+RETURNS TABLE (hold text, holder text, bytes bigint, since timestamptz)
+LANGUAGE c AS 'MODULE_PATHNAME', 'reclaim_oldest_store_holds';
+COMMENT ON FUNCTION reclaim.oldest_store_holds IS 'internal: the rows of reclaim.oldest_holds';
+
+CREATE FUNCTION reclaim.own_changes(store_id int)
+RETURNS TABLE (is_live boolean, objects bigint, bytes bigint)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'reclaim_own_changes';
+COMMENT ON FUNCTION reclaim.own_changes IS
+    'internal: what this transaction has changed of a store''s totals';
+
 CREATE FUNCTION reclaim.store_problems(store_id int)
 RETURNS TABLE (since timestamptz, message text)
 LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'reclaim_store_problems';
@@ -122,10 +133,46 @@ GROUP BY 1, 2, 3
 ORDER BY bytes DESC, objects DESC, 1, 2, 3;
 COMMENT ON VIEW reclaim.holds IS 'where the space is stuck, largest first';
 
+CREATE VIEW reclaim.oldest_holds WITH (security_barrier) AS
+SELECT s.name AS store, h.hold, h.holder, count(*) AS objects,
+       sum(h.bytes) AS bytes, min(h.since) AS oldest
+FROM reclaim.visible_store s, reclaim.oldest_store_holds(s.id) h
+GROUP BY 1, 2, 3
+ORDER BY bytes DESC, objects DESC, 1, 2, 3;
+COMMENT ON VIEW reclaim.oldest_holds IS
+    'the same for each dataset''s 10,000 oldest objects, live and condemned, in bounded time';
+
+CREATE VIEW reclaim.counted_totals AS
+SELECT s.id AS store_id, o.* FROM reclaim.store s, LATERAL (
+    SELECT count(*) FILTER (WHERE state = 'live') AS live_objects,
+           coalesce(sum(bytes) FILTER (WHERE state = 'live'), 0) AS live_bytes,
+           count(*) FILTER (WHERE state <> 'live') AS condemned_objects,
+           coalesce(sum(bytes) FILTER (WHERE state <> 'live'), 0) AS condemned_bytes
+    FROM reclaim.object WHERE store_id = s.id) o;
+COMMENT ON VIEW reclaim.counted_totals IS 'internal: each store''s totals, by reading its objects';
+
+CREATE VIEW reclaim.kept_totals AS
+SELECT t.store_id, (t.live_objects + c.live)::bigint AS live_objects,
+       t.live_bytes + c.live_size AS live_bytes,
+       (t.condemned_objects + c.other)::bigint AS condemned_objects,
+       t.condemned_bytes + c.other_size AS condemned_bytes
+FROM reclaim.store_state t, LATERAL (
+    SELECT coalesce(sum(objects) FILTER (WHERE is_live), 0) AS live,
+           coalesce(sum(bytes) FILTER (WHERE is_live), 0) AS live_size,
+           coalesce(sum(objects) FILTER (WHERE NOT is_live), 0) AS other,
+           coalesce(sum(bytes) FILTER (WHERE NOT is_live), 0) AS other_size
+    FROM (SELECT is_live, objects, bytes FROM reclaim.total_change WHERE store_id = t.store_id
+          UNION ALL SELECT * FROM reclaim.own_changes(t.store_id)) changes) c
+WHERE t.live_objects IS NOT NULL;
+COMMENT ON VIEW reclaim.kept_totals IS 'internal: the same with no such reading, where they are kept';
+
 CREATE VIEW reclaim.status WITH (security_barrier) AS
-SELECT s.name AS store, s.kind, o.live_objects, o.live_bytes,
-       o.condemned_objects, o.condemned_bytes, t.freed_objects, t.freed_bytes,
-       CASE WHEN o.first_due <= clock_timestamp() THEN o.first_due END AS oldest_overdue,
+SELECT s.name AS store, s.kind, n.live_objects, n.live_bytes,
+       n.condemned_objects, n.condemned_bytes, t.freed_objects, t.freed_bytes,
+       (SELECT due FROM (SELECT greatest(condemned_at, s.grace_from) + reclaim.fixed(s.grace)
+                         FROM reclaim.object WHERE store_id = s.id AND condemned_at IS NOT NULL
+                         ORDER BY condemned_at LIMIT 1) first (due)
+        WHERE due <= clock_timestamp()) AS oldest_overdue,
        o.failures + f.failures AS failures,
        reclaim.store_suspension(s.id) AS suspension,
        greatest(t.last_run, (SELECT max(last_pass) FROM reclaim.seats() w
@@ -134,15 +181,12 @@ SELECT s.name AS store, s.kind, o.live_objects, o.live_bytes,
 FROM reclaim.visible_store s
 JOIN reclaim.store_state t ON t.store_id = s.id,
 LATERAL (
-    SELECT count(*) FILTER (WHERE state = 'live') AS live_objects,
-           coalesce(sum(bytes) FILTER (WHERE state = 'live'), 0) AS live_bytes,
-           count(*) FILTER (WHERE state <> 'live') AS condemned_objects,
-           coalesce(sum(bytes) FILTER (WHERE state <> 'live'), 0) AS condemned_bytes,
-           min(greatest(condemned_at, s.grace_from)) FILTER (WHERE state <> 'live')
-               + reclaim.fixed(s.grace) AS first_due,
-           count(*) FILTER (WHERE setback = 'error') AS failures,
-           min(setback_detail) FILTER (WHERE setback = 'error') AS last_error
-    FROM reclaim.object WHERE store_id = s.id) o,
+    SELECT * FROM reclaim.kept_totals WHERE store_id = s.id
+    UNION ALL SELECT * FROM reclaim.counted_totals WHERE store_id = s.id AND t.live_objects IS NULL) n,
+LATERAL (
+    SELECT count(*) AS failures, min(setback_detail) AS last_error FROM reclaim.object
+    WHERE store_id = s.id AND condemned_at BETWEEN '-infinity' AND t.deleting_through
+      AND setback = 'error') o,
 LATERAL (
     SELECT count(*) AS failures,
            (array_agg(message ORDER BY tried_at DESC))[1] AS last_error

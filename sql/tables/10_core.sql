@@ -22,13 +22,28 @@ CREATE TABLE reclaim.store (
 -- What the purge writes, apart from what users do, so that neither waits.
 CREATE TABLE reclaim.store_state (
     store_id         int PRIMARY KEY,
-    -- No deleting object was condemned after this.
+    -- No object that is deleting, or has had a setback, was condemned after this.
     deleting_through timestamptz NOT NULL DEFAULT '-infinity',
     marker_counter   bigint NOT NULL DEFAULT 0,
     freed_objects    bigint NOT NULL DEFAULT 0,
     freed_bytes      numeric NOT NULL DEFAULT 0,
-    last_run         timestamptz
+    last_run         timestamptz,
+    -- The store's totals. NULL: they are still to be counted.
+    live_objects      bigint,
+    live_bytes        numeric,
+    condemned_objects bigint,
+    condemned_bytes   numeric
 );
+
+-- What transactions have changed since: see model/totals.h.
+CREATE TABLE reclaim.total_change (
+    objects  bigint NOT NULL,
+    bytes    bigint NOT NULL,
+    store_id int NOT NULL,
+    is_live  boolean NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000);
+CREATE INDEX total_change_by_store ON reclaim.total_change (store_id);
+CREATE INDEX store_state_uncounted ON reclaim.store_state (store_id) WHERE live_objects IS NULL;
 
 CREATE TABLE reclaim.dataset (
     id         int PRIMARY KEY DEFAULT nextval('reclaim.subject_id_seq'),

@@ -43,6 +43,14 @@ CREATE TABLE reclaim.journal_bucket (
     PRIMARY KEY (journal_id, first_id)
 ) WITH (fillfactor = 70);
 
+-- The same for records that were added far apart: each is a bucket of one id.
+CREATE TABLE reclaim.journal_single (
+    first_id   bigint,
+    journal_id int,
+    shares     bytea NOT NULL,
+    PRIMARY KEY (journal_id, first_id)
+);
+
 -- What one call has added to a transaction that is still unfinished.
 CREATE TABLE reclaim.journal_tx_part (
     tx         bigint,

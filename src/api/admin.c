@@ -21,6 +21,7 @@
 #include "model/identity/marker.h"
 #include "model/kind.h"
 #include "model/rule.h"
+#include "model/totals.h"
 #include "purge/purge.h"
 #include "runtime/lock.h"
 #include "runtime/wake.h"
@@ -64,7 +65,8 @@ reclaim_store_create(PG_FUNCTION_ARGS)
 				  q_settings(&store.settings), q_text(binding_installation()),
 				  q_text(site_current()), q_text(binding_site_key()));
 	created = store_get(row_int(row, 0));
-	query("INSERT INTO reclaim.store_state (store_id) VALUES ($1)",
+	query("INSERT INTO reclaim.store_state"
+		  " (store_id, live_objects, live_bytes, condemned_objects, condemned_bytes) VALUES ($1, 0, 0, 0, 0)",
 		  q_int(created->id));
 	if (created->kind->created)
 		created->kind->created(created);
@@ -219,6 +221,8 @@ forget_dataset(const Dataset *dataset)
 		dataset->store->kind->forget_dataset(dataset->store, dataset->id);
 	dataset->rule->forget(dataset);
 	query("DELETE FROM reclaim.object WHERE dataset_id = $1", id);
+	if (dataset->store)
+		totals_forget(dataset->store->id);
 	query("DELETE FROM reclaim.dataset WHERE id = $1", id);
 	failure_clear(dataset->id);
 	problems_record(dataset->id, NIL);

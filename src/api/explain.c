@@ -20,11 +20,13 @@
 PG_FUNCTION_INFO_V1(reclaim_explain);
 PG_FUNCTION_INFO_V1(reclaim_map);
 PG_FUNCTION_INFO_V1(reclaim_store_holds);
+PG_FUNCTION_INFO_V1(reclaim_oldest_store_holds);
 PG_FUNCTION_INFO_V1(reclaim_store_problems);
 PG_FUNCTION_INFO_V1(reclaim_store_suspension);
 PG_FUNCTION_INFO_V1(reclaim_dataset_suspension);
 PG_FUNCTION_INFO_V1(reclaim_seats);
 
+#define OLDEST_OBJECTS 10000
 #define BAR_WIDTH 20
 #define MAX_KEY_WIDTH 40
 
@@ -74,7 +76,7 @@ reclaim_explain(PG_FUNCTION_ARGS)
 		key = store_resolve_key(store, key);
 		store_check_key(store, key);
 	}
-	holds_of_store(store, key, explain_object, &explanation);
+	holds_of_store(store, key, 0, explain_object, &explanation);
 	if (key && !explanation.found)
 		ereport(NOTICE,
 				errmsg("nothing is known to hold \"%s\" in store \"%s\"", key,
@@ -128,7 +130,7 @@ reclaim_map(PG_FUNCTION_ARGS)
 	Map map = {output_begin(fcinfo), Min(row_int(longest, 0), MAX_KEY_WIDTH)};
 
 	if (dataset->store)
-		holds_of_dataset(dataset, NULL, draw_object, &map);
+		holds_of_dataset(dataset, NULL, 0, draw_object, &map);
 	output_row(map.output,
 			   q_text(psprintf("objects: " INT64_FORMAT
 							   ", size: %s, live (#): %s",
@@ -145,15 +147,27 @@ list_holds(const Verdict *verdict, bool is_garbage, void *output)
 				   q_bigint(verdict->bytes), q_time_if_known(hold->since));
 }
 
-Datum
-reclaim_store_holds(PG_FUNCTION_ARGS)
+static Datum
+store_holds(FunctionCallInfo fcinfo, int64 most)
 {
 	const Store *store = store_if_visible(arg_int(fcinfo, 0, "store_id"));
 	Output *output = output_begin(fcinfo);
 
 	if (store)
-		holds_of_store(store, NULL, list_holds, output);
+		holds_of_store(store, NULL, most, list_holds, output);
 	return (Datum) 0;
+}
+
+Datum
+reclaim_store_holds(PG_FUNCTION_ARGS)
+{
+	return store_holds(fcinfo, 0);
+}
+
+Datum
+reclaim_oldest_store_holds(PG_FUNCTION_ARGS)
+{
+	return store_holds(fcinfo, OLDEST_OBJECTS);
 }
 
 Datum

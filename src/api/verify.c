@@ -278,6 +278,12 @@ verify_store_row(Verification *verification)
 					  q_int(verification->store->id),
 					  q_oid(verification->store->owner)))
 		report(NULL, row_text(row, 0), -1, verification);
+	if (schema_is_current() &&
+		query_row("SELECT * FROM reclaim.kept_totals WHERE store_id = $1"
+				  " EXCEPT SELECT * FROM reclaim.counted_totals WHERE store_id = $1",
+				  q_int(verification->store->id)))
+		report(NULL, "the store's totals and its objects disagree", -1,
+			   verification);
 }
 
 /* Each of these would keep an object for ever, or hide it from the views. */

@@ -56,6 +56,9 @@ typedef struct Judgement
 	/* Only when explaining: if set, verdicts on other keys are ignored. */
 	const char *key;
 
+	/* Likewise: unless 0, the rule is stopped after so many verdicts. */
+	int64 most;
+
 	/*
 	 * A step of a pass, which must do no I/O and be brief.  A rule that stops
 	 * because judgement_is_out_of_time() is asked again in the next step.

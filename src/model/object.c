@@ -11,6 +11,7 @@
 #include "model/kind.h"
 #include "model/object.h"
 #include "model/object_state.h"
+#include "model/totals.h"
 #include "runtime/step.h"
 
 /* An exabyte, which leaves room to add sizes up */
@@ -47,6 +48,7 @@ object_blank(Metatable *table, const Dataset *dataset, const char *key,
 {
 	Row *row = metatable_blank(table);
 
+	totals_add(dataset->store->id, true, 1, bytes);
 	row_set(row, OBJECT_ID, Int64GetDatum(metatable_next_id("object_id_seq")));
 	row_set(row, OBJECT_BYTES, Int64GetDatum(bytes));
 	row_set(row, OBJECT_CREATED_AT,
@@ -109,6 +111,15 @@ object_key(int64 object)
 	return key;
 }
 
+void
+object_resize(Row *row, int64 bytes)
+{
+	totals_add(row_int(row, OBJECT_STORE_ID),
+			   row_is_null(row, OBJECT_CONDEMNED_AT), 0,
+			   bytes - row_bigint(row, OBJECT_BYTES));
+	row_set(row, OBJECT_BYTES, Int64GetDatum(bytes));
+}
+
 static void
 change_bytes(const Dataset *dataset, const char *key, int64 bytes, bool add)
 {
@@ -120,7 +131,7 @@ change_bytes(const Dataset *dataset, const char *key, int64 bytes, bool add)
 	{
 		bytes += add ? row_bigint(row, OBJECT_BYTES) : 0;
 		check_bytes(bytes);
-		row_set(row, OBJECT_BYTES, Int64GetDatum(bytes));
+		object_resize(row, bytes);
 		metatable_save(table);
 	}
 	metatable_finish(table);
@@ -158,10 +169,14 @@ objects_rescue(const int64 *objects, int count)
 {
 	QueryArg ids = q_bigints(objects, count);
 
-	query("UPDATE reclaim.object SET state =" SQL_LIVE ", condemned_at = NULL,"
-		  " condemned_xid = NULL, outlives = NULL," CLEAR_SETBACK
-		  " WHERE id = ANY ($1) AND state =" SQL_CONDEMNED,
-		  ids);
+	foreach_row(row,
+				query("UPDATE reclaim.object SET state =" SQL_LIVE
+					  ", condemned_at = NULL,"
+					  " condemned_xid = NULL, outlives = NULL," CLEAR_SETBACK
+					  " WHERE id = ANY ($1) AND state =" SQL_CONDEMNED
+					  "RETURNING store_id, bytes",
+					  ids))
+		totals_move(row_int(row, 0), true, row_bigint(row, 1));
 	return row_int(query_row("SELECT count(*)::int FROM reclaim.object"
 							 " WHERE id = ANY ($1) AND state =" SQL_LIVE,
 							 ids),
@@ -178,8 +193,11 @@ objects_take_over(const Dataset *dataset)
 void
 objects_forget(const int64 *objects, int count)
 {
-	query("DELETE FROM reclaim.object WHERE id = ANY ($1) AND state <>" SQL_DELETING,
-		  q_bigints(objects, count));
+	foreach_row(row,
+				query("DELETE FROM reclaim.object WHERE id = ANY ($1) AND state <>" SQL_DELETING
+					  "RETURNING store_id, condemned_at IS NULL, bytes",
+					  q_bigints(objects, count)))
+		totals_add(row_int(row, 0), row_bool(row, 1), -1, -row_bigint(row, 2));
 }
 
 static void

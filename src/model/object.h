@@ -27,6 +27,9 @@ extern int64 object_create(const Dataset *dataset, const char *key,
 extern int64 object_find(const Dataset *dataset, const char *key);
 
 extern char *object_key(int64 object);
+/* Set the size in a row of reclaim.object that is about to be saved. */
+extern void object_resize(Row *row, int64 bytes);
+
 extern void object_add_bytes(const Dataset *dataset, const char *key,
 							 int64 bytes);
 extern void object_set_bytes(const Dataset *dataset, const char *key,

@@ -29,6 +29,7 @@
 #include "model/object_state.h"
 #include "model/replication/subscription.h"
 #include "model/rule.h"
+#include "model/totals.h"
 #include "purge/adopt.h"
 #include "purge/purge.h"
 #include "runtime/lock.h"
@@ -281,6 +282,7 @@ adopt_store(Store *store, bool force, char *location)
 	if (location || owner.has_moved_on || is_copy)
 		restart_grace(store);
 	replace_xids(store);
+	totals_forget(store->id);
 	failure_clear(store->id);
 	marker_take_at_commit(store_reload(store), why_active(&owner) != NULL);
 }

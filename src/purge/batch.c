@@ -264,7 +264,7 @@ mark_locked(const Batch *batch)
 				 removal->object);
 		row_set(row, OBJECT_STATE, deleting);
 		if (removal->was_looked_at)
-			row_set(row, OBJECT_BYTES, Int64GetDatum(removal->bytes));
+			object_resize(row, removal->bytes);
 		if (row_is_null(row, OBJECT_DELETING_AT))
 			row_set(row, OBJECT_DELETING_AT, now);
 		removal->place = metatable_save(objects);

@@ -18,6 +18,7 @@
 #include "model/object.h"
 #include "model/object_state.h"
 #include "model/rule.h"
+#include "model/totals.h"
 #include "purge/condemn.h"
 #include "runtime/lock.h"
 #include "runtime/step.h"
@@ -76,7 +77,11 @@ condemn_objects(Condemnation *condemnation, const List *batch)
 					  " RETURNING o.key, o.bytes",
 					  q_time(GetCurrentTimestamp() - count),
 					  q_bigints(objects, count), q_texts(outlives, count)))
+	{
+		totals_move(condemnation->dataset->store->id, false,
+					row_bigint(row, 1));
 		report(condemnation, row_text(row, 0), row_bigint(row, 1));
+	}
 }
 
 /* Nobody else adds objects to a dataset that is judged by key. */
@@ -98,6 +103,8 @@ condemn_key(Condemnation *condemnation, Metatable *objects,
 			 strcmp(row_text(row, OBJECT_STATE), STATE_DELETING) == 0)
 		return;
 
+	if (row_is_null(row, OBJECT_CONDEMNED_AT))
+		totals_move(dataset->store->id, false, row_bigint(row, OBJECT_BYTES));
 	row_set(row, OBJECT_STATE, CStringGetTextDatum(STATE_CONDEMNED));
 	row_set(row, OBJECT_CONDEMNED_AT, TimestampTzGetDatum(now));
 	row_set(row, OBJECT_CONDEMNED_XID,

@@ -13,6 +13,7 @@
 #include "model/object.h"
 #include "model/object_state.h"
 #include "model/rule.h"
+#include "model/totals.h"
 #include "purge/gate.h"
 #include "purge/history.h"
 #include "runtime/step.h"
@@ -61,6 +62,8 @@ move_to_history(const Dataset *dataset, const List *done)
 				0 ||
 			!metatable_take(objects))
 			continue;
+		totals_add(row_int(object, OBJECT_STORE_ID), false, -1,
+				   -row_bigint(object, OBJECT_BYTES));
 		row_set(line, DELETION_REUSED,
 				BoolGetDatum(never_existed(dataset, removal, object)));
 		row_set(line, DELETION_CONDEMNED_AT,
@@ -95,13 +98,17 @@ record_setback(const Removal *removal)
 }
 
 static void
-restart_grace(const Removal *removal)
+restart_grace(const Store *store, const Removal *removal)
 {
-	query("UPDATE reclaim.object SET condemned_at = clock_timestamp(),"
-		  " condemned_xid = pg_current_xact_id(), bytes = $3," CLEAR_SETBACK
-		  "WHERE" IS_UNCHANGED,
-		  q_bigint(removal->object), q_time(removal->condemned_at),
-		  q_bigint(removal->bytes));
+	foreach_row(row,
+				query("UPDATE reclaim.object o SET condemned_at = clock_timestamp(),"
+					  " condemned_xid = pg_current_xact_id(), bytes = $3," CLEAR_SETBACK
+					  "FROM (SELECT bytes FROM reclaim.object WHERE id = $1 FOR UPDATE) earlier"
+					  " WHERE" IS_UNCHANGED
+					  "RETURNING o.bytes - earlier.bytes",
+					  q_bigint(removal->object), q_time(removal->condemned_at),
+					  q_bigint(removal->bytes)))
+		totals_add(store->id, false, 0, row_bigint(row, 0));
 }
 
 /*
@@ -129,6 +136,7 @@ history_record(const Store *store, const List *removals)
 	List *handed_over = NIL;
 	List *intact = NIL;
 	int64 freed = 0;
+	TimestampTz last_setback = DT_NOBEGIN;
 	bool more_garbage = false;
 
 	foreach_ptr(Removal, removal, removals)
@@ -141,7 +149,9 @@ history_record(const Store *store, const List *removals)
 		else if (removal->outcome == OUTCOME_SETBACK)
 			record_setback(removal);
 		else if (removal->outcome == OUTCOME_REWRITTEN)
-			restart_grace(removal);
+			restart_grace(store, removal);
+		if (removal->outcome == OUTCOME_SETBACK)
+			last_setback = Max(last_setback, removal->condemned_at);
 		if (removal->is_intact)
 			intact = lappend(intact, removal);
 	}
@@ -165,9 +175,11 @@ history_record(const Store *store, const List *removals)
 	}
 
 	query("UPDATE reclaim.store_state SET freed_objects = freed_objects + $2,"
-		  " freed_bytes = freed_bytes + $3, last_run = clock_timestamp()"
+		  " freed_bytes = freed_bytes + $3, last_run = clock_timestamp(),"
+		  " deleting_through = greatest(deleting_through, $4)"
 		  " WHERE store_id = $1",
-		  q_int(store->id), q_bigint(list_length(done)), q_bigint(freed));
+		  q_int(store->id), q_bigint(list_length(done)), q_bigint(freed),
+		  q_time(last_setback));
 	return more_garbage;
 }
 

@@ -53,6 +53,7 @@ typedef struct HoldCollector
 
 	QueryScan *queue;
 	const Row *next_queued;
+	int64 verdicts;
 } HoldCollector;
 
 char *
@@ -222,6 +223,8 @@ report_live(Judgement *judgement, const Verdict *verdict)
 	Verdict whole = *verdict;
 	MemoryContext caller;
 
+	if (judgement->most > 0 && ++collector->verdicts > judgement->most)
+		elog(ERROR, "enough verdicts");
 	report_queued_before(collector, verdict->object);
 	caller = MemoryContextSwitchTo(collector->memory);
 	whole.holds =
@@ -266,10 +269,12 @@ report_unjudged(HoldCollector *collector, const ErrorData *error)
 							   .holds = holds});
 		return;
 	}
-	live =
-		query_scan("SELECT id, key, bytes FROM reclaim.object"
-				   " WHERE dataset_id = $1 AND state =" SQL_LIVE "ORDER BY id",
-				   q_int(collector->dataset->id));
+	live = query_scan("SELECT id, key, bytes FROM reclaim.object"
+					  " WHERE dataset_id = $1 AND state =" SQL_LIVE
+					  "ORDER BY id LIMIT nullif($2, 0)",
+					  q_int(collector->dataset->id),
+					  q_bigint(collector->judgement.most));
+	collector->verdicts = 0;
 	while ((row = query_scan_next(live)) != NULL)
 	{
 		char *key = row_text(row, 1);
@@ -282,9 +287,29 @@ report_unjudged(HoldCollector *collector, const ErrorData *error)
 	query_scan_close(live);
 }
 
+/* The queue's index gives the oldest with no walk past the live ones. */
+static QueryScan *
+scan_queue(const Dataset *dataset, const char *key, int64 most)
+{
+	if (key)
+		return query_scan("SELECT" QUEUE_COLUMNS "FROM reclaim.object o"
+						  " WHERE store_id = $1 AND key = $2 AND state <>" SQL_LIVE,
+						  q_int(dataset->store->id), q_text(key));
+	if (most == 0)
+		return query_scan("SELECT" QUEUE_COLUMNS "FROM reclaim.object o"
+						  " WHERE dataset_id = $1 AND state <>" SQL_LIVE
+						  "ORDER BY id",
+						  q_int(dataset->id));
+	return query_scan("SELECT" QUEUE_COLUMNS "FROM reclaim.object o"
+					  " WHERE store_id = $1 AND condemned_at IS NOT NULL AND dataset_id + 0 = $2"
+					  " ORDER BY condemned_at LIMIT $3",
+					  q_int(dataset->store->id), q_int(dataset->id),
+					  q_bigint(most));
+}
+
 void
-holds_of_dataset(const Dataset *dataset, const char *key, HoldFunction report,
-				 void *arg)
+holds_of_dataset(const Dataset *dataset, const char *key, int64 most,
+				 HoldFunction report, void *arg)
 {
 	const Store *store = dataset->store;
 	MemoryContext memory =
@@ -294,6 +319,7 @@ holds_of_dataset(const Dataset *dataset, const char *key, HoldFunction report,
 	HoldCollector collector =
 		{.judgement = {.purpose = JUDGE_TO_EXPLAIN,
 					   .key = key,
+					   .most = most,
 					   .deliver = report_live},
 		 .dataset = dataset,
 		 .report = report,
@@ -306,21 +332,13 @@ holds_of_dataset(const Dataset *dataset, const char *key, HoldFunction report,
 		 .dataset_failure = failure_hold(dataset->id, dataset->name)};
 	const ErrorData *error = NULL;
 
-	collector.queue =
-		key ?
-			query_scan("SELECT" QUEUE_COLUMNS "FROM reclaim.object o"
-					   " WHERE store_id = $1 AND key = $2 AND state <>" SQL_LIVE,
-					   q_int(store->id), q_text(key)) :
-			query_scan("SELECT" QUEUE_COLUMNS "FROM reclaim.object o"
-					   " WHERE dataset_id = $1 AND state <>" SQL_LIVE
-					   "ORDER BY id",
-					   q_int(dataset->id));
+	collector.queue = scan_queue(dataset, key, most);
 	collector.next_queued = query_scan_next(collector.queue);
 	collector.horizon = horizon_take();
 
 	if (key == NULL || collector.next_queued == NULL)
 		error = attempt_in_subtransaction(ask_rule, &collector);
-	if (error)
+	if (error && (most == 0 || collector.verdicts <= most))
 		report_unjudged(&collector, error);
 	report_queued_before(&collector, PG_INT64_MAX);
 	query_scan_close(collector.queue);
@@ -329,8 +347,8 @@ holds_of_dataset(const Dataset *dataset, const char *key, HoldFunction report,
 }
 
 void
-holds_of_store(const Store *store, const char *key, HoldFunction report,
-			   void *arg)
+holds_of_store(const Store *store, const char *key, int64 most,
+			   HoldFunction report, void *arg)
 {
 	const Dataset *owner = dataset_owning(store);
 	const List *datasets;
@@ -351,6 +369,6 @@ holds_of_store(const Store *store, const char *key, HoldFunction report,
 		const Dataset *dataset = dataset_get(id);
 
 		if (dataset)
-			holds_of_dataset(dataset, key, report, arg);
+			holds_of_dataset(dataset, key, most, report, arg);
 	}
 }

@@ -16,6 +16,7 @@
 #include "model/failure.h"
 #include "model/identity/binding.h"
 #include "model/rule.h"
+#include "model/totals.h"
 #include "purge/adopt.h"
 #include "purge/condemn.h"
 #include "purge/history.h"
@@ -40,6 +41,7 @@ typedef struct PassWork
 	List *to_rebind;		/* stores to rebind, and purge next round */
 	List *failing;			/* those of the above that failed last time */
 	bool must_prune;
+	bool must_sum;
 } PassWork;
 
 typedef struct Visit
@@ -176,6 +178,7 @@ list_everything(void *arg)
 						datasets_due(rules[i], work->pass->only_store, false));
 	work->to_rebind = stores_to_rebind(work->pass->only_store);
 	work->must_prune = history_is_overgrown();
+	work->must_sum = totals_need_summing();
 	list_stores(work);
 }
 
@@ -320,6 +323,8 @@ run_round(void *arg)
 	visit_each(work->pass, work->stores, work->failing, visit_store);
 	if (work->must_prune)
 		history_prune();
+	if (work->must_sum)
+		step_run(totals_sum, NULL);
 }
 
 /* A lock on one of our own tables, such as VACUUM FULL's, only delays it. */

@@ -34,6 +34,8 @@ typedef enum LockClass
 	LOCK_PURGE_WANTED,
 	/* By the hash of a name.  Exclusive: it is being forgotten. */
 	LOCK_FORGET,
+	/* Id 0.  Exclusive: the stores' totals are being summed. */
+	LOCK_TOTALS,
 
 	/* Twenty classes for each rule, to use as it likes */
 	LOCK_JOURNAL = 21020,

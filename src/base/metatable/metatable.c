@@ -44,6 +44,9 @@ typedef struct Shortcut
 
 static Shortcut shortcuts[NSHORTCUTS];
 
+/* The last transaction to leave one.  Others save the cache miss of looking. */
+static TransactionId shortcuts_xid = InvalidTransactionId;
+
 struct Metatable
 {
 	Relation heap;
@@ -58,6 +61,8 @@ struct Metatable
 	/* Rows from metatable_add_later(); the slots are made when first needed. */
 	TupleTableSlot **waiting;
 	int nwaiting;
+	DuplicateFunction on_duplicate;
+	void *duplicate_arg;
 
 	Row row;
 	int ncolumns;
@@ -125,14 +130,21 @@ index_waiting(const Metatable *table, Relation index, IndexInfo *info)
 {
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
+	IndexUniqueCheck check = !info->ii_Unique	 ? UNIQUE_CHECK_NO :
+							 table->on_duplicate ? UNIQUE_CHECK_PARTIAL :
+												   UNIQUE_CHECK_YES;
 
 	for (int i = 0; i < table->nwaiting; i++)
 	{
 		FormIndexDatum(info, table->waiting[i], NULL, values, nulls);
-		index_insert(index, values, nulls, &table->waiting[i]->tts_tid,
-					 table->heap,
-					 info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO,
-					 false, info);
+		if (!index_insert(index, values, nulls, &table->waiting[i]->tts_tid,
+						  table->heap, check, false, info) &&
+			check == UNIQUE_CHECK_PARTIAL)
+		{
+			table->on_duplicate(values, table->duplicate_arg);
+			elog(ERROR, "duplicate key in \"%s\"",
+				 RelationGetRelationName(index));
+		}
 	}
 }
 
@@ -263,7 +275,8 @@ metatable_find(Metatable *table, const Datum *key, int nkeys)
 	Shortcut *shortcut = shortcut_for(table, key, nkeys);
 	Row *row;
 
-	if (shortcut->relation == RelationGetRelid(table->heap) &&
+	if (shortcuts_xid == GetTopTransactionIdIfAny() &&
+		shortcut->relation == RelationGetRelid(table->heap) &&
 		TransactionIdIsCurrentTransactionId(shortcut->xid) &&
 		is_at(table, shortcut->tid, key, nkeys))
 		row = current_row(table);
@@ -358,6 +371,7 @@ metatable_save(Metatable *table)
 							   open_indexes(table));
 	place = tuple->t_self;
 	heap_freetuple(tuple);
+	shortcuts_xid = GetTopTransactionId();
 	if (table->shortcut)
 		*table->shortcut = (Shortcut){GetCurrentTransactionId(),
 									  RelationGetRelid(table->heap), place};
@@ -434,6 +448,13 @@ metatable_add_later(Metatable *table)
 	if (table->nwaiting == MAX_WAITING)
 		add_waiting(table);
 	MemoryContextSwitchTo(caller);
+}
+
+void
+metatable_on_duplicate(Metatable *table, DuplicateFunction function, void *arg)
+{
+	table->on_duplicate = function;
+	table->duplicate_arg = arg;
 }
 
 Row *

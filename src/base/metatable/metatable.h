@@ -81,6 +81,14 @@ extern void metatable_add(Metatable *table);
 extern void metatable_add_later(Metatable *table);
 
 /*
+ * If the key of such a row is taken, this function raises the error.  Nobody
+ * else may be writing those keys, because it does not wait for them.
+ */
+typedef void (*DuplicateFunction)(const Datum *key, void *arg);
+extern void metatable_on_duplicate(Metatable *table,
+								   DuplicateFunction function, void *arg);
+
+/*
  * metatable_find_locked(), or else a row that has only the key.  Fill it in,
  * and metatable_put() saves or adds it.  Nobody else may be adding that key.
  */

@@ -213,27 +213,32 @@ explain_keys(const Dataset *collection, const List *keys, Judgement *judgement)
 	}
 }
 
-/* A sweep's mentions are in a table that an earlier release lacks. */
+/*
+ * At most so many keys from each of our tables, unless that is 0.  A sweep's
+ * mentions are in a table that an earlier release lacks.
+ */
 static QueryScan *
-scan_known_keys(const Dataset *collection)
+scan_known_keys(const Dataset *collection, int64 most)
 {
+#define SOME " LIMIT nullif($3, 0))"
+	/* clang-format off */
 	return query_scan_open(&(QueryMode){0},
-						   psprintf("SELECT DISTINCT key FROM (SELECT key FROM reclaim.gc_queue"
-									"   WHERE collection_id = $1 AND key > '' AND NOT %s"
-									"  UNION ALL SELECT key FROM reclaim.gc_alias WHERE collection_id = $1"
-									"  UNION ALL SELECT key FROM reclaim.gc_hold WHERE collection_id = $1"
-									"  UNION ALL SELECT unnest(ARRAY[from_key, to_key]) FROM reclaim.gc_link"
-									"   WHERE collection_id = $1"
-									"  UNION ALL SELECT key FROM reclaim.object WHERE dataset_id = $1 %s) known"
-									" WHERE NOT EXISTS (SELECT FROM reclaim.object o"
-									"  WHERE o.store_id = $2 AND o.key = known.key AND o.state <>" SQL_LIVE
-									") ORDER BY key",
-									IS_FOLDER_ENTRY,
-									schema_is_current() ?
-										"UNION ALL SELECT key FROM reclaim.gc_mention WHERE collection_id = $1 AND by_sweep" :
-										""),
-						   QUERY_ARGS(q_int(collection->id),
-									  q_int(collection->store->id)));
+		psprintf("SELECT DISTINCT key FROM ((SELECT key FROM reclaim.gc_queue"
+				 "   WHERE collection_id = $1 AND key > '' AND NOT %s" SOME
+				 "  UNION ALL (SELECT key FROM reclaim.gc_alias WHERE collection_id = $1" SOME
+				 "  UNION ALL (SELECT key FROM reclaim.gc_hold WHERE collection_id = $1" SOME
+				 "  UNION ALL (SELECT unnest(ARRAY[from_key, to_key]) FROM reclaim.gc_link"
+				 "   WHERE collection_id = $1" SOME
+				 "  UNION ALL (SELECT key FROM reclaim.object"
+				 "   WHERE store_id = $2 AND condemned_at IS NULL" SOME " %s) known"
+				 " WHERE NOT EXISTS (SELECT FROM reclaim.object o"
+				 "  WHERE o.store_id = $2 AND o.key = known.key AND o.state <>" SQL_LIVE ")"
+				 " ORDER BY key",
+				 IS_FOLDER_ENTRY,
+				 schema_is_current() ? "UNION ALL (SELECT key FROM reclaim.gc_mention"
+									   " WHERE collection_id = $1 AND by_sweep" SOME : ""),
+		QUERY_ARGS(q_int(collection->id), q_int(collection->store->id), q_bigint(most)));
+	/* clang-format on */
 }
 
 /*
@@ -257,7 +262,7 @@ collection_explain(const Dataset *collection, Judgement *judgement)
 		return;
 	}
 
-	known = scan_known_keys(collection);
+	known = scan_known_keys(collection, judgement->most);
 	MemoryContextSwitchTo(memory);
 	do
 	{

@@ -4,11 +4,18 @@
  *
  * A bucket is one row that covers BUCKET_IDS neighbouring record ids.  It says
  * which segments hold the positives of each live record.
+ *
+ * A record that was added far from the others of its batch is a "single"
+ * instead: a row of reclaim.journal_single, with its own id and slot 0.  In a
+ * bucket it would cost an update, and a lookup past the row's older versions.
+ * No record is in both places.
  */
 #ifndef RECLAIM_RULES_JOURNAL_BUCKET_H
 #define RECLAIM_RULES_JOURNAL_BUCKET_H
 
 #include "lib/stringinfo.h"
+
+#include "base/schema.h"
 
 /* Enough to pack ascending ids well; few enough to rewrite for one random id */
 #define BUCKET_BITS 5
@@ -48,6 +55,13 @@ static inline int
 slot_of(int64 record)
 {
 	return (int) ((uint64) record & (BUCKET_IDS - 1));
+}
+
+/* Version 0.1.0 has no table for them. */
+static inline bool
+singles_exist(void)
+{
+	return schema_version() != SCHEMA_OLDER;
 }
 
 /* "packed" may be NULL.  A share is valid until the next is read. */

@@ -47,6 +47,7 @@ journal_forget(const Dataset *journal)
 
 	segments_forget(journal);
 	query("DELETE FROM reclaim.journal_bucket WHERE journal_id = $1", id);
+	query("DELETE FROM reclaim.journal_single WHERE journal_id = $1", id);
 	query("DELETE FROM reclaim.journal_tx_part WHERE journal_id = $1", id);
 	query("DELETE FROM reclaim.journal_review WHERE id = $1", id);
 	query("DELETE FROM reclaim.journal WHERE id = $1", id);

@@ -45,7 +45,7 @@ note_record(SegmentScan *scan, int64 record, int64 segment, int64 positives)
 {
 	Blame *blame = blame_on(scan, segment);
 
-	if (!blame->has_record)
+	if (!blame->has_record || record < blame->record)
 		blame->record = record;
 	blame->has_record = true;
 }

@@ -3,7 +3,8 @@
  *		Turning a writer's records into positives and negatives.
  *
  * Only the order of records with the same id matters.  So a batch is sorted by
- * id, and merged into each bucket that it touches in one go.
+ * id, and merged into each bucket that it touches in one go.  A record that
+ * its bucket lacks may be a single: see bucket.h.
  */
 #include "postgres.h"
 
@@ -41,6 +42,9 @@ const char *const op_names[] = {
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
+/* Fewer new records than this say nothing of how ids are spread. */
+#define MIN_SCATTERED 4
+
 typedef struct Append
 {
 	const Dataset *journal;
@@ -49,6 +53,10 @@ typedef struct Append
 	int negatives_capacity;
 	int committed_capacity;
 	BucketWriter writer;
+
+	Metatable *singles; /* NULL if there can be none */
+	bool is_scattered;	/* new records with no bucket become singles */
+	BucketWriter single_writer;
 
 	/* Of the record at hand; none if it is not live */
 	Share *shares;
@@ -128,7 +136,7 @@ add_positive(Append *append, const Record *record)
 
 	if (append->nshares == 0 ||
 		append->shares[append->nshares - 1].segment != record->segment)
-		push_share(append, &(Share){slot_of(record->id), record->segment});
+		push_share(append, &(Share){.segment = record->segment});
 	newest = &append->shares[append->nshares - 1];
 	newest->positives++;
 	newest->bytes += record->bytes;
@@ -148,18 +156,30 @@ add_positive(Append *append, const Record *record)
 }
 
 static void
+refuse_second_add(const Append *append, int64 id)
+{
+	ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+			errmsg("record %lld is already in journal \"%s\"", (long long) id,
+				   append->journal->name),
+			errdetail(
+				"After a second add, a delete could bring the first one back."),
+			errhint(
+				"Use \"update\" or \"put\". To retry a batch safely, pass first_position."));
+}
+
+static void
+refuse_duplicate_single(const Datum *key, void *append)
+{
+	refuse_second_add(append, DatumGetInt64(key[1]));
+}
+
+static void
 check_record(const Append *append, const Record *record)
 {
 	bool is_live = append->nshares > 0;
 
 	if (record->op == OP_ADD && is_live)
-		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
-				errmsg("record %lld is already in journal \"%s\"",
-					   (long long) record->id, append->journal->name),
-				errdetail(
-					"After a second add, a delete could bring the first one back."),
-				errhint(
-					"Use \"update\" or \"put\". To retry a batch safely, pass first_position."));
+		refuse_second_add(append, record->id);
 	if ((record->op == OP_UPDATE || record->op == OP_DELETE) && !is_live)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("cannot %s record %lld of journal \"%s\"",
@@ -181,73 +201,151 @@ apply_record(Append *append, const Record *record)
 		add_positive(append, record);
 }
 
+static Row *
+find_row(const Append *append, Metatable *table, int64 first_id)
+{
+	return metatable_find(table,
+						  METATABLE_KEY(Int32GetDatum(append->journal->id),
+										Int64GetDatum(first_id)));
+}
+
+static void
+read_row(BucketReader *reader, const Row *row)
+{
+	bucket_read_begin(reader, row ? DatumGetByteaPP(
+										row->values[JOURNAL_BUCKET_SHARES]) :
+									NULL);
+}
+
+/* Replace the row that was just found, if any, with what a writer has. */
+static void
+write_row(const Append *append, Metatable *table, Row *row, int64 first_id,
+		  BucketWriter *writer)
+{
+	const bytea *packed = bucket_write_end(writer);
+
+	if (row && packed)
+	{
+		row_set(row, JOURNAL_BUCKET_SHARES, PointerGetDatum(packed));
+		metatable_save(table);
+	}
+	else if (row)
+		metatable_remove(table);
+	else if (packed)
+	{
+		row = metatable_blank(table);
+		row_set(row, JOURNAL_BUCKET_FIRST_ID, Int64GetDatum(first_id));
+		row_set(row, JOURNAL_BUCKET_JOURNAL_ID,
+				Int32GetDatum(append->journal->id));
+		row_set(row, JOURNAL_BUCKET_SHARES, PointerGetDatum(packed));
+		metatable_add_later(table);
+	}
+}
+
+/* Take up the shares of a single, and return its row; or NULL. */
+static Row *
+read_single(Append *append, int64 id)
+{
+	Row *row = append->singles ? find_row(append, append->singles, id) : NULL;
+	BucketReader reader;
+	const Share *share;
+
+	if (row == NULL)
+		return NULL;
+	read_row(&reader, row);
+	while ((share = bucket_read(&reader)) != NULL)
+		push_share(append, share);
+	return row;
+}
+
+static void
+write_shares(const Append *append, BucketWriter *writer, int slot)
+{
+	for (int i = 0; i < append->nshares; i++)
+	{
+		append->shares[i].slot = slot;
+		bucket_write(writer, &append->shares[i]);
+	}
+}
+
 /*
- * Apply the records of one bucket, and write the result to append->writer.
- * Returns the first record of a later bucket.
+ * Apply the records of one id to the shares that its bucket had.  Returns the
+ * first record of a later id.
+ *
+ * A new single needs no lookup: its unique index refuses a second add.
  */
 static const Record *
-merge_bucket(Append *append, const bytea *packed, const Record *record,
+merge_id(Append *append, bool has_bucket, const Record *record,
+		 const Record *end)
+{
+	int64 id = record->id;
+	bool becomes_single = append->is_scattered && !has_bucket;
+	bool is_lone_add =
+		record->op == OP_ADD && (record + 1 == end || record[1].id != id);
+	Row *single = append->nshares > 0 || (becomes_single && is_lone_add) ?
+					  NULL :
+					  read_single(append, id);
+
+	for (; record < end && record->id == id; record++)
+		apply_record(append, record);
+	if (single || becomes_single)
+	{
+		bucket_write_begin(&append->single_writer);
+		write_shares(append, &append->single_writer, 0);
+		write_row(append, append->singles, single, id, &append->single_writer);
+	}
+	else
+		write_shares(append, &append->writer, slot_of(id));
+	return record;
+}
+
+/* Apply the records of one bucket.  Returns the first of a later bucket. */
+static const Record *
+merge_bucket(Append *append, Metatable *buckets, const Record *record,
 			 const Record *end)
 {
 	int64 bucket = bucket_of(record->id);
+	Row *row = find_row(append, buckets, bucket);
 	BucketReader reader;
 	const Share *old;
 
-	bucket_read_begin(&reader, packed);
+	read_row(&reader, row);
 	bucket_write_begin(&append->writer);
 	old = bucket_read(&reader);
 
 	while (record < end && bucket_of(record->id) == bucket)
 	{
-		int64 id = record->id;
+		int slot = slot_of(record->id);
 
 		append->nshares = 0;
-		for (; old && old->slot < slot_of(id); old = bucket_read(&reader))
+		for (; old && old->slot < slot; old = bucket_read(&reader))
 			bucket_write(&append->writer, old);
-		for (; old && old->slot == slot_of(id); old = bucket_read(&reader))
+		for (; old && old->slot == slot; old = bucket_read(&reader))
 			push_share(append, old);
-		for (; record < end && record->id == id; record++)
-			apply_record(append, record);
-		for (int i = 0; i < append->nshares; i++)
-			bucket_write(&append->writer, &append->shares[i]);
+		record = merge_id(append, row != NULL, record, end);
 	}
 	for (; old; old = bucket_read(&reader))
 		bucket_write(&append->writer, old);
+	write_row(append, buckets, row, bucket, &append->writer);
 	return record;
 }
 
-static const Record *
-rewrite_bucket(Append *append, Metatable *buckets, const Record *record,
-			   const Record *end)
+/* Of sorted records: would the new ones be fewer than two to a bucket? */
+static bool
+are_scattered(const Record *records, int count)
 {
-	Datum journal = Int32GetDatum(append->journal->id);
-	Datum first_id = Int64GetDatum(bucket_of(record->id));
-	Row *row = metatable_find(buckets, METATABLE_KEY(journal, first_id));
-	const bytea *packed;
+	const Record *last = NULL;
+	int added = 0;
+	int buckets = 0;
 
-	record =
-		merge_bucket(append,
-					 row ?
-						 DatumGetByteaPP(row->values[JOURNAL_BUCKET_SHARES]) :
-						 NULL,
-					 record, end);
-	packed = bucket_write_end(&append->writer);
-	if (row && packed)
-	{
-		row_set(row, JOURNAL_BUCKET_SHARES, PointerGetDatum(packed));
-		metatable_save(buckets);
-	}
-	else if (row)
-		metatable_remove(buckets);
-	else if (packed)
-	{
-		row = metatable_blank(buckets);
-		row_set(row, JOURNAL_BUCKET_FIRST_ID, first_id);
-		row_set(row, JOURNAL_BUCKET_JOURNAL_ID, journal);
-		row_set(row, JOURNAL_BUCKET_SHARES, PointerGetDatum(packed));
-		metatable_add_later(buckets);
-	}
-	return record;
+	for (const Record *record = records; record < records + count; record++)
+		if (record->op == OP_ADD || record->op == OP_PUT)
+		{
+			added++;
+			buckets += !last || bucket_of(last->id) != bucket_of(record->id);
+			last = record;
+		}
+	return added >= MIN_SCATTERED && buckets > added / 2;
 }
 
 /* Leave one entry of negatives for each segment and target. */
@@ -272,8 +370,18 @@ records_apply(const Dataset *journal, int64 open_segment, Record *records,
 		metatable_begin("journal_bucket", "journal_bucket_pkey", true);
 
 	sort_records(records, count);
+	if (singles_exist())
+	{
+		append.singles =
+			metatable_begin("journal_single", "journal_single_pkey", true);
+		append.is_scattered = are_scattered(records, count);
+		metatable_on_duplicate(append.singles, refuse_duplicate_single,
+							   &append);
+	}
 	for (const Record *next = records; next < records + count;)
-		next = rewrite_bucket(&append, buckets, next, records + count);
+		next = merge_bucket(&append, buckets, next, records + count);
+	if (append.singles)
+		metatable_finish(append.singles);
 	metatable_finish(buckets);
 
 	if (append.growth.nnegatives > 1)
@@ -318,11 +426,11 @@ move_shares(const bytea *packed, const int64 *from, int count, int64 to)
 	return any ? bucket_write_end(&writer) : NULL;
 }
 
-void
-records_move(const Dataset *journal, const int64 *from, int count, int64 to)
+/* Also finishes the table. */
+static void
+move_in(Metatable *buckets, const Dataset *journal, const int64 *from,
+		int count, int64 to)
 {
-	Metatable *buckets =
-		metatable_begin("journal_bucket", "journal_bucket_pkey", true);
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim bucket",
 							  ALLOCSET_DEFAULT_SIZES);
@@ -346,4 +454,14 @@ records_move(const Dataset *journal, const int64 *from, int count, int64 to)
 	}
 	MemoryContextDelete(memory);
 	metatable_finish(buckets);
+}
+
+void
+records_move(const Dataset *journal, const int64 *from, int count, int64 to)
+{
+	move_in(metatable_begin("journal_bucket", "journal_bucket_pkey", true),
+			journal, from, count, to);
+	if (singles_exist())
+		move_in(metatable_begin("journal_single", "journal_single_pkey", true),
+				journal, from, count, to);
 }

@@ -143,7 +143,8 @@ visit_bucket_row(SegmentScan *scan, const Row *row)
 
 	bucket_read_begin(&reader, DatumGetByteaPP(row->values[1]));
 	while ((share = bucket_read(&reader)) != NULL)
-		scan->share_visit(scan, row_bigint(row, 0) + share->slot,
+		scan->share_visit(scan,
+						  (int64) ((uint64) row_bigint(row, 0) + share->slot),
 						  share->segment, share->positives);
 }
 
@@ -155,6 +156,11 @@ visit_shares(SegmentScan *scan, ShareVisit visit)
 			   "SELECT first_id, shares FROM reclaim.journal_bucket"
 			   " WHERE journal_id = $1 ORDER BY first_id",
 			   visit_bucket_row);
+	if (singles_exist())
+		visit_rows(scan,
+				   "SELECT first_id, shares FROM reclaim.journal_single"
+				   " WHERE journal_id = $1 ORDER BY first_id",
+				   visit_bucket_row);
 }
 
 static void

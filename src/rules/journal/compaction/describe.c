@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "base/grow_array.h"
+#include "base/ids.h"
 #include "compat/foreach.h"
 #include "rules/journal/compaction/compact.h"
 #include "rules/journal/compaction/plan.h"
@@ -119,6 +120,9 @@ describe(SegmentScan *scan, const Plan *plan, Output *output)
 				   "SELECT max(changed) FROM reclaim.journal_negative WHERE target_id = ANY ($1)",
 				   q_bigints(description.ids.values, description.ids.count)));
 
+	foreach_ptr(Input, input, description.inputs)
+		if (input->records.count > 1)
+			ids_sort(input->records.values, input->records.count);
 	foreach_ptr(Input, input, description.inputs)
 		output_row(output, q_text(input->key), q_bigint(input->bytes),
 				   q_bigint(input->live_bytes),
