@@ -111,6 +111,20 @@ find_action(const char *call, const char *path, char *action)
 	action[0] = '\0';
 }
 
+/* Give the file a second name in "kept", with "%" for each slash of its path. */
+static void
+keep(const char *path)
+{
+	char name[PATH_MAX];
+	int folder = open_control("kept", O_RDONLY | O_DIRECTORY);
+
+	snprintf(name, sizeof(name), "%s", path);
+	for (char *slash = name; (slash = strchr(slash, '/')) != NULL;)
+		*slash = '%';
+	syscall(SYS_linkat, AT_FDCWD, path, folder, name, 0);
+	close(folder);
+}
+
 /* Returns false, and sets errno, if the call is to fail. */
 static bool
 before(const char *call, int fd, const char *name, char *action)
@@ -125,6 +139,8 @@ before(const char *call, int fd, const char *name, char *action)
 		while (find_action(call, path, action), strcmp(action, "hang") == 0)
 			usleep(10000);
 	}
+	if (strncmp(action, "keep", 4) == 0)
+		keep(path);
 	if (strcmp(action, "kill_before") == 0)
 		kill(getpid(), SIGKILL);
 	errno = atoi(action) ? atoi(action) : saved_errno;
@@ -136,6 +152,8 @@ after(const char *action, long result)
 {
 	if (strcmp(action, "kill_after") == 0)
 		kill(getpid(), SIGKILL);
+	while (strcmp(action, "keep_and_hang") == 0)
+		pause();
 	return result;
 }
 
@@ -200,16 +218,40 @@ write(int fd, const void *bytes, size_t count)
 	INTERCEPT("write", fd, NULL, SYS_write, fd, bytes, count);
 }
 
+/* The call "extend" is a write past the end of any file, outside the scratch
+ * folder too. */
+static bool
+may_write_at(int fd, off_t offset)
+{
+	char path[PATH_MAX] = "";
+	char action[MAX_ACTION_BYTES];
+	struct stat status;
+
+	if (fstat(fd, &status) != 0 || offset < status.st_size)
+		return true;
+	(void) find_path(fd, NULL, path);
+	find_action("extend", path, action);
+	if (atoi(action) == 0)
+		return true;
+	log_call("extend", path);
+	errno = atoi(action);
+	return false;
+}
+
 /* PostgreSQL grows a table with these, so a tablespace can be made full. */
 ssize_t
 pwrite(int fd, const void *bytes, size_t count, off_t offset)
 {
+	if (!may_write_at(fd, offset))
+		return -1;
 	INTERCEPT("write", fd, NULL, SYS_pwrite64, fd, bytes, count, offset);
 }
 
 ssize_t
 pwritev(int fd, const struct iovec *parts, int count, off_t offset)
 {
+	if (!may_write_at(fd, offset))
+		return -1;
 	INTERCEPT("write", fd, NULL, SYS_pwritev, fd, parts, count, offset, 0L);
 }
 

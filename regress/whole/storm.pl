@@ -6,26 +6,36 @@ use warnings;
 use List::Util              qw(sum);
 use PostgreSQL::Test::Utils qw(append_to_file);
 use ReclaimTest;
+use ReclaimTest::Azurite;
 use ReclaimTest::Faults;
 use ReclaimTest::Garage;
+use ReclaimTest::Release;
 use ReclaimTest::S3Faults;
 use ReclaimTest::Storm;
+use ReclaimTest::Storm::Archive;
 use ReclaimTest::Storm::Bookie;
 use ReclaimTest::Storm::Collection;
 use ReclaimTest::Storm::Journal;
 use ReclaimTest::Storm::Keyspace;
+use ReclaimTest::Storm::LargeObjects;
+use ReclaimTest::Storm::Nodes;
 use ReclaimTest::Storm::Outbox;
+use ReclaimTest::Storm::Posts;
+use ReclaimTest::Storm::Retention;
 use ReclaimTest::Storm::Servers;
 use ReclaimTest::Storm::Table;
+use ReclaimTest::Storm::TableJournal;
 use ReclaimTest::Storm::Topic;
 use ReclaimTest::Storm::Wal;
 use ReclaimTest::Storm::Weather;
 use Test::More;
 
-my $FAULTS = $ENV{FAULTS} || 50;
+my $FAULTS = $ENV{FAULTS} || 55;
 my $SEED = $ENV{SEED} // 1;
 
-need_program('garage');
+need_program($_) for qw(garage azurite-blob);
+my $release = ReclaimTest::Release->install;
+my $azure = ReclaimTest::Azurite->start;
 my $s3 = ReclaimTest::Garage->start;
 my $proxy = ReclaimTest::S3Faults->start($s3);
 load_faults();
@@ -39,17 +49,46 @@ sub model
 	my %store = (
 		directory => [ folder => "$volume/$name" ],
 		s3 => [ s3 => $s3, endpoint => $proxy->endpoint ],
+		azure => [ s3 => $azure, endpoint => $azure->endpoint ],
+		external => [ folder => make_folder() . "/$name", has_agent => 1 ],
+		database => [],
 		partitions => []);
 
 	return "ReclaimTest::Storm::$class"->new(name => $name, servers => $servers, @{ $store{$kind} });
 }
 
-my @models = (
-	(map { (model($_, 'directory'), model($_, 's3')) } qw(Journal Wal Topic Collection Keyspace)),
+# It starts on the last release, with the models that go on through an upgrade.
+srand $SEED;
+my $storm = ReclaimTest::Storm->new(
+	$servers,
+	(map { (model($_, 'directory'), model($_, 's3')) } qw(Journal Wal Topic Collection)),
 	model('Bookie', 'directory'),
-	map { model($_, 'partitions') } qw(Outbox Table));
-my $storm = ReclaimTest::Storm->new($servers, @models);
-my $weather = ReclaimTest::Storm::Weather->new(storm => $storm, servers => $servers, volume => $volume, proxy => $proxy);
+	model('Outbox', 'partitions'));
+
+$storm->round for 1 .. 20;
+$release->upgrade_files;
+$servers->restart_standby;
+$storm->round(during => sub { $servers->restart });
+$storm->round for 1 .. 10;
+$storm->round(during => sub { $servers->ask('ALTER EXTENSION pg_reclaim UPDATE') });
+
+my ($posts, $nodes, $retention) = (model('Posts', 'directory'), model('Nodes', 'directory'), model('Retention', 'partitions'));
+$storm->add_models(
+	$posts, $nodes, $retention,
+	(map { model('Keyspace', $_) } qw(directory s3)),
+	(map { model($_, 'partitions') } qw(Table TableJournal)),
+	model('Archive', 'directory'),
+	model('Collection', 'azure'),
+	model('Journal', 'external'),
+	model('LargeObjects', 'database'));
+my @models = $storm->models;
+my $weather = ReclaimTest::Storm::Weather->new(
+	storm => $storm,
+	servers => $servers,
+	volume => $volume,
+	proxy => $proxy,
+	migrations => [ $posts->migrations ],
+	relays => [ $nodes->relays ]);
 
 sub leftovers
 {
@@ -57,6 +96,7 @@ sub leftovers
 
 	for my $model (@models)
 	{
+		$model->run_agent('--once') if $model->{has_agent};
 		push @left, map { $model->name . ": $_" } $model->garbage;
 	}
 	push @left, $servers->ask(
@@ -71,7 +111,6 @@ sub explanation
 		q{SELECT concat_ws(' | ', store, key, hold, holder, detail) FROM reclaim.stores, reclaim_explain(store)});
 }
 
-srand $SEED;
 my $started = time;
 my %struck;
 my $survived = eval {
@@ -92,10 +131,10 @@ $storm->wind_down;
 my $is_clean = eval { wait_until(sub { !leftovers() }) };
 ok($is_clean, 'in the calm, the worker alone deletes all garbage') or diag join "\n", leftovers(), explanation();
 is_deeply([ $_->losses ], [], $_->name . ' has all that it needs') for @models;
-is_deeply([ $servers->ask(q{SELECT concat_ws(' ', store, key, problem) FROM reclaim.stores, reclaim_verify(store)}) ],
+is_deeply([ $servers->ask(q{SELECT concat_ws(' ', store, key, problem) FROM reclaim.stores, reclaim_verify(store) WHERE kind <> 'external'}) ],
 	[], 'reclaim_verify finds nothing');
 is_deeply([ $servers->alarms ], [], 'the logs show no internal error') or diag join "\n", $servers->alarms;
-cmp_ok($deleted_in_storm, '>', 0, 'objects were deleted while the storm lasted') if $FAULTS >= 50;
+cmp_ok($deleted_in_storm, '>', 0, 'objects were deleted while the storm lasted') if $FAULTS >= 55;
 
 my @report = (
 	[ "faults, with seed $SEED", $FAULTS ],
@@ -106,6 +145,7 @@ my @report = (
 	[ 'returns to an older object, refused', $storm->count('refused') ],
 	(map { [ "merges $_", $servers->ask("SELECT count(*) FROM reclaim.merges WHERE outcome = '$_'") ] }
 		  qw(merged rolled_back)),
+	[ 'tables converted', $retention->conversions ],
 	[ 'checks of a store against its model', $storm->count('checks') ],
 	[ 'objects deleted while the storm lasted', $deleted_in_storm ],
 	[ 'objects deleted in all', sum map { $_->deleted } @models ],

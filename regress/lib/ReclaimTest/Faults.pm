@@ -6,8 +6,11 @@
 #   EIO, ENOSPC, ...          fail with that error
 #   hang                      block until the fault is lifted, deaf to signals
 #   kill_before, kill_after   SIGKILL the process, and so crash the server
+#   keep, keep_and_hang       let undo_unsynced() undo the unlink; the second then
+#                             blocks for good
 #
-# The call sync_folder is a sync of a folder only.  It can only fail.
+# The call sync_folder is a sync of a folder only, and extend a write that grows a
+# file anywhere, such as a table's.  They can only fail.
 package ReclaimTest::Faults;
 
 use strict;
@@ -21,7 +24,7 @@ use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use ReclaimTest;
 
 ## no critic (ProhibitAutomaticExportation)
-our @EXPORT = qw(load_faults set_faults file_calls wait_for_call);
+our @EXPORT = qw(load_faults set_faults add_fault file_calls wait_for_call undo_unsynced);
 ## use critic
 
 my $control;
@@ -32,6 +35,7 @@ sub load_faults
 	my $library = compile_c('regress/lib/faults.c', qw(-shared -fPIC));
 
 	$control = make_folder('faults');
+	mkdir "$control/kept";
 	set_faults();
 	## no critic (RequireLocalizedPunctuationVars)
 	@ENV{qw(LD_PRELOAD PG_RECLAIM_FAULTS)} = ($library, $control);
@@ -65,6 +69,15 @@ sub set_faults
 	return;
 }
 
+# Puts one more before those in force, and forgets no call.
+sub add_fault
+{
+	my $fault = shift;
+
+	append_to_file("$control/draft", "@$fault\n" . slurp_file("$control/rules"));
+	return rename "$control/draft", "$control/rules";
+}
+
 # Returns the calls of the given kinds that were begun under a folder since
 # set_faults(), in order: "unlink old/1.log", "sync old", "sync .".  Those that
 # update the marker are left out.
@@ -78,6 +91,23 @@ sub file_calls
 
 	return map { m{^($kind) \Q$folder\E(?:/(.*))?$} ? "$1 " . ($2 // '.') : () }
 	  split /\n/, $log;
+}
+
+# As a loss of power would: brings back each kept file whose folder has not been
+# synced since its unlink, and returns their number.
+sub undo_unsynced
+{
+	my %unsynced;
+
+	for my $line (split /\n/, slurp_file("$control/log"))
+	{
+		$unsynced{$1}{"$1/$2"} = 1 if $line =~ m{^unlink (.*)/(.*)};
+		delete $unsynced{$1} if $line =~ /^sync (.*)/;
+	}
+	my @undone = grep { link "$control/kept/" . tr{/}{%}r, $_ } map { keys %$_ } values %unsynced;
+
+	unlink glob "'$control'/kept/*";
+	return scalar @undone;
 }
 
 sub wait_for_call

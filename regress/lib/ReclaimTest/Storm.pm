@@ -16,8 +16,8 @@ use constant WRITERS => 6;
 # What a fault does to a statement: a lost connection, or a cancellation
 my $INTERRUPTED = qr/^(?:08006|57014)/;
 
-# What a broken store does to a call that looks at it.  That is tried again.
-my $STORE_FAILED = qr/^58/;
+# What a broken store or a full disk does to a call.  That is tried again.
+my $STORE_FAILED = qr/^(?:58|53100)/;
 
 sub new
 {
@@ -25,6 +25,9 @@ sub new
 
 	return bless { servers => $servers, models => \@models, receipt => 0, counts => {} }, $class;
 }
+
+sub add_models { my ($self, @models) = @_; return push @{ $self->{models} }, @models }
+sub models     { my $self = shift; return @{ $self->{models} } }
 
 sub count { my ($self, $what) = @_; return $self->{counts}{$what} // 0 }
 
@@ -67,6 +70,7 @@ sub round
 	my ($self, %hooks) = @_;
 	my @models = (shuffle @{ $self->{models} })[ 0 .. WRITERS - 1 ];
 
+	$_->tend for $self->models;
 	$self->check($_) for @models;
 	$_->transaction for @models;
 	my @wires = map { $self->{wires}[$_] = $self->{servers}->connection($self->{wires}[$_]) } 0 .. $#models;
@@ -141,7 +145,7 @@ sub settle
 sub keep_calling
 {
 	my $self = shift;
-	my $models = $self->{models};
+	my $models = [ grep { $_->is_called } $self->models ];
 
 	return if $self->{is_calling} && !$self->{caller}->has_news;
 	$self->finish_call;
@@ -161,7 +165,7 @@ sub finish_call
 	return 0 unless delete $self->{is_calling};
 	my ($state, $message) = @{ $self->{caller}->reply }{qw(state message)};
 
-	croak "reclaim_run: $state $message" if $state && $state !~ $INTERRUPTED;
+	croak "reclaim_run: $state $message" if $state && $state !~ $INTERRUPTED && $state ne '53100';
 	return defined $state;
 }
 

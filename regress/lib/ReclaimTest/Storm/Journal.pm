@@ -9,6 +9,9 @@ use parent 'ReclaimTest::Storm::Model';
 
 use List::Util qw(any);
 
+# The record that journal transactions add
+use constant TX_ID => 5;
+
 sub setup
 {
 	my $self = shift;
@@ -20,9 +23,39 @@ sub setup
 sub choose
 {
 	my $self = shift;
-	my $can_compact = !$self->{open} && !$self->{pinned} && %{ $self->{shares} };
+	my $can_compact = !$self->{open} && !$self->{pinned} && !$self->{tx} && %{ $self->{shares} };
 
+	return $self->{tx} ? $self->end_tx : $self->begin_tx if !$self->{shares}{ +TX_ID } && rand() < 0.2;
 	return $can_compact && rand() < 0.2 ? $self->compact : $self->write_segment;
+}
+
+# An unfinished transaction counts as one more positive of its segment.
+sub begin_tx
+{
+	my $self = shift;
+	my $key = $self->new_key;
+
+	return {
+		upload => [$key],
+		sql => "SELECT journal_append('$self->{name}', '$key', '{add,prepare}', '{${\ TX_ID },NULL}', txs => '{7,7}')",
+		apply => sub { push @{ $self->{segments} }, $self->{tx} = { key => $self->{open} = $key, positives => 1, targets => [] } }
+	};
+}
+
+sub end_tx
+{
+	my $self = shift;
+	my ($key, $op) = ($self->new_key, $self->pick(qw(commit rollback)));
+	my $apply = sub {
+		my $first = delete $self->{tx};
+
+		push @{ $self->{segments} }, { key => $self->{open} = $key, positives => 0, targets => [ $first->{key} ] };
+		return if $op eq 'rollback';
+		$first->{positives}++;
+		$self->{shares}{ +TX_ID } = [ $first->{key} ];
+	};
+
+	return { upload => [$key], sql => "SELECT journal_append('$self->{name}', '$key', '{$op}', '{NULL}', txs => '{7}')", apply => $apply };
 }
 
 # Moves the live records of all the needed segments into a new one.
@@ -56,7 +89,7 @@ sub write_segment
 
 	for (0 .. rand 4)
 	{
-		push @ids, int rand 5;
+		push @ids, int rand($live{ +TX_ID } ? TX_ID + 1 : TX_ID);
 		push @ops, $self->pick($live{ $ids[-1] } ? qw(delete delete put update) : qw(add put));
 		$live{ $ids[-1] } = $ops[-1] ne 'delete';
 	}

@@ -9,25 +9,32 @@
 #            in "upload" are written first, "apply" is called once the commit is
 #            certain, and "refusal" matches the SQLSTATEs that call it off;
 #            with "heeds_warning", so does a store that could not be asked
+#   tend     optional: what it does in each round, beside its transactions
 #   needed   the keys that must be in the store
 package ReclaimTest::Storm::Model;
 
 use strict;
 use warnings;
 
+use IPC::Run ();
+
 use ReclaimTest;
 
 # Takes "name" and "servers"; and "folder", or "s3" and "endpoint", for files.
+# With "has_agent", the folder is an external store.
 sub new
 {
 	my ($class, %fields) = @_;
 	my $self = bless { %fields, last_key => 0, written => 0 }, $class;
 
-	$self->{servers}->ask($_) for $self->store_sql, $self->setup;
+	$self->{servers}->ask($self->store_sql);
+	$self->run_agent('--init') if $self->{has_agent};
+	$self->{servers}->ask($_) for $self->setup;
 	return $self;
 }
 
 sub name      { my $self = shift; return $self->{name} }
+sub is_called { return 1 }
 sub has_files { my $self = shift; return $self->{folder} || $self->{s3} }
 
 sub store_sql
@@ -37,8 +44,21 @@ sub store_sql
 
 	return $self->{s3}->store_sql($name, "$name/", endpoint => $self->{endpoint}) if $self->{s3};
 	mkdir $self->{folder};
+	return "SELECT reclaim_store_create('$name', 'external', grace => '0')" if $self->{has_agent};
 	return "SELECT reclaim_store_create('$name', 'directory', '$self->{folder}', grace => '0')";
 }
+
+# It may fail, as when the server is down.  The next one takes its claims over.
+sub run_agent
+{
+	my ($self, @options) = @_;
+
+	return IPC::Run::run(
+		[ 'pg_reclaim_agent', '-d', $self->{servers}->connstr, '--lease=1', @options, $self->{name}, $self->{folder} ],
+		\undef, '>&', \my $output);
+}
+
+sub tend { my $self = shift; return $self->{has_agent} && rand() < 0.2 && $self->run_agent('--once') }
 
 sub new_key { my $self = shift; return sprintf '%06d', ++$self->{last_key} }
 sub pick { my ($self, @choices) = @_; return $choices[ rand @choices ] }

@@ -60,6 +60,9 @@ sub add_standby
 	return;
 }
 
+sub connstr  { my $self = shift; return $self->{primary}->connstr('postgres') }
+sub data_dir { my $self = shift; return $self->{primary}->data_dir }
+
 # Returns a connection to the primary: the given one, if that is still alive.
 sub connection
 {
@@ -143,11 +146,15 @@ sub await_crash
 	return wait_until(sub { $self->{wire}->has_news(1) }, 'the crash');
 }
 
+sub restart_standby { my $self = shift; return $self->{standby}->restart }
+
+# Crashes the primary, and may call a function while it is down.
 sub restart
 {
-	my $self = shift;
+	my ($self, $meanwhile) = @_;
 
 	$self->{primary}->stop('immediate');
+	$meanwhile->() if $meanwhile;
 	$self->{primary}->start;
 	return;
 }

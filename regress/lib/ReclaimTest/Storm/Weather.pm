@@ -15,7 +15,7 @@ use ReclaimTest::S3Faults qw(STALL s3_error);
 # How long a store stays broken if nothing touches it
 use constant MAX_ROUNDS => 10;
 
-# Name, share of a deck of 50, method, arguments
+# Name, share of a deck of 55, method, arguments
 my @KINDS = (
 	[ 'writer cancelled', 5, \&signal_writer, 'INT' ],
 	[ 'writer terminated', 5, \&signal_writer, 'TERM' ],
@@ -29,18 +29,23 @@ my @KINDS = (
 	[ 'crash: writer killed', 1, \&signal_writer, 'KILL' ],
 	[ 'crash: killed at an unlink or a sync', 2, \&crash_in_store ],
 	[ 'crash: immediate shutdown', 1, \&restart ],
+	[ 'loss of power', 2, \&lose_power ],
 	[ 'failover', 1, \&fail_over, \&promote ],
 	[ 'failover, and a crash in the take-over', 1, \&fail_over, \&promote_and_crash ],
 	[ 'directory: I/O error', 3, \&break_directory, 'EIO', [qw(open unlink sync)] ],
 	[ 'directory: hang', 1, \&break_directory, 'hang', [qw(unlink sync)] ],
 	[ 'directory: full volume', 3, \&break_directory, 'ENOSPC', [qw(create write)] ],
+	[ 'database: full disk', 1, \&fill_disk ],
+	[ 'schema change', 1, \&migrate ],
+	[ 'network to a node cut', 1, \&cut_node ],
 	[ 'S3: 503', 1, \&break_s3, sub { s3_error(503, 'SlowDown') } ],
 	[ 'S3: delete done, reply lost', 1, \&break_s3, sub { $_[0]->pass_on($_[1]); '' } ],
 	[ 'S3: stall', 1, \&break_s3, sub { STALL } ],
 );
 
 # Takes "storm", "servers", "volume" (the folder of the directory stores) and
-# "proxy" (the ReclaimTest::S3Faults before the bucket).
+# "proxy" (the ReclaimTest::S3Faults before the bucket), "migrations" (SQL) and
+# "relays" (to the nodes).
 sub new
 {
 	my ($class, %fields) = @_;
@@ -220,6 +225,55 @@ sub crash_in_store
 	$self->rounds_until(sub { $servers->ask('SELECT 1'); $has_crashed }) or set_faults();
 	$servers->on_crash(undef);
 	return $has_crashed;
+}
+
+# The power goes when one store has unlinked a file and not yet synced.  The
+# server's own writes that it has not flushed go with its shared memory.
+sub lose_power
+{
+	my $self = shift;
+	my @folders = glob "'$self->{volume}'/*";
+	my $folder = $folders[ rand @folders ];
+	my $undone;
+
+	set_faults([ 'unlink', 'keep', $self->{volume} ]);
+	$self->{storm}->round;
+	add_fault([ 'unlink', 'keep_and_hang', $folder ]);
+	my $before = file_calls($folder, 'unlink');
+	$self->rounds_until(sub { file_calls($folder, 'unlink') > $before });
+	$self->{storm}->round(during => sub { $self->{servers}->restart(sub { $undone = undo_unsynced(); set_faults() }) });
+	return $undone;
+}
+
+sub fill_disk
+{
+	my $self = shift;
+	my $tables = $self->{servers}->data_dir . '/base';
+
+	set_faults([ 'extend', 'ENOSPC', $tables ]);
+	my $hit = $self->rounds_until(sub { scalar file_calls($tables, 'extend') });
+	set_faults();
+	return $hit;
+}
+
+sub migrate
+{
+	my $self = shift;
+	my $migrations = $self->{migrations};
+
+	$self->{storm}->round(during => sub { $self->{servers}->ask($migrations->[ rand @$migrations ]) });
+	return 1;
+}
+
+sub cut_node
+{
+	my $self = shift;
+	my $relay = $self->{relays}[ rand @{ $self->{relays} } ];
+
+	$self->{storm}->round(during => sub { $relay->cut });
+	$self->{storm}->round;
+	$relay->mend;
+	return 1;
 }
 
 sub break_s3
