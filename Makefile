@@ -3,7 +3,7 @@
 
 # These targets install what they need, PostgreSQL included, so they have to
 # work before there is a PGXS to include.
-TASKS = test accept psql demo bench storm lint format dist deb distcheck
+TASKS = test accept psql demo bench storm fuzz lint format dist deb distcheck
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 
@@ -129,6 +129,9 @@ bench:
 
 storm:
 	@scripts/storm
+
+fuzz:
+	@scripts/fuzz $(T)
 
 lint:
 	@scripts/lint $(L)
