@@ -51,8 +51,9 @@ as_file(const char *bytes, size_t length)
 	const char *path = getenv("FUZZ_FILE");
 	FILE *file = fopen(path, "w");
 
-	require(file && fwrite(bytes, 1, length, file) == length &&
-			fclose(file) == 0);
+	require(file != NULL);
+	require(fwrite(bytes, 1, length, file) == length);
+	require(fclose(file) == 0);
 	return path;
 }
 
