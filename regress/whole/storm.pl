@@ -27,7 +27,7 @@ use ReclaimTest::Storm::Table;
 use ReclaimTest::Storm::TableJournal;
 use ReclaimTest::Storm::Topic;
 use ReclaimTest::Storm::Wal;
-use ReclaimTest::Storm::Weather;
+use ReclaimTest::Storm::Injector;
 use Test::More;
 
 my $FAULTS = $ENV{FAULTS} || 55;
@@ -82,7 +82,7 @@ $storm->add_models(
 	model('Journal', 'external'),
 	model('LargeObjects', 'database'));
 my @models = $storm->models;
-my $weather = ReclaimTest::Storm::Weather->new(
+my $injector = ReclaimTest::Storm::Injector->new(
 	storm => $storm,
 	servers => $servers,
 	volume => $volume,
@@ -112,14 +112,14 @@ sub explanation
 }
 
 my $started = time;
-my %struck;
+my %injected;
 my $survived = eval {
-	for my $kind ($weather->forecast($FAULTS))
+	for my $kind ($injector->random_kinds($FAULTS))
 	{
 		note "fault: $kind";
 		$storm->round;
-		$weather->strike($kind);
-		$struck{$kind}++;
+		$injector->inject($kind);
+		$injected{$kind}++;
 	}
 	1;
 };
@@ -129,7 +129,7 @@ my $deleted_in_storm = sum map { $_->deleted } @models;
 
 $storm->wind_down;
 my $is_clean = eval { wait_until(sub { !leftovers() }) };
-ok($is_clean, 'in the calm, the worker alone deletes all garbage') or diag join "\n", leftovers(), explanation();
+ok($is_clean, 'with no more faults, the worker alone deletes all garbage') or diag join "\n", leftovers(), explanation();
 is_deeply([ $_->losses ], [], $_->name . ' has all that it needs') for @models;
 is_deeply([ $servers->ask(q{SELECT concat_ws(' ', store, key, problem) FROM reclaim.stores, reclaim_verify(store) WHERE kind <> 'external'}) ],
 	[], 'reclaim_verify finds nothing');
@@ -138,7 +138,7 @@ cmp_ok($deleted_in_storm, '>', 0, 'objects were deleted while the storm lasted')
 
 my @report = (
 	[ "faults, with seed $SEED", $FAULTS ],
-	(map { [ "  $_", $struck{$_} // 0 ] } $weather->kinds),
+	(map { [ "  $_", $injected{$_} // 0 ] } $injector->kinds),
 	[ 'transactions committed', $storm->count('committed') ],
 	(map { [ "transactions $_", $storm->count($_) ] } 'in doubt, committed', 'in doubt, lost'),
 	[ 'returns to an older object, accepted', $storm->count('in time') ],

@@ -1,6 +1,6 @@
 # The storm's faults.  Each runs rounds of the workload, and says whether it hit
 # anything: one that missed does not count, and is tried again.
-package ReclaimTest::Storm::Weather;
+package ReclaimTest::Storm::Injector;
 
 use strict;
 use warnings;
@@ -56,7 +56,7 @@ sub new
 sub kinds { return map { $_->[0] } @KINDS }
 
 # So many kinds, dealt from one shuffled deck after another
-sub forecast
+sub random_kinds
 {
 	my ($self, $count) = @_;
 	my @deal;
@@ -65,7 +65,7 @@ sub forecast
 	return @deal[ 0 .. $count - 1 ];
 }
 
-sub strike
+sub inject
 {
 	my ($self, $name) = @_;
 	my (undef, undef, $method, @arguments) = map { @$_ } grep { $_->[0] eq $name } @KINDS;
