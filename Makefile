@@ -1,5 +1,5 @@
 # pg_reclaim.  Sources and tests are found by wildcard, so adding a file needs
-# no change here.  docs/contributing.md describes the targets.
+# no change here.  docs/internals/contributing.md describes the targets.
 
 # These targets install what they need, PostgreSQL included, so they have to
 # work before there is a PGXS to include.

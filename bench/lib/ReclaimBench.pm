@@ -1,6 +1,6 @@
 # What benchmarks share: a server, a fair way to time, and a way to report.
 # Every figure is a ratio between contenders of one run, so that it means the
-# same on another machine.  docs/contributing.md has an example.
+# same on another machine.  docs/internals/contributing.md has an example.
 package ReclaimBench;
 
 use strict;

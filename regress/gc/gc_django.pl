@@ -42,7 +42,7 @@ sql($node, "SELECT reclaim_store_create('media', 'directory', '$media')");
 my (undef, $statements, $warnings) = $node->psql('postgres', q{SELECT statement FROM gc_discover('media')});
 is(join(' ', $warnings =~ /in folder "(.*)"/g), 'CACHE/ videos/', 'it names the folders that it cannot explain');
 quietly($statements);
-my ($recipe) = slurp_file((glob 'docs/recipes.md docs/*/recipes.md')[-1]) =~ /^```pgsql\n(.*\n.*)\n```/m;
+my ($recipe) = slurp_file('docs/guides/recipes.md') =~ /^```pgsql\n(.*\n.*)\n```/m;
 quietly($recipe);
 is_deeply([ sort split /\n/, sql($node, q{SELECT key FROM gc_sweep_orphans('media')}) ], \@garbage,
 	'a dry run lists exactly the garbage');

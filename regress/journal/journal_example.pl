@@ -10,7 +10,7 @@ use Test::More;
 
 my ($include) = run_command([qw(pg_config --includedir)]);
 my ($lib) = run_command([qw(pg_config --libdir)]);
-my $program = compile_c('docs/example/kvlog.c', '-Werror', "-I$include", "-L$lib", "-Wl,-rpath,$lib", '-lpq');
+my $program = compile_c('docs/guides/kvlog.c', '-Werror', "-I$include", "-L$lib", "-Wl,-rpath,$lib", '-lpq');
 my $node = start_node('main', preload => 1);
 my $folder = make_store($node, 'files');
 my %model;

@@ -1,4 +1,4 @@
-# What TAP tests share, on PostgreSQL 15 to 18.  docs/contributing.md lists it.
+# What TAP tests share, on PostgreSQL 15 to 18.  docs/internals/contributing.md lists it.
 package ReclaimTest;
 
 use strict;

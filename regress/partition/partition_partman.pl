@@ -71,7 +71,7 @@ INSERT INTO events (at) SELECT current_date - n FROM generate_series(40, -2, -1)
 SELECT partman.run_maintenance('public.events');
 INSERT INTO events (at) VALUES (current_date + 20)
 SQL
-my $steps = join "\n", slurp_file('docs/pg_partman.md') =~ /^```pgsql\n(.*?)^```$/msg;
+my $steps = join "\n", slurp_file('docs/guides/pg_partman.md') =~ /^```pgsql\n(.*?)^```$/msg;
 unlike($psql->messages($steps), qr/ERROR|WARNING/, 'the steps in the manual run');
 $psql->query(q{SELECT reclaim_alter('events', 'grace', '0'), reclaim_alter('events', 'retention_time', '10 days');
                CALL reclaim_run('events'); SELECT partman.run_maintenance('public.by_time')});

@@ -123,7 +123,7 @@ sql_fails($node, 'INSERT INTO outbox (order_id) VALUES (-1)', '23503', qr/foreig
 
 # The manual's export, behind a lock that keeps it from ending
 my $archive = make_folder();
-my ($export) = PostgreSQL::Test::Utils::slurp_file('docs/partitions.md') =~ /^(CREATE FUNCTION export_partition.*?^END \$\$;)/ms;
+my ($export) = PostgreSQL::Test::Utils::slurp_file('docs/guides/partitions.md') =~ /^(CREATE FUNCTION export_partition.*?^END \$\$;)/ms;
 sql($node, ($export =~ s{/var/lib/app/archive}{$archive}r =~ s/^BEGIN/BEGIN PERFORM FROM stop;/mr) . <<'SQL');
 CREATE TABLE "old; days" (at date, note text) PARTITION BY RANGE (at);
 CREATE TABLE "old; day" PARTITION OF "old; days" FOR VALUES FROM ('2020-01-01') TO ('2020-01-02');

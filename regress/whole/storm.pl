@@ -1,5 +1,5 @@
 # All five rules at once, on every kind of store, under random faults and against
-# independent models.  FAULTS and SEED change the run: see docs/storm.md.
+# independent models.  FAULTS and SEED change the run: see docs/internals/storm.md.
 use strict;
 use warnings;
 

@@ -11,7 +11,7 @@
 /* Elements in one array argument */
 #define MAX_BATCH 1000000
 
-/* The pg_reclaim.* settings; docs/settings.md describes them */
+/* The pg_reclaim.* settings; docs/reference/settings.md describes them */
 extern bool reclaim_enabled;
 extern int reclaim_naptime_ms;
 extern int reclaim_max_workers;

@@ -1,5 +1,5 @@
 # The storm's workload: models that take turns on a few connections, beside the
-# worker and one connection that keeps calling reclaim_run().  docs/storm.md
+# worker and one connection that keeps calling reclaim_run().  docs/internals/storm.md
 # describes the whole.
 package ReclaimTest::Storm;
 

@@ -63,7 +63,7 @@ sub files
 	return \%files;
 }
 
-# As docs/copies.md has it
+# As docs/guides/copies.md has it
 sub adopt
 {
 	my ($self, $node) = @_;
