@@ -44,12 +44,13 @@ make_store($node, 'files');
 $db->query(q{SELECT gc_create('c', 'files')});
 my @SIGNS = ('**', '[!', '[:', split //, '*?[]^-/\\(|${:. ');
 my @patterns = map { damaged('static/**/[a-c]*.p?g', @SIGNS) } 1 .. $ROUNDS;
-is_deeply(
-	[
-		map { internal_errors("BEGIN; SELECT gc_keep('c', ARRAY['$_']);"
-			  . q{SELECT reclaim_explain('files', 'static/x/a.png')}), internal_errors('ROLLBACK') } @patterns
-	],
-	[], 'patterns');
+my @errors;
+for my $pattern (@patterns)
+{
+	push @errors, internal_errors("BEGIN; SELECT gc_keep('c', ARRAY['$pattern']); SELECT reclaim_explain('files', 'static/x/a.png')");
+	push @errors, internal_errors('ROLLBACK');
+}
+is_deeply([ splice @errors ], [], 'patterns');
 
 # With too few good backups, no damage makes garbage.
 my $archive = make_store($node, 'archive');
@@ -66,7 +67,6 @@ TEXT
 my @PIECES = ('FFFFFFFF', 0, '-1', '/', "\n", "\r\n", "\0", "\xff", "\t", '9' x 30, "\x1f\x8b");
 write_files($archive, map { sprintf '0000000100000000%08X.gz', $_ } 1 .. 4);
 $db->query(q{SELECT wal_create('w', 'archive', format => 'postgres', keep_backups => 3)});
-my @errors;
 for (1 .. $ROUNDS / 3)
 {
 	my %files = (

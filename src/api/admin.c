@@ -256,6 +256,7 @@ forget_store(const Store *store)
 	query("DELETE FROM reclaim.suspension WHERE store_id = $1", id);
 	query("DELETE FROM reclaim.tally WHERE store_id = $1", id);
 	query("DELETE FROM reclaim.deletion WHERE store_id = $1", id);
+	query("DELETE FROM reclaim.total_change WHERE store_id = $1", id);
 	query("DELETE FROM reclaim.store_state WHERE store_id = $1", id);
 	query("DELETE FROM reclaim.store WHERE id = $1", id);
 	failure_clear(store->id);

@@ -92,7 +92,8 @@ in_base64(const uint8 *digest, int size)
 	int length = pg_b64_enc_len(size);
 	char *base64 = palloc0(length + 1);
 
-	(void) pg_b64_encode((const void *) digest, size, base64, length);
+	if (pg_b64_encode((const void *) digest, size, base64, length) < 0)
+		elog(ERROR, "could not encode a request's checksum");
 	return base64;
 }
 
