@@ -146,9 +146,10 @@ is(sql($new, q{SELECT count(*) FROM reclaim.objects WHERE state = 'condemned'}),
 sql($new, <<'SQL');
 CREATE ROLE regress_owner;
 ALTER SCHEMA app OWNER TO regress_owner;
+ALTER SCHEMA site OWNER TO regress_owner;
 ALTER FUNCTION app.hook OWNER TO regress_owner;
 SELECT format('ALTER TABLE %s OWNER TO regress_owner', oid::regclass) FROM pg_class
-WHERE relnamespace = 'app'::regnamespace AND relkind IN ('r', 'p') \gexec
+WHERE relnamespace::regnamespace::text IN ('app', 'site') AND relkind IN ('r', 'p') \gexec
 SELECT format('ALTER LARGE OBJECT %s OWNER TO regress_owner', oid) FROM pg_largeobject_metadata \gexec
 SELECT reclaim_alter(store, 'owner', 'regress_owner') FROM reclaim.stores WHERE owner IS NULL;
 SELECT reclaim_alter(dataset, 'owner', 'regress_owner') FROM reclaim.datasets WHERE owner IS NULL;
