@@ -197,6 +197,17 @@ thaw($east);
 run();
 is(files(), 'both', 'its return heals all');
 
+# A failover of the coordinator would forget what its standby has not heard.
+my $parcels = 'SELECT count(*) FROM reclaim.gc_parcel';
+$e->query(q{INSERT INTO doc VALUES ('both'); DELETE FROM doc WHERE ctid = (SELECT max(ctid) FROM doc)});
+$h->query('SELECT gc_reclaim()');
+$h->query(q{SET synchronous_commit = local; ALTER SYSTEM SET synchronous_standby_names = 'absent'; SELECT pg_reload_conf()});
+wait_until(sub { $h->query('SHOW synchronous_standby_names') eq 'absent' });
+$h->query('SELECT gc_reclaim()');
+is($e->query($parcels), 1, "a node keeps its lost keys until the coordinator's standby has them");
+$h->query(q{ALTER SYSTEM RESET synchronous_standby_names; SELECT pg_reload_conf()});
+wait_until(sub { $h->query('SELECT gc_reclaim()'); $e->query($parcels) == 0 });
+
 # Copies of a node, and a failover
 sub point_west
 {

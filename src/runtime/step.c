@@ -231,26 +231,40 @@ step_try(StepFunction function, void *arg)
 	return step_attempt(run_step, &(Step){function, arg});
 }
 
-void
-step_make_durable(void)
+static bool
+await_standbys(XLogRecPtr lsn)
 {
 	TimestampTz start = GetCurrentTimestamp();
 
-	Assert(is_between_steps());
-	XLogFlush(last_commit);
-	while (!standbys_hold(last_commit))
+	while (!standbys_hold(lsn))
 	{
 		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
 									   STEP_PATIENCE_MS))
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg(
-						"the synchronous standbys have not confirmed the last commit"),
-					errdetail(
-						"Bytes go only once a failover could not bring their record back."),
-					errhint(
-						"Check pg_stat_replication and synchronous_standby_names."));
+			return false;
 		wait_sleep(2, WAIT_FOR_STANDBY);
 	}
+	return true;
+}
+
+bool
+standbys_catch_up(void)
+{
+	return !RecoveryInProgress() && await_standbys(GetFlushRecPtr(NULL));
+}
+
+void
+step_make_durable(void)
+{
+	Assert(is_between_steps());
+	XLogFlush(last_commit);
+	if (!await_standbys(last_commit))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg(
+					"the synchronous standbys have not confirmed the last commit"),
+				errdetail(
+					"Bytes go only once a failover could not bring their record back."),
+				errhint(
+					"Check pg_stat_replication and synchronous_standby_names."));
 }
 
 void

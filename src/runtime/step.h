@@ -47,6 +47,12 @@ extern void step_run(StepFunction function, void *arg);
 extern void step_make_durable(void);
 
 /*
+ * Wait as long for them to hold what anyone has flushed so far, and say whether
+ * they do.
+ */
+extern bool standbys_catch_up(void);
+
+/*
  * Return the error that "function" raised, or NULL.  A user's cancellation is
  * not caught.  step_attempt() is for use between steps, and
  * attempt_in_subtransaction() inside any transaction.

@@ -15,6 +15,7 @@
 #include "rules/gc/session.h"
 #include "rules/gc/track/fence.h"
 #include "rules/gc/track/source.h"
+#include "runtime/step.h"
 
 #define PARCEL_KEYS 20000
 #define PRUNE_BATCH 5000
@@ -388,6 +389,15 @@ fail_suspended(const List *reports)
 		}
 }
 
+/* A node drops the parcels that we confirm, so no failover may undo them. */
+static void
+confirm_only_durable(const List *nodes)
+{
+	if (!standbys_catch_up())
+		foreach_ptr(Peer, node, nodes)
+			node->header[HEADER_COMMITTED] = 0;
+}
+
 /* One node's failure must not keep the others' marks or sessions waiting. */
 bool
 nodes_sync(const Dataset *collection)
@@ -399,6 +409,7 @@ nodes_sync(const Dataset *collection)
 
 	if (nodes == NIL)
 		return false;
+	confirm_only_durable(nodes);
 	nodes_ask(nodes, &(Request){"sync", NUMBERS(reclaim_history_retention_s)});
 	reports = list_make1(read_report(NULL, local_news(collection)));
 	foreach_ptr(Peer, node, nodes)
