@@ -70,7 +70,9 @@ $release->upgrade_files;
 $servers->restart_standby;
 $storm->round(during => sub { $servers->restart });
 $storm->round for 1 .. 10;
-$storm->round(during => sub { $servers->ask('ALTER EXTENSION pg_reclaim UPDATE') });
+my $updater = $servers->connection;
+$storm->round(during => sub { $updater->start('ALTER EXTENSION pg_reclaim UPDATE') });
+is($updater->reply->{message}, undef, 'the update goes through beside the writers');
 
 my ($posts, $nodes, $retention) = (model('Posts', 'directory'), model('Nodes', 'directory'), model('Retention', 'partitions'));
 $storm->add_models(
