@@ -43,7 +43,8 @@ sql($node, q{SELECT journal_report('j', 'dead', 0); SELECT journal_reclaim('j')}
 is( verify_around(
 		sub {
 			unlink "$folder/dead";
-			shift->query(q{DELETE FROM reclaim.object WHERE key = 'dead'});
+			shift->query(q{WITH gone AS (DELETE FROM reclaim.object WHERE key = 'dead' RETURNING *)
+			               INSERT INTO reclaim.total_change SELECT -1, -bytes, store_id, false FROM gone});
 		}),
 	'stray|orphan',
 	'an object that is purged after the listing is no orphan');
