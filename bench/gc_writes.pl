@@ -54,7 +54,7 @@ for my $table (qw(tracked keyed counted))
 {
 	report_ratio("single-row INSERTs a second: $label{$table} / plain",
 		(map { 1 / $_ } @single{ $table, 'plain' }),
-		unit => '/s', $table eq 'tracked' ? (at_least => 0.85) : ());
+		unit => '/s', $table eq 'tracked' ? (at_least => 0.9) : ());
 }
 for my $table (qw(tracked keyed counted))
 {

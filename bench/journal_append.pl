@@ -115,5 +115,10 @@ SQL
 
 compare('batches of ascending ids', 500_000, 'i', 0, 2);
 compare('batches of random ids', 200_000, 'hashint8extended(i, 0)', 0, 1);
-compare('batches of shuffled ids', 200_000, 'i * 104729::bigint % ' . (scaled(200_000) + 3), 0, 1);
+my $shuffled = 'i * 104729::bigint % ' . (scaled(200_000) + 3);
+compare('batches of shuffled ids', 200_000, $shuffled, 0, 1);
+{
+	local $ENV{BENCH_SNAPSHOT} = 1;
+	compare('... under an old snapshot', 200_000, $shuffled, 0, 0.8);
+}
 compare('a call per record', 30_000, 'i', 1, 1);

@@ -94,4 +94,4 @@ $empty = 1;
 my %quick = measure(
 	ours => our_purge($files, 0),
 	bare => peer($files, sub { ($unlink_all, shift, $files) }));
-report_ratio("purge $files empty files / bare unlinkat", @quick{qw(ours bare)}, at_most => 1.3);
+report_ratio("purge $files empty files / bare unlinkat", @quick{qw(ours bare)}, at_most => 1.2);
