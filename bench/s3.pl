@@ -44,17 +44,7 @@ sub is_empty { return !$s3->list($prefix) }
 sub condemn
 {
 	fill();
-	sql('SET client_min_messages = warning; DROP EXTENSION pg_reclaim; CREATE EXTENSION pg_reclaim');
-	sql($s3->store_sql('files', $prefix));
-	sql(<<"SQL");
-SELECT journal_create('j', 'files');
-SELECT count(journal_report('j', n::text, 1, jsonb_build_object(n, 1)))
-FROM generate_series(1, $count) n;
-SELECT count(*) FROM journal_reclaim('j');
-VACUUM ANALYZE;
-CHECKPOINT
-SQL
-	return;
+	return condemn_numbered($s3->store_sql('files', $prefix), $count);
 }
 
 # Returns curl's arguments for ready-made requests of 1,000 keys.

@@ -18,7 +18,7 @@ use Time::HiRes qw(clock_gettime sleep CLOCK_MONOTONIC);
 ## no critic (ProhibitAutomaticExportation)
 our @EXPORT = qw(
   start_server sql scaled make_folder write_files compile_c run_program
-  under_snapshot peak_memory
+  under_snapshot peak_memory condemn_numbered
   seconds median measure measure_statements report_ratio report_figure
 );
 ## use critic
@@ -164,6 +164,23 @@ sub compile_c
 
 	run_program('cc', '-O2', '-o', $program, $source, @options);
 	return $program;
+}
+
+# Starts afresh with a store "files", whose keys 1 to $count are condemned.
+sub condemn_numbered
+{
+	my ($store_sql, $count) = @_;
+
+	sql('SET client_min_messages = warning; DROP EXTENSION pg_reclaim; CREATE EXTENSION pg_reclaim');
+	sql($store_sql);
+	return sql(<<"SQL");
+SELECT journal_create('j', 'files');
+SELECT count(journal_report('j', n::text, 1, jsonb_build_object(n, 1)))
+FROM generate_series(1, $count) n;
+SELECT count(*) FROM journal_reclaim('j');
+VACUUM ANALYZE;
+CHECKPOINT
+SQL
 }
 
 # Does the work while another connection holds a snapshot open.
