@@ -94,7 +94,7 @@ CREATE TYPE image AS (width int, file file_name);
 CREATE TYPE icon AS ENUM ('enum.png');
 CREATE SCHEMA tenant;
 CREATE TABLE tenant."All" (
-    "Text" text, bpchar char(20), citext citext, domain file_name, list file_name[], json json, jsonb jsonb,
+    "Text" text, bpchar char(20), citext citext, domain file_name, list file_name[], plain json, jsonb jsonb,
     members jsonb, xml xml, hstore hstore, "row" image, rows image[], enum icon, id uuid, log text,
     fallback text DEFAULT 'default.png');
 INSERT INTO tenant."All" VALUES (
