@@ -9,6 +9,9 @@ use ReclaimTest;
 use ReclaimTest::Whole;
 use Test::More;
 
+# One call of sql() runs thousands of statements, each with a limit of its own.
+local $PostgreSQL::Test::Utils::timeout_default = 400;
+
 my $node = start_node('main',
 	settings => { 'pg_reclaim.enabled' => 'off', log_statement => 'none', jit => 'off' });
 my $whole = ReclaimTest::Whole->new($node);
