@@ -47,8 +47,8 @@ extern void step_run(StepFunction function, void *arg);
 extern void step_make_durable(void);
 
 /*
- * Wait as long for them to hold what anyone has flushed so far, and say whether
- * they do.
+ * Wait as long for them to hold what anyone has flushed so far, and say
+ * whether they do.
  */
 extern bool standbys_catch_up(void);
 

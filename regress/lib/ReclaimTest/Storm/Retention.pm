@@ -58,6 +58,20 @@ sub tend
 
 sub conversions { my $self = shift; return $self->{conversions} // 0 }
 
+# Forgetting the store takes its history too.
+sub start_again
+{
+	my $self = shift;
+	my ($name, $deleted) = ($self->{name}, $self->deleted);
+
+	return {
+		sql => "SELECT reclaim_forget('$name'); SELECT reclaim_forget('$name'); DROP TABLE $name.$name; " . $self->create_sql,
+		apply => sub { @$self{qw(stage rows read deleted_before)} = ('plain', 0, 0, $deleted) }
+	};
+}
+
+sub deleted { my $self = shift; return ($self->{deleted_before} // 0) + $self->SUPER::deleted }
+
 # A failover may take back a conversion that the standby never got.
 sub choose
 {
@@ -71,11 +85,7 @@ sub choose
 		refusal => qr/^42704/
 	  }
 	  if $self->{stage} eq 'converted';
-	return {
-		sql => "SELECT reclaim_forget('$name'); SELECT reclaim_forget('$name'); DROP TABLE $name.$name; " . $self->create_sql,
-		apply => sub { @$self{qw(stage rows read)} = ('plain', 0, 0) }
-	  }
-	  if $self->{stage} eq 'kept' && $rows >= ROWS_PER_TABLE;
+	return $self->start_again if $self->{stage} eq 'kept' && $rows >= ROWS_PER_TABLE;
 	return {
 		sql => "UPDATE ${name}_offset SET id = (SELECT id FROM $name.$name WHERE n = $rows - 1)",
 		apply => sub { $self->{read} = $rows - 1 }
