@@ -16,13 +16,15 @@ if (!grep { -x "$_/azurite-blob" } split /:/, $ENV{PATH})
 
 my $azure = ReclaimTest::Azurite->start;
 my $prefix = 'files/';
-my $count = scaled(5000);
+my $count = scaled(2000);
 my $sas = $azure->sas;
 
 # All three use one SAS token, as Azurite's time depends on the kind of credentials.
 delete $ENV{AZURE_STORAGE_KEY};
 $ENV{AZURE_STORAGE_SAS_TOKEN} = $sas;
-start_server();
+
+# Azurite takes seconds over a batch, and the peers wait without a limit too.
+start_server(settings => { 'pg_reclaim.io_timeout' => '5min' });
 
 sub fill     { return $azure->put_many($prefix, $count) }
 sub is_empty { return !$azure->list($prefix) }

@@ -41,3 +41,6 @@ report_ratio('regexp_matches / url_keys', @extract{qw(regexp ours)}, at_least =>
 
 my %long = measure(map { $_ => query("SELECT cardinality($OURS) FROM long WHERE images = $_") } 5_000, 50_000);
 report_ratio('url_keys of 100 MB / of 10 MB', @long{ 50_000, 5_000 }, at_most => 12);
+
+my %fetch = measure(map { $_ => query("SELECT get_byte(textsend(body), 0) FROM long WHERE images = $_") } 5_000, 50_000);
+report_ratio('... only fetching and copying the values', @fetch{ 50_000, 5_000 });

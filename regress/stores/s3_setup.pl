@@ -43,6 +43,9 @@ sub accepted
 	return ok($s3->get("good$stores/.pg_reclaim"), $name) || diag $error;
 }
 
+$node->psql('postgres', $s3->store_sql('quiet', 'quiet/'), stderr => \my $warnings);
+is($warnings, '', 'a bucket without versions draws no warning of them');
+
 # Found at creation, with the service's own reason
 refused('22023', qr/NoSuchBucket/, 'a wrong bucket', 's3://nowhere/x/');
 refused('22023', qr/AuthorizationHeaderMalformed.*"region"/s, 'a wrong region', undef, region => 'mars-1');

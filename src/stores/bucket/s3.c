@@ -42,6 +42,18 @@ key_problem(const char *key)
 	return bucket_store_key_problem(&s3_protocol, key);
 }
 
+/* Garage gives each write a version id, and keeps no old version. */
+static bool
+denies_versions(Bucket *bucket)
+{
+	BucketRequest *request = bucket_request(bucket, "GET", NULL);
+	const HttpReply *reply;
+
+	request->query = "versioning=";
+	reply = bucket_send(request);
+	return reply->status == 200 && !strstr(reply->body.data, "Enabled");
+}
+
 const BucketKind s3_kind = {
 	{
 		.name = "s3",
@@ -53,5 +65,6 @@ const BucketKind s3_kind = {
 	.ask_to_delete = s3_ask_to_delete,
 	.keeps_bytes = s3_keeps_bytes,
 	.means_missing = s3_means_missing,
+	.denies_versions = denies_versions,
 	.version_parameter = "versionId",
 };

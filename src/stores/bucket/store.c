@@ -210,12 +210,14 @@ bucket_store_read_marker(const Store *store)
 static void
 warn_of_versions(const Store *store, const HttpReply *reply)
 {
+	const BucketKind *kind = bucket_kind_of(store);
 	const char *version =
-		http_header(reply->headers.data,
-					bucket_kind_of(store)->protocol->version_header);
+		http_header(reply->headers.data, kind->protocol->version_header);
 
 	if (version && strcmp(version, "null") != 0 &&
-		!setting_bool(&store->settings, "delete_versions"))
+		!setting_bool(&store->settings, "delete_versions") &&
+		!(kind->denies_versions &&
+		  kind->denies_versions(bucket_of_store(store))))
 		ereport(WARNING, errcode(ERRCODE_WARNING),
 				errmsg("\"%s\" keeps old versions, so deleting there frees nothing",
 					   store->location),

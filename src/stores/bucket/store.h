@@ -26,6 +26,9 @@ typedef struct BucketKind
 	/* Does this error code for a delete say that there was nothing? */
 	bool (*means_missing)(const char *code);
 
+	/* Optional.  Does the service say that it keeps no old versions? */
+	bool (*denies_versions)(Bucket *bucket);
+
 	const char *version_parameter; /* in the query of a DELETE */
 
 	/* The current version can go only once deleting the key has made it old. */
