@@ -198,8 +198,11 @@ sub wait_for_files
 	my ($folder, @keys) = @_;
 	my $expected = join "\0", sort @keys;
 
-	return poll(sub { join("\0", list_files($folder)) eq $expected })
-	  || croak "timed out waiting for files (@keys), found (@{[ list_files($folder) ]})";
+	return 1 if poll(sub { join("\0", list_files($folder)) eq $expected });
+
+	my %extra = map { $_ => 1 } list_files($folder);
+	my @missing = grep { !delete $extra{$_} } @keys;
+	croak "timed out waiting for files: missing (@missing), extra (@{[ sort keys %extra ]})";
 }
 
 # Compiles a C file of the source tree, and returns the path of the result.

@@ -53,7 +53,9 @@ CREATE FUNCTION consume() RETURNS void LANGUAGE sql AS \$\$
 CALL reclaim_run();
 SQL
 
-# The first two lock our tables in opposite orders.
+# The first two lock our tables in opposite orders.  A row is locked before its
+# UPDATE, which would otherwise call upload() again if the row had just changed,
+# and leave a file that no row ever named.
 my %scripts = (
 	'photo_first@10' => <<'SQL',
 BEGIN;
@@ -64,7 +66,8 @@ SQL
 	'event_first@5' => <<'SQL',
 BEGIN;
 INSERT INTO event DEFAULT VALUES;
-UPDATE photo SET file = upload() WHERE id = (SELECT id FROM photo ORDER BY random() LIMIT 1 FOR UPDATE SKIP LOCKED);
+SELECT coalesce((SELECT id FROM photo ORDER BY random() LIMIT 1 FOR UPDATE SKIP LOCKED), -1) AS id \gset
+UPDATE photo SET file = upload() WHERE id = :id;
 DELETE FROM photo WHERE id = (SELECT id FROM photo ORDER BY random() LIMIT 1 FOR UPDATE SKIP LOCKED);
 END;
 SQL
