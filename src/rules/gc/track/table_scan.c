@@ -12,7 +12,9 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/gin.h"
 #include "access/sysattr.h"
+#include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_operator.h"
@@ -36,6 +38,9 @@
 
 /* After so many rows with no new key, search again without the keys found. */
 #define ROWS_PER_BITMAP 100
+
+/* Reading a block's keys costs about so many searches of a page for one key. */
+#define SEARCHES_PER_BLOCK 200
 
 typedef struct TableReading
 {
@@ -421,6 +426,34 @@ read_rows_as_owner(TableReading *reading)
 	PG_END_TRY();
 }
 
+static double
+toast_blocks(Relation table)
+{
+	Relation toast;
+	BlockNumber blocks;
+
+	if (!OidIsValid(table->rd_rel->reltoastrelid))
+		return 0;
+	toast = table_open(table->rd_rel->reltoastrelid, AccessShareLock);
+	blocks = RelationGetNumberOfBlocks(toast);
+	table_close(toast, AccessShareLock);
+	return blocks;
+}
+
+/* GIN searches every page of its pending list for every key. */
+static bool
+index_is_slower(const TableReading *reading)
+{
+	const TableScan *scan = reading->scan;
+	GinStatsData gin;
+
+	if (reading->index->rd_rel->relam != GIN_AM_OID)
+		return false;
+	ginGetStats(reading->index, &gin);
+	return (double) list_length(scan->wanted->keys) * gin.nPendingPages >
+		   SEARCHES_PER_BLOCK * (reading->blocks + toast_blocks(scan->table));
+}
+
 bool
 table_scan_keys(const TableScan *scan)
 {
@@ -434,7 +467,8 @@ table_scan_keys(const TableScan *scan)
 						  scan->owner);
 	if (scan->wanted)
 		reading.index = open_serving_index(scan->table, reading.expression);
-	if (reading.index && index_is_too_new(reading.index, scan->snapshot))
+	if (reading.index && (index_is_too_new(reading.index, scan->snapshot) ||
+						  index_is_slower(&reading)))
 	{
 		index_close(reading.index, AccessShareLock);
 		reading.index = NULL;
