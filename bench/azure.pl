@@ -26,7 +26,14 @@ $ENV{AZURE_STORAGE_SAS_TOKEN} = $sas;
 # Azurite takes seconds over a batch, and the peers wait without a limit too.
 start_server(settings => { 'pg_reclaim.io_timeout' => '5min' });
 
-sub fill     { return $azure->put_many($prefix, $count) }
+# Azurite slows down as it ages, so each run gets a new one with the blobs.
+sub fill
+{
+	$azure->stop;
+	$azure = ReclaimTest::Azurite->start;
+	return $azure->put_many($prefix, $count);
+}
+
 sub is_empty { return !$azure->list($prefix) }
 
 sub condemn

@@ -23,11 +23,15 @@
 #define USECS(time) \
 	((time).tv_sec * INT64CONST(1000000) + (time).tv_nsec / 1000)
 
-/* If the first unlinks take this long each, the disk is waiting, and can do
- * more at once. */
+/*
+ * If the first unlinks take this long each, the disk is waiting, and can do
+ * many at once.  Otherwise they wait for their folder's lock, and a second
+ * thread can only do what needs none: the stat, and freeing the inode.
+ */
 #define TRIAL_UNLINKS 64
 #define SLOW_UNLINK_US 50
-#define UNLINK_THREADS 8
+#define SLOW_DISK_THREADS 8
+#define FAST_DISK_THREADS 2
 
 /* Work on files that share a folder */
 typedef void (*RunFunction)(const TreeBatch *batch, TreeFile **files,
@@ -461,20 +465,20 @@ part_of(const TreeBatch *batch, int first, int end)
 
 /* A part for which no thread starts is done by this one. */
 static void
-unlink_in_threads(const TreeBatch *batch)
+unlink_in_threads(const TreeBatch *batch, int count)
 {
-	TreeBatch parts[UNLINK_THREADS];
-	pthread_t threads[UNLINK_THREADS];
-	bool has_thread[UNLINK_THREADS];
+	TreeBatch parts[SLOW_DISK_THREADS];
+	pthread_t threads[SLOW_DISK_THREADS];
+	bool has_thread[SLOW_DISK_THREADS];
 
-	for (int i = 0; i < UNLINK_THREADS; i++)
+	for (int i = 0; i < count; i++)
 	{
-		parts[i] = part_of(batch, batch->count * i / UNLINK_THREADS,
-						   batch->count * (i + 1) / UNLINK_THREADS);
+		parts[i] = part_of(batch, batch->count * i / count,
+						   batch->count * (i + 1) / count);
 		has_thread[i] =
 			pthread_create(&threads[i], NULL, unlink_all, &parts[i]) == 0;
 	}
-	for (int i = 0; i < UNLINK_THREADS; i++)
+	for (int i = 0; i < count; i++)
 		if (has_thread[i])
 			pthread_join(threads[i], NULL);
 		else
@@ -498,11 +502,12 @@ unlink_files(const TreeBatch *batch, int count)
 	int64 start = clock_us();
 
 	unlink_all(&trial);
-	if (batch->may_use_threads && rest.count >= TRIAL_UNLINKS &&
-		clock_us() - start >= TRIAL_UNLINKS * SLOW_UNLINK_US)
-		unlink_in_threads(&rest);
-	else
+	if (!batch->may_use_threads || rest.count < TRIAL_UNLINKS)
 		unlink_all(&rest);
+	else if (clock_us() - start >= TRIAL_UNLINKS * SLOW_UNLINK_US)
+		unlink_in_threads(&rest, SLOW_DISK_THREADS);
+	else
+		unlink_in_threads(&rest, FAST_DISK_THREADS);
 }
 
 /* Syncing after all the unlinks lets the first sync do the work of the rest. */

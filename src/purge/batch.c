@@ -22,9 +22,6 @@
 #include "runtime/lock.h"
 #include "runtime/step.h"
 
-/* Enough to spread the cost of a WAL flush; few enough to mark in a step. */
-#define BATCH_OBJECTS 4000
-
 /*
  * A prerequisite that was handed over does not count: its store keeps the
  * order.
@@ -133,13 +130,12 @@ read_queue(const Batch *batch, const Gate *gate)
 				 "   OR o.condemned_at <= $4 AND NOT ($5 AND" IS_PINNED "))"
 				 "  AND (o.retry_at IS NULL OR o.retry_at <= clock_timestamp()"
 				 "   OR $6 AND (o.setback = 'lock' OR o.setback = 'error' AND o.tried_at < $7))"
-				 " ORDER BY o.condemned_at, o.id LIMIT " CppAsString2(
-					 BATCH_OBJECTS),
+				 " ORDER BY o.condemned_at, o.id LIMIT $8",
 				 q_int(batch->store->id), q_time(batch->place.condemned_at),
 				 q_bigint(batch->place.object),
 				 q_time(gate->allowance > 0 ? gate->cutoff : DT_NOBEGIN),
 				 q_bool(gate->has_pins), q_bool(batch->pass->is_call),
-				 q_time(batch->pass->started));
+				 q_time(batch->pass->started), q_int(batch->size));
 }
 
 /* All at once, since they may link to each other.  A failure is tried once. */
@@ -192,7 +188,7 @@ batch_choose(void *arg)
 
 	/* If snapshots hold this whole page, they hold the later ones too. */
 	batch->place.is_at_end = batch->pass->only_erases ||
-							 page->nrows < BATCH_OBJECTS ||
+							 page->nrows < batch->size ||
 							 batch->removals == NIL;
 	if (!batch->place.is_at_end)
 		add_companions(batch, gate, &horizon);

@@ -22,6 +22,7 @@ typedef struct Batch
 	Pass *pass;
 	Store *store;
 	QueuePlace place;	  /* choosing moves it on */
+	int size;			  /* how much of the queue to read */
 	MemoryContext memory; /* holds the batch and all that it points to */
 	List *removals;		  /* each after those that it outlives */
 	List *datasets;		  /* of those that were chosen */

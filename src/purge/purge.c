@@ -37,6 +37,15 @@
 /* How often a long purge shows in the marker that it is active */
 #define MARKER_INTERVAL_MS 60000
 
+/*
+ * What is marked goes even if the store is suspended then, so a batch must not
+ * take long.  Where removing is quick, a larger one spreads the cost of syncing
+ * the WAL and the folders.  It is still small enough to mark in a step.
+ */
+#define BATCH_OBJECTS 4000
+#define QUICK_BATCH_OBJECTS 12000
+#define QUICK_REMOVAL_US 25
+
 typedef struct Purge
 {
 	Pass *pass;
@@ -47,6 +56,7 @@ typedef struct Purge
 	TimestampTz marker_advanced;
 	int64 removed;
 	QueuePlace place;
+	bool is_quick; /* the last batch went at QUICK_REMOVAL_US for each object */
 
 	Batch *previous; /* tried, and not yet recorded */
 	Batch *current;
@@ -255,7 +265,9 @@ prepare_next(Purge *purge)
 
 	MemoryContextSwitchTo(memory);
 	batch = palloc(sizeof(Batch));
-	*batch = (Batch){purge->pass, purge->store, purge->place, memory};
+	*batch =
+		(Batch){purge->pass, purge->store, purge->place,
+				purge->is_quick ? QUICK_BATCH_OBJECTS : BATCH_OBJECTS, memory};
 	step_run(batch_choose, batch);
 	if (purge->current == NULL || !batch->must_wait)
 	{
@@ -366,6 +378,7 @@ static void
 remove_current(Purge *purge)
 {
 	const Batch *batch = purge->current;
+	TimestampTz start = GetCurrentTimestamp();
 
 	Assert(lock_is_held(LOCK_PURGE, purge->store_id, ExclusiveLock));
 	if (batch->store->kind->hands_over)
@@ -375,6 +388,10 @@ remove_current(Purge *purge)
 	}
 	else
 		remove_in_waves(purge);
+	purge->is_quick =
+		batch->store->kind->remove_while &&
+		GetCurrentTimestamp() - start <
+			(int64) QUICK_REMOVAL_US * list_length(batch->removals);
 }
 
 static void
