@@ -29,8 +29,8 @@ sub set_up
 		my $create = $n ? q{gc_create('c')} : qq{reclaim_store_create('files', 'directory', '$folder', grace => '0'), gc_create('c', 'files')};
 
 		on($servers[$n], <<"SQL");
+DROP EXTENSION pg_reclaim CASCADE;
 DROP TABLE IF EXISTS doc;
-DROP EXTENSION pg_reclaim;
 CREATE EXTENSION pg_reclaim;
 CREATE TABLE doc AS SELECT n::text AS file FROM generate_series(1, $count) n WHERE n % ${\ scalar @servers} = $n;
 CREATE INDEX ON doc (file);

@@ -15,48 +15,25 @@ SQL
 sql(<<'SQL');
 SELECT reclaim_store_create('outbox', 'partitions', 'outbox');
 SELECT topic_create('rows', 'outbox', cursors => '{c}');
-SELECT setval('outbox_id_seq', 1000000), topic_horizon('rows');
+SELECT setval('outbox_id_seq', 100000000), topic_horizon('rows');
 SELECT topic_create('ledgers', cursors => '{c}');
-SELECT ledger_progress(ledger_create('{b}', 1, 1, 'ledgers'), 1000000, 1000000);
+SELECT ledger_progress(ledger_create('{b}', 1, 1, 'ledgers'), 100000000, 100000000);
 CREATE TABLE mark (name text PRIMARY KEY, id bigint);
 INSERT INTO mark VALUES ('c', 0);
 SQL
 
 my $calls = scaled(20_000);
-my $folder = make_folder();
-
-# A contender that sends a prepared statement $calls times, with :n counting up.
-sub repeated
-{
-	my ($name, $statement, %more) = @_;
-
-	open my $script, '>', "$folder/$name" or croak "cannot write $name: $!";
-	print {$script} "\\set n :n + 1\n$statement;\n";
-	close $script or croak "cannot write $name: $!";
-	return $name => {
-		run => sub { run_program("pgbench -n -M prepared -D n=0 -t $calls -f $folder/$name >/dev/null") },
-		%more
-	};
-}
-
-sub reaches_the_end
-{
-	my $query = shift;
-	return check => sub { sql($query) == $calls };
-}
-
-my %acks = measure(
-	repeated('update', q{UPDATE mark SET id = :n WHERE name = 'c'}, reaches_the_end('SELECT id FROM mark')),
-	repeated(
-		'id', q{SELECT cursor_ack('rows', 'c', :n)},
-		setup => sub { sql(q{SELECT cursor_seek('rows', 'c', 0)}) },
-		reaches_the_end(q{SELECT cursor_position('rows', 'c')})),
-	repeated(
-		'entry', q{SELECT cursor_ack('ledgers', 'c', 1, :n)},
-		setup => sub { sql(q{SELECT cursor_seek('ledgers', 'c', 1, 0)}) },
-		reaches_the_end(q{SELECT entry FROM reclaim.cursors WHERE topic = 'ledgers'})));
+my %acks = measure_statements(
+	$calls,
+	update => "\\set n :n + 1\nUPDATE mark SET id = :n WHERE name = 'c'",
+	id => "\\set n :n + 1\nSELECT cursor_ack('rows', 'c', :n)",
+	entry => "\\set n :n + 1\nSELECT cursor_ack('ledgers', 'c', 1, :n)");
+croak 'the cursors have not kept up'
+  if sql(<<'SQL') ne 't';
+SELECT least(cursor_position('rows', 'c'), entry) > (SELECT id FROM mark) - 100 FROM reclaim.cursors WHERE topic = 'ledgers'
+SQL
 report_ratio("cursor_ack by $_ / a one-row UPDATE",
-	$calls / $acks{$_}, $calls / $acks{update}, at_least => 0.8, unit => '/s')
+	1 / $acks{$_}, 1 / $acks{update}, at_least => 0.8, unit => '/s')
   for qw(id entry);
 
 sub emptied

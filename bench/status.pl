@@ -10,6 +10,7 @@ my %objects = (small => 10_000, large => scaled(10_000_000));
 my $metrics = join ';', map { $_->{query} } values %{ LoadFile('monitoring/queries.yaml') };
 
 # Half are a journal's live segments, and half a collection's keys in their grace.
+# The segments are written directly, as reporting each would take ten minutes.
 for my $size (sort keys %objects)
 {
 	my $half = $objects{$size} / 2;
@@ -23,8 +24,11 @@ SELECT reclaim_store_create(name, 'external') FROM unnest('{logs,files}'::text[]
 SELECT journal_create('j', 'logs'), gc_create('c', 'files'), reclaim_alter('c', 'search', 'false');
 CREATE TABLE doc (file text);
 SELECT gc_track('c', 'doc', 'file');
-SELECT format('SELECT count(journal_report(''j'', n::text, 1, bytes => 10)) FROM generate_series(%s, %s) n;
-               INSERT INTO doc SELECT generate_series(%1\$s, %2\$s); TRUNCATE doc; SELECT count(*) FROM gc_reclaim(''c'')',
+INSERT INTO reclaim.object (bytes, created_at, store_id, dataset_id, state, key)
+SELECT 10, now(), store_id, id, 'live', n FROM reclaim.dataset, generate_series(1, $half) n WHERE name = 'j';
+INSERT INTO reclaim.journal_segment SELECT id, id, 1, 1, 0, 10, dataset_id, true FROM reclaim.object;
+UPDATE reclaim.store_state SET live_objects = NULL;
+SELECT format('INSERT INTO doc SELECT generate_series(%s, %s); TRUNCATE doc; SELECT count(*) FROM gc_reclaim(''c'')',
               first, least(first + 99999, $half))
 FROM generate_series(1, $half, 100000) first \\gexec
 CALL reclaim_run();

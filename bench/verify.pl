@@ -25,7 +25,9 @@ sub make_store
 			next;
 		}
 		mkdir "$folder/$part" or croak "cannot make a folder: $!";
-		write_files($folder, "$part/$n");
+		open my $file, '>', $first or croak "cannot write $first: $!";
+		print {$file} 'x' x 10;
+		close $file or croak "cannot write $first: $!";
 		utime 1e9, 1e9, $first;
 	}
 	sql(<<"SQL");
@@ -36,7 +38,8 @@ SELECT 10, now(), store_id, id, 'live', n / 1000 || '/' || n
 FROM reclaim.dataset, generate_series(1, $count) n WHERE name = '$store';
 INSERT INTO reclaim.journal_segment
 SELECT o.id, o.id, 1, 1, 0, 10, d.id, true
-FROM reclaim.object o JOIN reclaim.dataset d ON d.id = o.dataset_id WHERE name = '$store'
+FROM reclaim.object o JOIN reclaim.dataset d ON d.id = o.dataset_id WHERE name = '$store';
+UPDATE reclaim.store_state SET live_objects = NULL
 SQL
 	return;
 }

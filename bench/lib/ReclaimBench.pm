@@ -267,7 +267,7 @@ sub measure
 # Takes pgbench scripts as name => text, and returns each name's median seconds
 # for one prepared run of it.  One connection picks among them at random,
 # because a round trip's time swings too much from one second to the next for
-# them to take turns.
+# them to take turns.  A script may count on :n, which never starts over.
 sub measure_statements
 {
 	my ($count, %scripts) = @_;
@@ -284,7 +284,7 @@ sub measure_statements
 	for my $run (1 .. $RUNS)
 	{
 		my $command = join ' ', qw(pgbench -n -M prepared -l), "--log-prefix=$folder/$run",
-		  '-t', $count * @names, (map { "-f $folder/$_" } @names), '>/dev/null';
+		  '-D n=' . ($run - 1) * $count * @names, '-t', $count * @names, (map { "-f $folder/$_" } @names), '>/dev/null';
 		my (@calls, @microseconds);
 
 		in_chosen_conditions(sub { run_program($command) });

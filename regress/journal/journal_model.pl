@@ -257,6 +257,12 @@ sub check_pass
 	my $foreseen = $db->query("SELECT count(*) FROM journal_reclaim('$name', true)");
 	my @wrong;
 
+	push @wrong, 'explain one key' if $db->query(<<"SQL") != 0;
+WITH whole AS (SELECT key, hold, holder, detail, hint FROM reclaim_explain('$name')),
+     each AS (SELECT e.key, hold, holder, detail, hint
+              FROM (SELECT DISTINCT key FROM whole) k, reclaim_explain('$name', k.key) e)
+SELECT count(*) FROM ((TABLE whole EXCEPT TABLE each) UNION ALL (TABLE each EXCEPT TABLE whole)) difference
+SQL
 	push @wrong, 'dry run' if $foreseen != $db->query("SELECT count(*) FROM journal_reclaim('$name')");
 	$journal->{deleted} += $foreseen;
 	if ($crash && crash_in_purge($journal))

@@ -25,6 +25,7 @@ SELECT topic_create('a', 'files');
 SELECT add('a', '2 days'), add('a'), add('a'), add('a');
 CALL reclaim_run();
 SELECT key, hold, detail FROM reclaim_explain('files');
+SELECT key, hold, detail FROM unnest('{a1,a3,a4,a5}'::text[]) k, reclaim_explain('files', k);
 
 -- The slowest cursor decides, at a ledger's last entry.
 SELECT cursor_create('a', 'x'), cursor_create('a', 'y');

@@ -42,10 +42,10 @@ CALL reclaim_run();
 SELECT count(*) < 10 FROM reclaim.total_change;
 TABLE totals;
 
--- Verify notices wrong totals. Unknown ones are counted, and kept again after a pass.
+-- Verify notices wrong totals. Adopting makes them unknown: then they are counted, and kept again after a pass.
 UPDATE reclaim.store_state SET live_objects = 0;
 SELECT problem FROM reclaim_verify('files') WHERE key IS NULL;
-UPDATE reclaim.store_state SET live_objects = NULL;
+SELECT reclaim_store_adopt('files');
 TABLE totals;
 CALL reclaim_run();
 SELECT live_objects FROM reclaim.kept_totals;

@@ -140,7 +140,7 @@ FROM reclaim.visible_store s, reclaim.oldest_store_holds(s.id) h
 GROUP BY 1, 2, 3
 ORDER BY bytes DESC, objects DESC, 1, 2, 3;
 COMMENT ON VIEW reclaim.oldest_holds IS
-    'the same for each dataset''s 10,000 oldest objects, live and condemned, in bounded time';
+    'the same for each dataset''s 5,000 oldest live objects and as many condemned ones, in bounded time';
 
 CREATE VIEW reclaim.counted_totals AS
 SELECT s.id AS store_id, o.* FROM reclaim.store s, LATERAL (

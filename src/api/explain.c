@@ -26,7 +26,7 @@ PG_FUNCTION_INFO_V1(reclaim_store_suspension);
 PG_FUNCTION_INFO_V1(reclaim_dataset_suspension);
 PG_FUNCTION_INFO_V1(reclaim_seats);
 
-#define OLDEST_OBJECTS 10000
+#define OLDEST_OBJECTS 5000
 #define BAR_WIDTH 20
 #define MAX_KEY_WIDTH 40
 

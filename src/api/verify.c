@@ -282,8 +282,9 @@ verify_store_row(Verification *verification)
 		query_row("SELECT * FROM reclaim.kept_totals WHERE store_id = $1"
 				  " EXCEPT SELECT * FROM reclaim.counted_totals WHERE store_id = $1",
 				  q_int(verification->store->id)))
-		report(NULL, "the store's totals and its objects disagree", -1,
-			   verification);
+		report(NULL,
+			   "the store's totals and its objects disagree; reclaim_store_adopt() counts them anew",
+			   -1, verification);
 }
 
 /* Each of these would keep an object for ever, or hide it from the views. */

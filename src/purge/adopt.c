@@ -265,6 +265,7 @@ adopt_store(Store *store, bool force, char *location)
 	owner = find_present_owner(store, force);
 	if (!force)
 		refuse_if_in_doubt(store, &owner);
+	totals_forget(store->id);
 	is_copy = binding_hold(store) || !site_is_here(store->site);
 	if (!force && !location && !owner.has_moved_on && !binding_hold(store))
 	{
@@ -282,7 +283,6 @@ adopt_store(Store *store, bool force, char *location)
 	if (location || owner.has_moved_on || is_copy)
 		restart_grace(store);
 	replace_xids(store);
-	totals_forget(store->id);
 	failure_clear(store->id);
 	marker_take_at_commit(store_reload(store), why_active(&owner) != NULL);
 }

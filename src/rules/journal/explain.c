@@ -11,6 +11,9 @@
 
 #define SEAL_HINT "Start a new segment, or call journal_seal()."
 
+/* If only the oldest segments are wanted, later records go unnamed. */
+#define MAX_SHARES_FOR_OLDEST 200000
+
 /* Who keeps a segment, and what it keeps */
 typedef struct Blame
 {
@@ -31,6 +34,8 @@ typedef struct SegmentExplanation
 	KeepersFunction keepers;
 	void *arg;
 	SpillArray *blames;
+	int64 only;	  /* the segment with the judgement's key, or 0 */
+	int64 shares; /* visited so far */
 } SegmentExplanation;
 
 static Blame *
@@ -40,11 +45,19 @@ blame_on(SegmentScan *scan, int64 segment)
 						segment);
 }
 
+/* Records come in order, so a segment's first is all that it needs. */
 static void
 note_record(SegmentScan *scan, int64 record, int64 segment, int64 positives)
 {
-	Blame *blame = blame_on(scan, segment);
+	SegmentExplanation *explanation = scan->arg;
+	Blame *blame;
 
+	if (explanation->only != 0 && segment != explanation->only)
+		return;
+	scan->has_enough = explanation->only != 0 ||
+					   (explanation->judgement->most > 0 &&
+						++explanation->shares > MAX_SHARES_FOR_OLDEST);
+	blame = blame_on(scan, segment);
 	if (!blame->has_record || record < blame->record)
 		blame->record = record;
 	blame->has_record = true;
@@ -252,8 +265,15 @@ segments_explain(const Dataset *journal, Judgement *judgement,
 									  spill_create(sizeof(Blame))};
 	SegmentScan scan;
 
-	segment_scan_begin(&scan, journal, &explanation);
-	visit_shares(&scan, note_record);
+	if (judgement->key)
+		explanation.only = object_find(journal, judgement->key);
+	segment_scan_begin_for(&scan, journal, judgement, &explanation);
+	if (explanation.only == 0 ||
+		result_first(
+			scan_query(&scan,
+					   "SELECT FROM reclaim.journal_segment WHERE id = $1 AND cancelled < positives",
+					   q_bigint(explanation.only))))
+		visit_shares(&scan, note_record);
 	visit_rows(&scan,
 			   "SELECT segment_id, tx, since, prepared FROM (SELECT segment_id, tx, pins,"
 			   "  min(created_at) OVER whole AS since, bool_or(prepares) OVER whole AS prepared"

@@ -2,8 +2,8 @@
  * scan.c
  *		Feeding a journal's segments to the decision.
  *
- * Dry runs, explanations and plans look at every segment, in one snapshot and
- * in bounded memory.  A segment's id says nothing of its place: a compaction's
+ * Dry runs, explanations and plans look at the segments in one snapshot and in
+ * bounded memory.  A segment's id says nothing of its place: a compaction's
  * output is new, and stands among the old.
  */
 #include "postgres.h"
@@ -14,6 +14,9 @@
 #include "model/object_state.h"
 #include "rules/journal/bucket.h"
 #include "rules/journal/scan.h"
+
+/* To list more would cost memory, and save little beside visiting all. */
+#define MAX_ONLY 50000
 
 /* Of LIVE_SEGMENT_COLUMNS */
 enum
@@ -90,14 +93,17 @@ scan_decide(SegmentScan *scan, const LiveSegment *segment)
 void
 visit_rows(SegmentScan *scan, const char *sql, RowVisit visit)
 {
-	QueryScan *rows = query_scan_open(&scan->mode, sql,
-									  QUERY_ARGS(q_int(scan->journal->id)));
+	QueryScan *rows =
+		query_scan_open(&scan->mode, sql,
+						QUERY_ARGS(q_int(scan->journal->id),
+								   q_bigints(scan->only, scan->nonly)));
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_reclaim segment",
 							  ALLOCSET_DEFAULT_SIZES);
 	const Row *row;
 
-	while ((row = query_scan_next(rows)) != NULL)
+	scan->has_enough = false;
+	while (!scan->has_enough && (row = query_scan_next(rows)) != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(memory);
 
@@ -119,19 +125,25 @@ visit_segment_row(SegmentScan *scan, const Row *row)
 	scan->segment_visit(scan, &segment);
 }
 
+#define SEGMENTS_FROM(segments) \
+	"SELECT" LIVE_SEGMENT_COLUMNS ", p.count, p.bytes FROM " segments \
+	" JOIN LATERAL (SELECT * FROM reclaim.object" \
+	"  WHERE id = s.id OFFSET 0) o ON o.state =" SQL_LIVE \
+	" LEFT JOIN LATERAL (SELECT * FROM reclaim.journal_negative" \
+	"  WHERE target_id = s.id AND segment_id = (SELECT open_segment" \
+	"   FROM reclaim.journal WHERE id = $1) OFFSET 0) p ON true" \
+	" WHERE s.journal_id = $1 ORDER BY s.place"
+
 void
 visit_segments(SegmentScan *scan, SegmentVisit visit)
 {
 	scan->segment_visit = visit;
 	visit_rows(scan,
-			   "SELECT" LIVE_SEGMENT_COLUMNS ", p.count, p.bytes"
-			   " FROM reclaim.journal_segment s"
-			   " JOIN LATERAL (SELECT * FROM reclaim.object"
-			   "  WHERE id = s.id OFFSET 0) o ON o.state =" SQL_LIVE
-			   " LEFT JOIN LATERAL (SELECT * FROM reclaim.journal_negative"
-			   "  WHERE target_id = s.id AND segment_id = (SELECT open_segment"
-			   "   FROM reclaim.journal WHERE id = $1) OFFSET 0) p ON true"
-			   " WHERE s.journal_id = $1 ORDER BY s.place",
+			   scan->only ?
+				   SEGMENTS_FROM(
+					   "unnest($2) u (id) CROSS JOIN LATERAL (SELECT *"
+					   " FROM reclaim.journal_segment WHERE id = u.id OFFSET 0) s") :
+				   SEGMENTS_FROM("reclaim.journal_segment s"),
 			   visit_segment_row);
 }
 
@@ -176,8 +188,58 @@ scan_decide_all(SegmentScan *scan)
 	visit_segments(scan, decide_only);
 }
 
+/* SQL: only then does a segment's fate depend on its targets. */
+#define IS_SPENT(segment) \
+	" (SELECT sealed AND cancelled = positives FROM reclaim.journal_segment" \
+	"  WHERE id = " segment ") "
+
+/*
+ * SQL: these objects, the segments that wait for them if "with_waiting", and
+ * all that any of those depend on.  The arrays keep the planner's guess small,
+ * and with it the hash table of the UNION.
+ */
+#define SEGMENTS_NEAR(with_waiting, objects) \
+	"WITH RECURSIVE near (id, with_waiting) AS ((SELECT id, " with_waiting \
+	"  FROM reclaim.object WHERE store_id = $1 AND dataset_id + 0 = $2 AND " objects \
+	")" \
+	" UNION SELECT more.* FROM near d, LATERAL (" \
+	"  SELECT unnest(ARRAY(SELECT target_id FROM reclaim.journal_negative" \
+	"   WHERE segment_id = d.id AND" IS_SPENT( \
+		"d.id") ")), false" \
+				"  UNION ALL SELECT unnest(ARRAY(SELECT segment_id FROM reclaim.journal_negative n" \
+				"   WHERE d.with_waiting AND target_id = d.id AND" IS_SPENT( \
+					"n.segment_id") ")), true) more)" \
+									" SELECT array_agg(DISTINCT id), count(*) BETWEEN 1 AND $4 FROM (TABLE near LIMIT $4 + 1) listed"
+
+static void
+narrow(SegmentScan *scan, const Judgement *judgement)
+{
+	const char *sql =
+		judgement->key ?
+			SEGMENTS_NEAR("true", "key = $3") :
+			SEGMENTS_NEAR("false",
+						  "condemned_at IS NULL ORDER BY condemned_at, id LIMIT $3");
+	QueryArg which =
+		judgement->key ? q_text(judgement->key) : q_bigint(judgement->most);
+	const Row *near =
+		result_first(query_run(&scan->mode, sql,
+							   QUERY_ARGS(q_int(scan->journal->store->id),
+										  q_int(scan->journal->id), which,
+										  q_int(MAX_ONLY))));
+
+	if (row_bool(near, 1))
+		scan->only = row_bigints(near, 0, &scan->nonly);
+}
+
 void
 segment_scan_begin(SegmentScan *scan, const Dataset *journal, void *arg)
+{
+	segment_scan_begin_for(scan, journal, &(Judgement){0}, arg);
+}
+
+void
+segment_scan_begin_for(SegmentScan *scan, const Dataset *journal,
+					   const Judgement *judgement, void *arg)
 {
 	const Row *head;
 
@@ -194,6 +256,8 @@ segment_scan_begin(SegmentScan *scan, const Dataset *journal, void *arg)
 				   q_int(journal->id)));
 	scan->first_id = row_bigint(head, 0);
 	scan->open_segment = row_bigint(head, 1);
+	if (judgement->key || judgement->most > 0)
+		narrow(scan, judgement);
 
 	/* Where a segment may wait for a later one, one round does not settle it. */
 	for (bool again = row_bool(head, 2); again; again = scan->found_garbage)

@@ -69,7 +69,10 @@ struct SegmentScan
 	const Dataset *journal;
 	QueryMode mode; /* its one snapshot */
 	int64 open_segment;
-	int64 first_id; /* no segment that it notes has a lower one */
+	int64 first_id;	   /* no segment that it notes has a lower one */
+	const int64 *only; /* unless NULL, the segments to visit */
+	int nonly;
+	bool has_enough; /* a visit sets this to end its visit_rows() */
 	SpillArray *notes;
 	bool found_garbage;
 	void *arg; /* for the visits */
@@ -83,12 +86,19 @@ extern void live_segment_deliver(const LiveSegment *segment,
 
 extern void segment_scan_begin(SegmentScan *scan, const Dataset *journal,
 							   void *arg);
+
+/*
+ * The same, but it may leave out the segments that make no difference to those
+ * which the judgement asks about.
+ */
+extern void segment_scan_begin_for(SegmentScan *scan, const Dataset *journal,
+								   const Judgement *judgement, void *arg);
 extern void segment_scan_end(SegmentScan *scan);
 
 /* Visit every live segment, oldest first. */
 extern void visit_segments(SegmentScan *scan, SegmentVisit visit);
 
-/* Visit the rows of a literal SELECT, in which $1 is the journal's id. */
+/* Visit the rows of a literal SELECT: $1 is the journal's id, and $2 "only". */
 extern void visit_rows(SegmentScan *scan, const char *sql, RowVisit visit);
 
 #define scan_query(scan, sql, ...) \

@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "model/object.h"
 #include "model/object_state.h"
 #include "rules/ledger/bookie/bookie.h"
 #include "rules/ledger/chain.h"
@@ -128,6 +129,27 @@ condemn_oldest(Trim *trim, ChainWalk *walk)
 	record_trimmed(trim, &trimmed);
 }
 
+/* Of the ledgers before it, only those up to the first that stays matter. */
+static void
+explain_key(Trim *trim, ChainWalk *walk)
+{
+	const Row *row =
+		query_row("SELECT id FROM reclaim.ledger WHERE object_id = $1",
+				  q_bigint(object_find(trim->topic, trim->judgement->key)));
+	int64 wanted = row ? row_bigint(row, 0) : 0;
+	ChainWalk *rest;
+
+	while (walk->ledger.id < wanted && chain_next(walk) &&
+		   judge_ledger(trim, walk))
+		;
+	if (walk->ledger.id >= wanted)
+		return;
+	rest = chain_walk(trim->topic->id, wanted);
+	if (chain_next(rest))
+		(void) judge_ledger(trim, rest);
+	chain_end(rest);
+}
+
 void
 trim_ledgers(const Dataset *topic, Judgement *judgement)
 {
@@ -158,6 +180,8 @@ trim_ledgers(const Dataset *topic, Judgement *judgement)
 									 DT_NOBEGIN :
 									 Min(trim->next_due, next_forgetting));
 	}
+	else if (judgement->key)
+		explain_key(trim, walk);
 	else
 		while (chain_next(walk))
 			if (!judge_ledger(trim, walk) &&
