@@ -121,6 +121,7 @@ keep(const char *path)
 	snprintf(name, sizeof(name), "%s", path);
 	for (char *slash = name; (slash = strchr(slash, '/')) != NULL;)
 		*slash = '%';
+	syscall(SYS_unlinkat, folder, name, 0);
 	syscall(SYS_linkat, AT_FDCWD, path, folder, name, 0);
 	close(folder);
 }
@@ -167,6 +168,20 @@ int
 unlinkat(int fd, const char *name, int flags)
 {
 	INTERCEPT("unlink", fd, name, SYS_unlinkat, fd, name, flags);
+}
+
+/* The log has the old name, and what is kept is the file that it replaces. */
+int
+renameat(int fd, const char *name, int to_fd, const char *to_name)
+{
+	char action[MAX_ACTION_BYTES];
+	char replaced[PATH_MAX];
+
+	if (!before("rename", fd, name, action))
+		return -1;
+	if (strncmp(action, "keep", 4) == 0 && find_path(to_fd, to_name, replaced))
+		keep(replaced);
+	return after(action, syscall(SYS_renameat2, fd, name, to_fd, to_name, 0));
 }
 
 static int

@@ -1,13 +1,13 @@
 # Makes a server's calls on a store's files fail, hang or crash it, and lists
 # them.  faults.c does the work, in every program started after load_faults().
 #
-# The calls are open, create, write, unlink and sync.  The actions are:
+# The calls are open, create, write, rename, unlink and sync.  The actions are:
 #
 #   EIO, ENOSPC, ...          fail with that error
 #   hang                      block until the fault is lifted, deaf to signals
 #   kill_before, kill_after   SIGKILL the process, and so crash the server
-#   keep, keep_and_hang       let undo_unsynced() undo the unlink; the second then
-#                             blocks for good
+#   keep, keep_and_hang       let undo_unsynced() undo the unlink or rename; the
+#                             second then blocks for good
 #
 # The call sync_folder is a sync of a folder only, and extend a write that grows a
 # file anywhere, such as a table's.  They can only fail.
@@ -24,7 +24,7 @@ use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use ReclaimTest;
 
 ## no critic (ProhibitAutomaticExportation)
-our @EXPORT = qw(load_faults set_faults add_fault file_calls wait_for_call undo_unsynced);
+our @EXPORT = qw(load_faults set_faults add_fault file_calls marker_writes wait_for_call undo_unsynced);
 ## use critic
 
 my $control;
@@ -87,27 +87,45 @@ sub file_calls
 	my $kind = join '|', @kinds;
 	my $draft = qr{\Q$folder\E/\.pg_reclaim\.new\n};
 	my $log = slurp_file("$control/log") =~
-	  s{^sync $draft(?:sync \Q$folder\E\n)?|^\w+ $draft}{}gmr;
+	  s{^rename $draft(?:sync \Q$folder\E\n)?|^\w+ $draft}{}gmr;
 
 	return map { m{^($kind) \Q$folder\E(?:/(.*))?$} ? "$1 " . ($2 // '.') : () }
 	  split /\n/, $log;
 }
 
-# As a loss of power would: brings back each kept file whose folder has not been
-# synced since its unlink, and returns their number.
+# As a loss of power would: empties each marker that was written and not
+# synced, and undoes each kept unlink and rename whose folder was not synced.
+# Returns how many things it has undone.
 sub undo_unsynced
 {
-	my %unsynced;
+	my (%written, %replaced);
 
 	for my $line (split /\n/, slurp_file("$control/log"))
 	{
-		$unsynced{$1}{"$1/$2"} = 1 if $line =~ m{^unlink (.*)/(.*)};
-		delete $unsynced{$1} if $line =~ /^sync (.*)/;
+		my ($call, $path, $folder) = $line =~ m{^(\w+) ((.*)/.*)} or next;
+
+		$written{$path} = 1 if $call eq 'write';
+		$replaced{$folder}{$path} = 1 if $call eq 'unlink';
+		if ($call eq 'rename')
+		{
+			$written{"$folder/.pg_reclaim"} = delete $written{$path};
+			$replaced{$folder}{"$folder/.pg_reclaim"} = 1;
+		}
+		delete $_->{$path} for $call eq 'sync' ? (\%written, \%replaced) : ();
 	}
-	my @undone = grep { link "$control/kept/" . tr{/}{%}r, $_ } map { keys %$_ } values %unsynced;
+	my @emptied = grep { $written{$_} && m{/\.pg_reclaim[^/]*$} && truncate $_, 0 } keys %written;
+	my @restored = grep { (m{/\.pg_reclaim$} || !-e) && rename "$control/kept/" . tr{/}{%}r, $_ } map { keys %$_ } values %replaced;
 
 	unlink glob "'$control'/kept/*";
-	return scalar @undone;
+	return @emptied + @restored;
+}
+
+# How often a marker has been replaced under a folder since set_faults()
+sub marker_writes
+{
+	my $folder = shift;
+
+	return scalar grep { m{^rename \Q$folder\E/} } split /\n/, slurp_file("$control/log");
 }
 
 sub wait_for_call

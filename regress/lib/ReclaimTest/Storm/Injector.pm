@@ -227,20 +227,23 @@ sub crash_in_store
 	return $has_crashed;
 }
 
-# The power goes when one store has unlinked a file and not yet synced.  The
-# server's own writes that it has not flushed go with its shared memory.
+# The power goes when one store has unlinked a file, or replaced its marker,
+# and not yet synced.  The server's own writes that it has not flushed go with
+# its shared memory.
 sub lose_power
 {
 	my $self = shift;
 	my @folders = glob "'$self->{volume}'/*";
 	my $folder = $folders[ rand @folders ];
+	my $call = (qw(unlink rename))[ rand 2 ];
+	my $count = sub { $call eq 'unlink' ? scalar file_calls($folder, 'unlink') : marker_writes($folder) };
 	my $undone;
 
-	set_faults([ 'unlink', 'keep', $self->{volume} ]);
+	set_faults(map { [ $_, 'keep', $self->{volume} ] } qw(unlink rename));
 	$self->{storm}->round;
-	add_fault([ 'unlink', 'keep_and_hang', $folder ]);
-	my $before = file_calls($folder, 'unlink');
-	$self->rounds_until(sub { file_calls($folder, 'unlink') > $before });
+	add_fault([ $call, 'keep_and_hang', $folder ]);
+	my $before = $count->();
+	$self->rounds_until(sub { $count->() > $before });
 	$self->{storm}->round(during => sub { $self->{servers}->restart(sub { $undone = undo_unsynced(); set_faults() }) });
 	return $undone;
 }
