@@ -24,12 +24,6 @@ protocol_of(const char *location)
 	return NULL;
 }
 
-bool
-is_bucket_location(const char *location)
-{
-	return protocol_of(location) != NULL;
-}
-
 Bucket *
 bucket_open(const char *location, BucketOptions options, int timeout_ms)
 {

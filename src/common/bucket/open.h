@@ -7,9 +7,6 @@
 
 #include "common/bucket/listing.h"
 
-/* Is it "s3://..." or "azure://...", and not a path? */
-extern bool is_bucket_location(const char *location);
-
 /*
  * For programs.  Options that are NULL come from the environment and its
  * files, as for a new store, and so do the credentials.  Go on with
