@@ -20,7 +20,8 @@ export PGOPTIONS='-c client_min_messages=warning'
 pg_reclaim kit | psql -Xq "$database"
 pg_reclaim scan --json -d "$database" "$folder" |
 	perl -MJSON::PP -0777 -ne 'print decode_json($_)->{sql}' | psql -Xq -o /dev/null "$database"
-pg_reclaim serve -D "$side" -d "$database" --collection media --sweep '7 days' --grace 0 --interval '1 s' "$folder" &
+pg_reclaim serve -D "$side" -d "$database" --collection media --sweep '7 days' --grace 0 --interval '1 s' "$folder" \
+	2> >(grep --line-buffered '^pg_reclaim: ' >&2) &
 server=$!
 trap 'kill "$server" && wait "$server"' EXIT
 until [[ ! -e $folder/exports/2021.zip ]] && pg_reclaim status -D "$side" | grep -q 'condemned: 0 '; do

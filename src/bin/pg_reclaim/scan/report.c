@@ -97,10 +97,12 @@ print_examples(const char *heading, char *const *keys)
 static void
 print_summary(const ScanReport *report)
 {
-	printf("%s has %s objects. Against %s tables of database \"%s\":\n\n",
+	printf("%s has %s object%s. Against %s table%s of database \"%s\":\n\n",
 		   text_printable(report->inventory->location->text),
 		   text_of_count(report->inventory->count),
-		   text_of_count(report->ntables), text_printable(report->database));
+		   report->inventory->count == 1 ? "" : "s",
+		   text_of_count(report->ntables), report->ntables == 1 ? "" : "s",
+		   text_printable(report->database));
 	printf("  %13s %11s  orphans, which no row names%s\n",
 		   text_of_count(report->orphans.objects),
 		   text_of_bytes(report->orphans.bytes),
