@@ -55,6 +55,7 @@ INSERT INTO test.usual (function, argument, value) VALUES
     ('cursor_create', 'cursor', 'new'), ('', 'cursor', 'reader'), ('', 'ledger', '2'),
     ('', 'entry|last_entry|first_entry', '9'), ('', 'id', '15'),
     ('set_owner', 'owner', 'regress_owner'), ('', 'sequence', 'app.event_id_seq'),
+    ('ignore', 'tbl', 'site.audit'), ('matching', 'pattern', 'site.post%'), ('matching', 'source', 'body'),
     ('', 'tbl', 'app.photo'), ('untrack', 'source', 'file'), ('', 'source', 'lower(file)'),
     ('', 'alias', 'logo'), ('^gc', 'key|from_key', 'kept'), ('', 'to_keys', '{linked}'),
     ('', 'start_key', 'x'), ('', 'end_key', 'y'), ('region_compacted', 'inputs', '{region/a}');

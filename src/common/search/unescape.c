@@ -10,6 +10,8 @@
 
 #define MAX_ENTITY_BYTES 10
 
+typedef signed char Bytes __attribute__((vector_size(2 * sizeof(uint64))));
+
 /* One escape: how many bytes it takes, and the bytes that it stands for */
 typedef struct Escape
 {
@@ -17,11 +19,6 @@ typedef struct Escape
 	int nbytes;
 	unsigned char bytes[4];
 } Escape;
-
-static const bool may_start_escape[256] = {
-	['%'] = true, ['&'] = true, ['\\'] = true,
-	['/'] = true, ['"'] = true, ['\''] = true,
-};
 
 /* Editors write these for the characters from U+00A0 to U+00FF. */
 static const char latin1_entities[] =
@@ -210,21 +207,33 @@ escape_at(const char *text, const char *at, const char *end)
 	}
 }
 
-/* Testing eight bytes with one branch is what makes plain text quick. */
+/* Works on two characters, and on two vectors of them. */
+#define MAY_START_ESCAPE(first, second) \
+	(((first) == '%') | ((first) == '&') | ((first) == '\\') | \
+	 ((first) == '/') | \
+	 ((((first) == '"') | ((first) == '\'')) & ((second) == (first))))
+
+/*
+ * Testing many bytes with one branch is what makes plain text quick.  If there
+ * is no candidate, fewer than two bytes are left at the result.
+ */
 static inline const char *
 next_candidate(const char *at, const char *end)
 {
-	const bool *may = may_start_escape;
-
-	for (; end - at >= 8; at += 8)
+	for (; end - at > (int) sizeof(Bytes); at += sizeof(Bytes))
 	{
-		const unsigned char *b = (const unsigned char *) at;
+		Bytes first;
+		Bytes second;
+		uint64 found[2];
 
-		if (may[b[0]] | may[b[1]] | may[b[2]] | may[b[3]] | may[b[4]] |
-			may[b[5]] | may[b[6]] | may[b[7]])
+		memcpy(&first, at, sizeof(Bytes));
+		memcpy(&second, at + 1, sizeof(Bytes));
+		first = MAY_START_ESCAPE(first, second);
+		memcpy(found, &first, sizeof(Bytes));
+		if (found[0] | found[1])
 			break;
 	}
-	while (at < end && !may[(unsigned char) *at])
+	while (end - at >= 2 && !MAY_START_ESCAPE(at[0], at[1]))
 		at++;
 	return at;
 }
