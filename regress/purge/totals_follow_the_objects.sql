@@ -54,6 +54,16 @@ SELECT live_objects FROM reclaim.kept_totals;
 SELECT count(journal_report('j', 'more' || n, 1)) FROM generate_series(1, 10000) n;
 SELECT hold, sum(objects) FROM reclaim.holds GROUP BY 1;
 SELECT hold, sum(objects) FROM reclaim.oldest_holds GROUP BY 1;
+
+-- However many objects there are, the status is too cheap for the server to compile.
+ANALYZE reclaim.object;
+UPDATE pg_class SET reltuples = 1e9 WHERE oid = 'reclaim.object'::regclass;
+DO $$
+DECLARE plan json;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT json) TABLE reclaim.status' INTO plan;
+    ASSERT (plan #>> '{0,Plan,Total Cost}')::float8 < current_setting('jit_above_cost')::float8;
+END $$;
 SELECT reclaim_forget('j');
 TABLE totals;
 \i regress/lib/teardown.sql

@@ -32,6 +32,18 @@ LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'reclaim_own_changes';
 COMMENT ON FUNCTION reclaim.own_changes IS
     'internal: what this transaction has changed of a store''s totals';
 
+-- In reclaim.status itself, these two would raise its estimated cost with the
+-- number of objects, until the server spent most of a second compiling it.
+CREATE FUNCTION reclaim.count_objects(store_id int)
+RETURNS TABLE (live_objects bigint, live_bytes numeric, condemned_objects bigint, condemned_bytes numeric)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'reclaim_count_objects';
+COMMENT ON FUNCTION reclaim.count_objects IS 'internal: a store''s row of reclaim.counted_totals';
+
+CREATE FUNCTION reclaim.count_failures(store_id int)
+RETURNS TABLE (failures bigint, last_error text)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'reclaim_count_failures';
+COMMENT ON FUNCTION reclaim.count_failures IS 'internal: how many of a store''s objects could not be deleted';
+
 CREATE FUNCTION reclaim.store_problems(store_id int)
 RETURNS TABLE (since timestamptz, message text)
 LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'reclaim_store_problems';
@@ -182,11 +194,8 @@ FROM reclaim.visible_store s
 JOIN reclaim.store_state t ON t.store_id = s.id,
 LATERAL (
     SELECT * FROM reclaim.kept_totals WHERE store_id = s.id
-    UNION ALL SELECT * FROM reclaim.counted_totals WHERE store_id = s.id AND t.live_objects IS NULL) n,
-LATERAL (
-    SELECT count(*) AS failures, min(setback_detail) AS last_error FROM reclaim.object
-    WHERE store_id = s.id AND condemned_at BETWEEN '-infinity' AND t.deleting_through
-      AND setback = 'error') o,
+    UNION ALL SELECT s.id, * FROM reclaim.count_objects(s.id) WHERE t.live_objects IS NULL) n,
+reclaim.count_failures(s.id) o,
 LATERAL (
     SELECT count(*) AS failures,
            (array_agg(message ORDER BY tried_at DESC))[1] AS last_error

@@ -21,6 +21,8 @@ PG_FUNCTION_INFO_V1(reclaim_explain);
 PG_FUNCTION_INFO_V1(reclaim_map);
 PG_FUNCTION_INFO_V1(reclaim_store_holds);
 PG_FUNCTION_INFO_V1(reclaim_oldest_store_holds);
+PG_FUNCTION_INFO_V1(reclaim_count_objects);
+PG_FUNCTION_INFO_V1(reclaim_count_failures);
 PG_FUNCTION_INFO_V1(reclaim_store_problems);
 PG_FUNCTION_INFO_V1(reclaim_store_suspension);
 PG_FUNCTION_INFO_V1(reclaim_dataset_suspension);
@@ -168,6 +170,41 @@ Datum
 reclaim_oldest_store_holds(PG_FUNCTION_ARGS)
 {
 	return store_holds(fcinfo, OLDEST_OBJECTS);
+}
+
+Datum
+reclaim_count_objects(PG_FUNCTION_ARGS)
+{
+	const Store *store = store_if_visible(arg_int(fcinfo, 0, "store_id"));
+	Output *output = output_begin(fcinfo);
+
+	if (store)
+		foreach_row(row,
+					query_run(&(QueryMode){.bulk = true},
+							  "SELECT * FROM reclaim.counted_totals WHERE store_id = $1",
+							  QUERY_ARGS(q_int(store->id))))
+			output_row(output, q_bigint(row_bigint(row, 1)),
+					   q_datum(NUMERICOID, row->values[2]),
+					   q_bigint(row_bigint(row, 3)),
+					   q_datum(NUMERICOID, row->values[4]));
+	return (Datum) 0;
+}
+
+Datum
+reclaim_count_failures(PG_FUNCTION_ARGS)
+{
+	const Store *store = store_if_visible(arg_int(fcinfo, 0, "store_id"));
+	Output *output = output_begin(fcinfo);
+
+	if (store)
+		foreach_row(row,
+					query("SELECT count(*), min(setback_detail) FROM reclaim.object"
+						  " WHERE store_id = $1 AND setback = 'error' AND condemned_at BETWEEN '-infinity'"
+						  "  AND (SELECT deleting_through FROM reclaim.store_state WHERE store_id = $1)",
+						  q_int(store->id)))
+			output_row(output, q_bigint(row_bigint(row, 0)),
+					   q_text(row_text(row, 1)));
+	return (Datum) 0;
 }
 
 Datum
