@@ -198,18 +198,17 @@ scan_decide_all(SegmentScan *scan)
  * all that any of those depend on.  The arrays keep the planner's guess small,
  * and with it the hash table of the UNION.
  */
+/* clang-format off */
 #define SEGMENTS_NEAR(with_waiting, objects) \
 	"WITH RECURSIVE near (id, with_waiting) AS ((SELECT id, " with_waiting \
-	"  FROM reclaim.object WHERE store_id = $1 AND dataset_id + 0 = $2 AND " objects \
-	")" \
+	"  FROM reclaim.object WHERE store_id = $1 AND dataset_id + 0 = $2 AND " objects ")" \
 	" UNION SELECT more.* FROM near d, LATERAL (" \
 	"  SELECT unnest(ARRAY(SELECT target_id FROM reclaim.journal_negative" \
-	"   WHERE segment_id = d.id AND" IS_SPENT( \
-		"d.id") ")), false" \
-				"  UNION ALL SELECT unnest(ARRAY(SELECT segment_id FROM reclaim.journal_negative n" \
-				"   WHERE d.with_waiting AND target_id = d.id AND" IS_SPENT( \
-					"n.segment_id") ")), true) more)" \
-									" SELECT array_agg(DISTINCT id), count(*) BETWEEN 1 AND $4 FROM (TABLE near LIMIT $4 + 1) listed"
+	"   WHERE segment_id = d.id AND" IS_SPENT("d.id") ")), false" \
+	"  UNION ALL SELECT unnest(ARRAY(SELECT segment_id FROM reclaim.journal_negative n" \
+	"   WHERE d.with_waiting AND target_id = d.id AND" IS_SPENT("n.segment_id") ")), true) more)" \
+	" SELECT array_agg(DISTINCT id), count(*) BETWEEN 1 AND $4 FROM (TABLE near LIMIT $4 + 1) listed"
+/* clang-format on */
 
 static void
 narrow(SegmentScan *scan, const Judgement *judgement)
